@@ -1,0 +1,103 @@
+"""What the commands return. Losses are nats per datum, summed over pixels and over latents."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from fondue_tf.records.base import TRANSIENT, Record
+
+
+@dataclass(frozen=True)
+class DimensionResult(Record):
+    """An estimate of intrinsic dimension.
+
+    Attributes:
+        standard_error: The sampling error, or None from an estimator that gives none.
+        n_samples: The distinct rows used.
+        n_duplicates: The rows of the sample dropped as duplicates.
+    """
+
+    dimension: float
+    standard_error: float | None
+    n_samples: int
+    n_features: int
+    n_duplicates: int
+    estimator: str
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TrainResult(Record):
+    """A finished training.
+
+    Attributes:
+        status: `ok`, or `diverged` if the loss stopped being a number.
+        loss: Reconstruction plus KL on the held-out part, without β. None if diverged.
+        advice: What to try next, when the status isn't `ok`.
+        model: The trained `VAE`. It is not part of the JSON form.
+    """
+
+    status: str
+    train_steps: int
+    latent_dim: int
+    loss: float | None
+    reconstruction: float | None
+    kl: float | None
+    seconds: float
+    run_dir: str | None = None
+    advice: str | None = None
+    warnings: tuple[str, ...] = ()
+    model: Any = field(default=None, repr=False, compare=False, metadata=TRANSIENT)
+
+
+@dataclass(frozen=True)
+class Trial(Record):
+    """One latent size that a search examined.
+
+    Attributes:
+        mean_dimension: The intrinsic dimension of the mean representation. None if diverged.
+        sampled_dimension: That of the sampled representation.
+        gap: The second less the first.
+        passed: Whether the gap is within the threshold.
+        loss: Reconstruction plus KL on held-out rows, where the search trained the model.
+        latent_kl: The mean KL of each latent, likewise.
+    """
+
+    latent_dim: int
+    mean_dimension: float | None
+    sampled_dimension: float | None
+    gap: float | None
+    passed: bool
+    seconds: float
+    train_steps: int = 0
+    informative_dim: int | None = None
+    loss: float | None = None
+    latent_kl: tuple[float, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True)
+class SearchResult(Record):
+    """The answer of a search, and its evidence.
+
+    Attributes:
+        latent_dim: The method's answer. Unless `status` is `ok` it is not advice, and may be None.
+        informative_dim: The latents in use at that size, judged by their mean KL.
+        status: `ok`, `undertrained`, `collapsed`, `at_max_dim` or `diverged`.
+        max_gap: The largest gap that passes: the threshold times the data's dimension.
+        trials: Each size examined, in order.
+        train_steps: The sum over every model trained.
+        advice: What to try next, when the status isn't `ok`.
+    """
+
+    latent_dim: int | None
+    informative_dim: int | None
+    status: str
+    data_dimension: float
+    max_gap: float
+    trials: tuple[Trial, ...]
+    models_trained: int
+    train_steps: int
+    seconds: float
+    method: str = "fondue"
+    run_dir: str | None = None
+    advice: str | None = None
+    warnings: tuple[str, ...] = ()
