@@ -1,0 +1,160 @@
+"""Arrays in memory, and `.npy` and `.npz` files. Nothing is unpickled."""
+
+import math
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from fondue_tf.datasets.blocks import check_finite
+from fondue_tf.datasets.dataset import Dataset
+from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.errors import DataError
+from fondue_tf.records import limits
+
+_DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
+
+
+def from_array(
+    values: Any, name: str = "array", labels: np.ndarray | None = None, test: Dataset | None = None
+) -> Dataset:
+    """Wrap an array: one or two axes are a table, three or four are images."""
+    inputs = as_numbers(values)
+    check_shape(inputs.shape)
+    if inputs.ndim in (1, 3):
+        inputs = inputs[..., None]
+    elif _channels_first(inputs.shape):
+        inputs = inputs.transpose(0, 2, 3, 1)
+    check_finite(inputs)
+    if test and test.inputs.shape[1:] != inputs.shape[1:]:
+        raise DataError(
+            f"In {name}, the test rows have shape {test.inputs.shape[1:]} and the training rows "
+            f"{inputs.shape[1:]}. Make them agree, or remove the test array."
+        )
+    return Dataset(inputs, labels, np.arange(len(inputs)), name, test)
+
+
+def as_numbers(values: Any) -> np.ndarray:
+    """An array of real numbers, without a copy where the values are one already."""
+    try:
+        array = np.asarray(values)
+        if array.dtype == object:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"The data must be numbers, in rows of one length: {error}") from error
+    if array.dtype.kind not in "biuf":
+        raise DataError(f"The data must be real numbers; got values of type {array.dtype}.")
+    if array.ndim == 0 or array.size == 0:
+        raise DataError(f"The data is empty (shape {array.shape}). Give one row for each datum.")
+    return array.view(np.uint8) if array.dtype == bool else array
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    """Refuse a shape that is neither a table nor images, or is past a limit."""
+    if not 1 <= len(shape) <= 4:
+        raise DataError(
+            f"The data has shape {shape}. Reshape it to (rows, columns) for a table, or to "
+            "(images, height, width) or (images, height, width, channels)."
+        )
+    limits.check_limit(shape[0], limits.MAX_ROWS, "rows", "Use a random sample of them.")
+    if len(shape) == 2:
+        limits.check_limit(shape[1], limits.MAX_FEATURES, "columns", "Select fewer.")
+    elif len(shape) > 2:
+        sides, channels = shape[1:3], math.prod(shape[3:])
+        if _channels_first(shape):
+            sides, channels = shape[2:], shape[1]
+        limits.check_limit(channels, limits.MAX_CHANNELS, "channels", "Select fewer.")
+        limits.check_limit(
+            math.prod(sides), limits.MAX_PIXELS, "pixels in an image", "Shrink them to 512×512."
+        )
+
+
+def _channels_first(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 4 and shape[1] < min(shape[2:]) and shape[3] > 4
+
+
+def read_npy(path: Path, options: ReadOptions) -> Dataset:
+    """Map a `.npy` file into memory, read-only."""
+    options.refuse("key", path.name)
+    try:
+        with path.open("rb") as file:
+            _check_header(file)
+        return from_array(np.load(path, mmap_mode="r", allow_pickle=False), path.name)
+    except DataError:
+        raise
+    except _DAMAGE as error:
+        raise _damaged(path, error) from error
+
+
+def read_npz(path: Path, options: ReadOptions) -> Dataset:
+    """Read the array that `key` names, else `x`, `x_train` or the only one, with its companions."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            keys = [n.removesuffix(".npy") for n in archive.namelist() if n.endswith(".npy")]
+            by_lower = {key.lower(): key for key in keys}
+
+            def read(key: str, test: Dataset | None = None) -> Dataset:
+                with archive.open(f"{key}.npy") as file:
+                    _check_header(file)
+                    file.seek(0)
+                    inputs = np.lib.format.read_array(file, allow_pickle=False)
+                label_key = by_lower.get("y" + key[1:].lower()) if key[:1] in "xX" else None
+                labels = _read_labels(archive, label_key, len(inputs)) if label_key else None
+                return from_array(inputs, path.name, labels, test)
+
+            key = _choose_key(path, keys, options.key)
+            has_test = key.lower() == "x_train" and "x_test" in by_lower
+            return read(key, read(by_lower["x_test"]) if has_test else None)
+    except DataError:
+        raise
+    except _DAMAGE as error:
+        raise _damaged(path, error) from error
+
+
+def _choose_key(path: Path, keys: list[str], key: str | None) -> str:
+    if key in keys:
+        return key
+    if key is None:
+        usual = [found for name in ("x", "x_train") for found in keys if found.lower() == name]
+        if usual or len(keys) == 1:
+            return (usual or keys)[0]
+    cause = f"has no array {key!r}" if key else "has no array named x or x_train"
+    raise DataError(f"{path} {cause}. It holds: {', '.join(keys) or 'nothing'}. Choose with --key.")
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
+    major, _ = np.lib.format.read_magic(file)
+    read = (
+        np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
+    )
+    shape, _, dtype = read(file)
+    return shape, dtype
+
+
+def _check_header(file: IO[bytes]) -> None:
+    shape, dtype = _header(file)
+    if dtype.hasobject:
+        raise DataError(
+            "The array holds pickled Python objects, which are never loaded, since they can run "
+            "code. Save it as numbers: np.save(path, np.asarray(array, dtype=float))."
+        )
+    check_shape(shape)
+
+
+def _read_labels(archive: zipfile.ZipFile, key: str, count: int) -> np.ndarray | None:
+    """An array that can serve as labels, or None: nothing needs them badly enough to refuse."""
+    with archive.open(f"{key}.npy") as file:
+        shape, dtype = _header(file)
+        if dtype.hasobject or shape[:1] != (count,) or len(shape) > 2:
+            return None
+        file.seek(0)
+        return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def _damaged(path: Path, error: Exception) -> DataError:
+    return DataError(
+        f"{path} is not a whole NumPy file ({error}). Copy it again, or write it with "
+        "np.save (.npy) or np.savez (.npz)."
+    )

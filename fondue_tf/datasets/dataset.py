@@ -1,0 +1,97 @@
+"""Data as it was read, and its division into a training and a held-out part."""
+
+import functools
+import hashlib
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fondue_tf.datasets.blocks import blocks
+from fondue_tf.errors import DataError
+from fondue_tf.records.seeds import generator
+
+HELD_OUT_FRACTION = 0.1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Rows in their own type and units, before any preprocessing. `load_data` makes one.
+
+    Attributes:
+        inputs: (n, columns) for a table, or (n, height, width, channels) for images. It may be
+            mapped from a file.
+        labels: One label, or one row of labels, for each row; or None.
+        ids: What names each row in outputs: its position in the source, unless it has an id.
+        name: What messages and run folders call the data.
+        test: The source's own test split, if it has one.
+        scale: `standard` or `none` for a table's columns, or None for the command's default.
+    """
+
+    inputs: np.ndarray
+    labels: np.ndarray | None
+    ids: np.ndarray
+    name: str
+    test: "Dataset | None" = None
+    scale: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.describe()}>"
+
+    @property
+    def is_image(self) -> bool:
+        return self.inputs.ndim == 4
+
+    def describe(self) -> str:
+        """What was read, in a line."""
+        size = "×".join(map(str, self.inputs.shape[1:]))
+        rows = f"images of {size}" if self.is_image else f"rows of {size} columns"
+        test = f", and {len(self.test):,} to test on" if self.test else ""
+        return f"{self.name}: {len(self):,} {rows} ({self.inputs.dtype.name}){test}"
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A hash of every value, by which a run folder knows its data wherever the file moves."""
+        digest = hashlib.sha256(f"{self.inputs.shape} {self.inputs.dtype.str}".encode())
+        for block in blocks(self.inputs):
+            digest.update(np.ascontiguousarray(block).data)
+        if self.test:
+            digest.update(self.test.fingerprint.encode())
+        return digest.hexdigest()
+
+    def whole(self) -> "Part":
+        """Every row."""
+        return Part(self, np.arange(len(self)))
+
+    def split(self, seed: int) -> tuple["Part", "Part"]:
+        """The training part, and the source's test split or else a seeded tenth of the rows."""
+        if self.test:
+            return self.whole(), self.test.whole()
+        if len(self) < 2:
+            raise DataError(f"{self.name} has one row, so none can be held out. Give more rows.")
+        order = generator(seed, "held out").permutation(len(self))
+        count = max(1, math.floor(len(self) * HELD_OUT_FRACTION))
+        return Part(self, np.sort(order[count:])), Part(self, np.sort(order[:count]))
+
+
+class Part(NamedTuple):
+    """Some rows of a dataset, by position, so that nothing is copied before it is needed."""
+
+    data: Dataset
+    rows: np.ndarray
+
+    def sample(self, count: int, seed: int) -> "Part":
+        """At most `count` of the rows, at random: the first rows of a series are not typical."""
+        if len(self.rows) <= count:
+            return self
+        drawn = generator(seed, "sample").choice(self.rows, count, replace=False)
+        return Part(self.data, np.sort(drawn))
+
+    def read(self) -> np.ndarray:
+        """The values of the rows."""
+        inputs = self.data.inputs
+        return inputs if len(self.rows) == len(inputs) else inputs[self.rows]
