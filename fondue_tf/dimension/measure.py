@@ -1,0 +1,84 @@
+"""The intrinsic dimension of any source."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from fondue_tf.datasets import load_data, preprocessing
+from fondue_tf.datasets.dataset import Part
+from fondue_tf.dimension.registry import EstimatorLike, estimator_settings, make_estimator
+from fondue_tf.errors import collect_warnings, warn
+from fondue_tf.records import DimensionResult, presets
+from fondue_tf.records.settings import given
+
+# Columns dominate when at most a quarter of them hold nine tenths of the variance, and each is
+# ten times as wide as the typical one of the rest.
+_DOMINANT_SHARE = 0.9
+_DOMINANT_RATIO = 10
+
+
+def intrinsic_dimension(
+    data: Any,
+    *,
+    estimator: EstimatorLike = "mle",
+    max_samples: int = presets.MAX_SAMPLES,
+    seed: int = 0,
+) -> float:
+    """Estimate the intrinsic dimension of data.
+
+    Args:
+        data: Anything that `load_data` reads. A bare array is taken as given, unscaled.
+        estimator: `mle`, `twonn`, an estimator object, or a function from an array to a number.
+        max_samples: The most rows to use. They are drawn at random.
+        seed: Seeds the draw.
+
+    >>> angle = np.random.default_rng(0).uniform(0, 6, 500)
+    >>> round(intrinsic_dimension(np.stack([np.cos(angle), np.sin(angle), angle], axis=1)))
+    1
+    """
+    return estimate_dimension(
+        data, estimator=estimator, max_samples=max_samples, seed=seed
+    ).dimension
+
+
+def estimate_dimension(
+    data: Any,
+    *,
+    estimator: EstimatorLike = "mle",
+    preset: str | None = None,
+    max_samples: int = presets.MAX_SAMPLES,
+    seed: int = 0,
+) -> DimensionResult:
+    """`intrinsic_dimension`, with the standard error and the counts of rows, and with a preset."""
+    asked = given(preset=preset, max_samples=max_samples, seed=seed)
+    settings = presets.resolve("dimension", asked | estimator_settings(estimator))
+    estimate = make_estimator(estimator, settings)
+    with collect_warnings() as warnings:
+        dataset = load_data(data)
+        sample = dataset.whole().sample(settings["max_samples"], settings["seed"])
+        values = sample.read()
+        if dataset.scale == "standard":
+            values = preprocessing.fit(sample).apply(values)
+        elif dataset.scale is None and not dataset.is_image:
+            _warn_if_dominated(sample)
+        result = estimate(values).result
+    return dataclasses.replace(result, warnings=tuple(warnings))
+
+
+def _warn_if_dominated(sample: Part) -> None:
+    _, deviations = preprocessing.column_moments(sample)
+    order = np.argsort(-deviations)[: np.count_nonzero(deviations)]
+    if len(order) < 2:
+        return
+    widths = deviations[order] / deviations[order[0]]
+    count = int(np.searchsorted(np.cumsum(widths**2), _DOMINANT_SHARE * np.sum(widths**2))) + 1
+    if count > max(1, len(order) // 4):
+        return
+    if widths[count - 1] > _DOMINANT_RATIO * np.median(widths[count:]):
+        listed = ", ".join(map(str, sorted(order[:count])[:10])) + (", …" if count > 10 else "")
+        warn(
+            f"A few columns dominate the distances ({count} of {len(deviations)}: {listed}, "
+            "counting from 0), so the estimate may be too low. If the columns are in different "
+            "units, pass --scale=standard; to keep them as they are, --scale=none."
+        )
