@@ -1,0 +1,26 @@
+"""Networks, covariances, likelihoods and the VAE that joins them."""
+
+from fondue_tf.models.conv import ConvDecoder, ConvEncoder
+from fondue_tf.models.covariance import Covariance
+from fondue_tf.models.dense import DenseDecoder, DenseEncoder
+from fondue_tf.models.diagonal import Diagonal
+from fondue_tf.models.likelihoods import Bernoulli, Gaussian, Likelihood
+from fondue_tf.models.loading import load_model
+from fondue_tf.models.networks import Decoder, Encoder
+from fondue_tf.models.vae import VAE
+
+__all__ = [
+    "VAE",
+    "Bernoulli",
+    "ConvDecoder",
+    "ConvEncoder",
+    "Covariance",
+    "Decoder",
+    "DenseDecoder",
+    "DenseEncoder",
+    "Diagonal",
+    "Encoder",
+    "Gaussian",
+    "Likelihood",
+    "load_model",
+]

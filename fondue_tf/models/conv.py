@@ -1,0 +1,62 @@
+"""The convolutional networks of FONDUE's Table 3, for images of any size."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from keras import layers
+
+from fondue_tf.models.networks import Decoder, Encoder, seeded, serializable
+
+_HALVING = {"strides": 2, "padding": "same", "data_format": "channels_last"}
+_SHRINK = 16  # four halvings
+
+
+@serializable
+class ConvEncoder(Encoder):
+    """`conv_1` to `conv_4`, each halving the image, then `dense_1` of 256.
+
+    Args:
+        last_kernel_size: The kernel of the last two convolutions. Table 3 has 4, and its authors'
+            code has 2.
+    """
+
+    def __init__(self, last_kernel_size: int = 4, seed: int = 0, **kwargs: Any) -> None:
+        sizes = [(32, 4), (32, 4), (64, last_kernel_size), (64, last_kernel_size)]
+        stages = [
+            layers.Conv2D(*size, activation="relu", **_HALVING, **seeded(f"conv_{number}", seed))
+            for number, size in enumerate(sizes, 1)
+        ]
+        stages.append(layers.Flatten("channels_last", name="flatten", dtype="float32"))
+        stages.append(layers.Dense(256, "relu", **seeded("dense_1", seed)))
+        super().__init__(stages, **kwargs)
+
+
+@serializable
+class ConvDecoder(Decoder):
+    """`dense_1` and `dense_2`, then `deconv_1` to `deconv_3` and `output`, each doubling the image.
+
+    A side that is no multiple of 16 is drawn larger and cropped. Table 3 ends in a ReLU, which
+    is a slip: logits must be free to be negative.
+    """
+
+    def __init__(self, output_shape: Sequence[int], seed: int = 0, **kwargs: Any) -> None:
+        *sides, channels = output_shape
+        start = (*(math.ceil(side / _SHRINK) for side in sides), 64)
+        stages = [
+            layers.Dense(256, "relu", **seeded("dense_1", seed)),
+            layers.Dense(math.prod(start), "relu", **seeded("dense_2", seed)),
+            layers.Reshape(start, name="reshape", dtype="float32"),
+        ]
+        for number, filters in enumerate((64, 32, 32), 1):
+            named = seeded(f"deconv_{number}", seed)
+            stages.append(
+                layers.Conv2DTranspose(filters, 4, activation="relu", **_HALVING, **named)
+            )
+        stages.append(layers.Conv2DTranspose(channels, 4, **_HALVING, **seeded("output", seed)))
+        # The encoder's padding puts the odd pixel at the bottom and right. Crop the same way.
+        excess = [-side % _SHRINK for side in sides]
+        if any(excess):
+            margins = [(extra // 2, extra - extra // 2) for extra in excess]
+            stages.append(layers.Cropping2D(margins, "channels_last", name="crop", dtype="float32"))
+        super().__init__(stages, **kwargs)

@@ -1,0 +1,34 @@
+"""The diagonal covariance of the standard VAE."""
+
+from typing import Any
+
+from keras import ops
+
+from fondue_tf.backend import Tensor
+from fondue_tf.models import distributions
+from fondue_tf.models.covariance import Covariance, Parameters
+from fondue_tf.models.networks import serializable
+
+
+@serializable
+class Diagonal(Covariance):
+    """Σ = diag(σ²), with log σ² a linear function of the features (Kingma and Welling, 2014)."""
+
+    def build(self, features_shape: tuple[int, ...]) -> None:
+        self.log_variance = self.head("log_variance", self.latent_dim, features_shape)
+
+    def call(self, features: Tensor, inputs: Tensor) -> Parameters:
+        return {"log_variance": self.log_variance(features)}
+
+    def deviation(self, parameters: Parameters, noise: Tensor) -> Tensor:
+        return ops.exp(0.5 * parameters["log_variance"]) * noise
+
+    def variances(self, parameters: Parameters) -> Tensor:
+        return ops.exp(parameters["log_variance"])
+
+    def log_determinant(self, parameters: Parameters) -> Tensor:
+        return ops.sum(parameters["log_variance"], axis=-1)
+
+    def distribution(self, mean: Tensor, parameters: Parameters) -> Any:
+        scale = ops.exp(0.5 * parameters["log_variance"])
+        return distributions.module().MultivariateNormalDiag(mean, scale)

@@ -1,0 +1,53 @@
+"""Opening a saved model."""
+
+import contextlib
+import os
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from fondue_tf.errors import RunError
+from fondue_tf.models.vae import VAE
+from fondue_tf.records.files import MODEL
+
+
+def load_model(path: str | os.PathLike, *, custom_objects: dict[str, Any] | None = None) -> VAE:
+    """Open a `.keras` file, or the model of a run folder.
+
+    Args:
+        path: The file or the folder.
+        custom_objects: Your own classes by name, unless they are registered with Keras.
+    """
+    file = Path(path) / MODEL if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise RunError(
+            f"There is no model at {file}. Give a .keras file, or the run folder of a "
+            "`fondue train` that has finished."
+        )
+    with _opening(file):
+        model = keras.saving.load_model(file, custom_objects=custom_objects)
+    if not isinstance(model, VAE):
+        raise RunError(f"{file} holds a {type(model).__name__}, not a VAE. Open it with Keras.")
+    return model
+
+
+def load_weights(model: VAE, file: Path) -> None:
+    """Give a compiled model the weights, optimizer state and noise state of a saved one."""
+    with _opening(file):
+        model.load_weights(file)
+
+
+@contextlib.contextmanager
+def _opening(file: Path) -> Iterator[None]:
+    if not zipfile.is_zipfile(file):
+        raise RunError(f"{file} is not a whole .keras file. Copy it again, or train again.")
+    try:
+        yield
+    except (TypeError, ValueError, KeyError, OSError, zipfile.BadZipFile) as error:
+        raise RunError(
+            f"Can't open {file}. If it has layers of your own, pass them as custom_objects or "
+            f"register them with Keras; otherwise the file is damaged. ({str(error)[:200]})"
+        ) from error

@@ -1,0 +1,72 @@
+"""Architectures, covariances and likelihoods by name."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from fondue_tf.errors import ConfigError, check_choice
+from fondue_tf.models.conv import ConvDecoder, ConvEncoder
+from fondue_tf.models.covariance import Covariance
+from fondue_tf.models.dense import DenseDecoder, DenseEncoder
+from fondue_tf.models.diagonal import Diagonal
+from fondue_tf.models.likelihoods import Bernoulli, Gaussian, Likelihood
+from fondue_tf.models.networks import Decoder, Encoder
+from fondue_tf.records.settings import custom
+
+Shape: TypeAlias = tuple[int, ...]
+
+_LARGEST_MLP_IMAGE = 32 * 32
+
+# Each takes the input shape, and the seeds of the encoder and the decoder.
+ARCHITECTURES: dict[str, Callable[[Shape, int, int], tuple[Encoder, Decoder]]] = {
+    "mlp": lambda shape, a, b: (DenseEncoder(seed=a), DenseDecoder(shape, seed=b)),
+    # Table 4 starts the decoder with 256 units. Its authors' code, which we follow, has 1200.
+    "fc": lambda shape, a, b: (
+        DenseEncoder((1200,) * 2, seed=a),
+        DenseDecoder(shape, (1200,) * 3, "tanh", seed=b),
+    ),
+    "conv": lambda shape, a, b: (ConvEncoder(seed=a), ConvDecoder(_image(shape), seed=b)),
+    "conv_2x2": lambda shape, a, b: (ConvEncoder(2, seed=a), ConvDecoder(_image(shape), seed=b)),
+}
+COVARIANCES: dict[str, type[Covariance]] = {"diagonal": Diagonal}
+LIKELIHOODS: dict[str, type[Likelihood]] = {"bernoulli": Bernoulli, "gaussian": Gaussian}
+
+
+def _image(shape: Shape) -> Shape:
+    if len(shape) != 3:
+        raise ConfigError(
+            f"A convolutional network needs images, and the data is a table of {shape[0]} "
+            "columns. Use --architecture=mlp, or reshape the rows into images."
+        )
+    return shape
+
+
+def architecture_name(name: str, shape: Shape) -> str:
+    """Resolve `auto`: `mlp` for tables and images up to 32×32, `conv` above."""
+    check_choice("architecture", name, ("auto", *ARCHITECTURES))
+    if name != "auto":
+        return name
+    return "conv" if len(shape) == 3 and shape[0] * shape[1] > _LARGEST_MLP_IMAGE else "mlp"
+
+
+def get_covariance(covariance: str | Covariance) -> Covariance:
+    """A covariance layer for one model. One that serves another already is copied, untrained."""
+    if isinstance(covariance, Covariance):
+        return covariance.from_config(covariance.get_config()) if covariance.built else covariance
+    check_choice("covariance", covariance, COVARIANCES)
+    return COVARIANCES[covariance]()
+
+
+def get_likelihood(likelihood: str | Likelihood, is_image: bool) -> Likelihood:
+    """A likelihood. `auto` is Bernoulli for images and Gaussian for tables."""
+    if isinstance(likelihood, Likelihood):
+        return likelihood
+    check_choice("likelihood", likelihood, ("auto", *LIKELIHOODS))
+    if likelihood == "auto":
+        return Bernoulli() if is_image else Gaussian()
+    return LIKELIHOODS[likelihood]()
+
+
+def name_of(plug_in: Any) -> str:
+    """The name under which a covariance or likelihood is registered."""
+    names = {kind: name for name, kind in (COVARIANCES | LIKELIHOODS).items()}
+    return names.get(type(plug_in)) or custom(plug_in)
