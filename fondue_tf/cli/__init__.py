@@ -1,0 +1,1 @@
+"""The `fondue` command: arguments and printing."""

@@ -1,0 +1,123 @@
+"""The flags. One left out stays None, so that a preset or a run folder can supply it."""
+
+import argparse
+from typing import Any, NoReturn
+
+from fondue_tf import __version__
+from fondue_tf.backend import DEVICES
+from fondue_tf.errors import ConfigError
+from fondue_tf.records.presets import DEFAULTS, PRESETS
+
+_EXIT_CODES = (
+    "Exit codes: 0 success; 2 bad input or usage; 3 a status other than ok; 4 disk, memory or "
+    "device."
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **kwargs: Any) -> None:
+        # An abbreviation that works today would break when a flag is added.
+        super().__init__(allow_abbrev=False, epilog=_EXIT_CODES, **kwargs)
+
+    def error(self, message: str) -> NoReturn:
+        raise ConfigError(f"{message}. See `{self.prog} --help`.")
+
+
+class _Flags:
+    """Adds a titled group of flags to a command, showing each one's default."""
+
+    def __init__(self, parser: argparse.ArgumentParser, command: str, title: str) -> None:
+        self.group, self._defaults = parser.add_argument_group(title), DEFAULTS[command]
+
+    def add(self, name: str, kind: type, text: str) -> "_Flags":
+        if name in self._defaults:
+            text += f" (default: {self._defaults[name]})"
+        metavar = {int: "N", float: "X", str: "NAME"}[kind]
+        self.group.add_argument(f"--{name}", type=kind, metavar=metavar, help=text)
+        return self
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    """Parse a command line, in which hyphens may stand for a flag's underscores."""
+    return build_parser().parse_args([_with_underscores(word) for word in argv])
+
+
+def _with_underscores(word: str) -> str:
+    flag, equals, value = word.partition("=")
+    return f"--{flag[2:].replace('-', '_')}{equals}{value}" if word.startswith("--") else word
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """The parser of every command."""
+    parser = _Parser(prog="fondue", description="How many latent dimensions does your data need?")
+    parser.add_argument("--version", action="version", version=f"fondue_tf {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary, groups in (
+        ("search", "find the latent size", (_search, _model, _training, _estimator)),
+        ("train", "train a VAE and save it", (_model, _training)),
+        ("dimension", "estimate the intrinsic dimension of data", (_estimator,)),
+    ):
+        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        for add_group in (_general, *groups, _data):
+            add_group(command, name)
+    return parser
+
+
+def _general(parser: argparse.ArgumentParser, command: str) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="a .npy or .npz file, digits or sprites")
+    flags = _Flags(parser, command, "general")
+    flags.group.add_argument("--json", action="store_true", help="print one JSON object")
+    flags.group.add_argument("--device", choices=DEVICES, default="auto", help="where to compute")
+    flags.add("preset", str, f"a paper's settings, which flags override: {', '.join(PRESETS)}")
+    flags.add("seed", int, "fixes everything random")
+    if command != "dimension":
+        flags.group.add_argument(
+            "--run_dir",
+            metavar="DIR",
+            help="the run folder (default: one under runs/, named from the data and flags)",
+        )
+
+
+def _data(parser: argparse.ArgumentParser, command: str) -> None:
+    flags = _Flags(parser, command, "data")
+    flags.add("split", str, "train or test, to use only that part of the source")
+    flags.add("key", str, "the array of an .npz (default: x, x_train or its only one)")
+    flags.add("scale", str, "standard or none, for a table's columns")
+
+
+def _estimator(parser: argparse.ArgumentParser, command: str) -> None:
+    flags = _Flags(parser, command, "dimension estimator")
+    flags.add("estimator", str, "mle or twonn")
+    flags.add("k", int, "neighbours, for mle")
+    flags.add("average", str, "inverse or arithmetic, for mle")
+    flags.add("correction", int, "mle divides by k less this")
+    flags.add("anchor_fraction", float, "the part of the rows that are queries, for mle")
+    flags.add("repeats", int, "draws of the anchors, for mle")
+    flags.add("max_samples", int, "the most rows to use, drawn at random")
+
+
+def _model(parser: argparse.ArgumentParser, command: str) -> None:
+    flags = _Flags(parser, command, "model")
+    if command == "train":
+        flags.add("latent_dim", int, "the latent size")
+    flags.add("architecture", str, "mlp, fc, conv, conv_2x2 or auto")
+    flags.add("covariance", str, "the form of the posterior's covariance")
+    flags.add("likelihood", str, "bernoulli, gaussian or auto")
+    flags.add("noise_scale", float, "a Gaussian likelihood's standard deviation (default: 0.5)")
+    flags.add("beta", float, "the weight of the KL")
+
+
+def _training(parser: argparse.ArgumentParser, command: str) -> None:
+    flags = _Flags(parser, command, "training")
+    flags.add("steps", int, "batches for each model")
+    flags.add("epochs", int, "passes over the data, in place of --steps")
+    flags.add("batch_size", int, "rows in a batch")
+    flags.add("learning_rate", float, "Adam's step size")
+    flags.add("adam_epsilon", float, "Adam's epsilon")
+
+
+def _search(parser: argparse.ArgumentParser, command: str) -> None:
+    flags = _Flags(parser, command, "search")
+    flags.add("method", str, "fondue is the paper's Algorithm 1")
+    flags.add("threshold", float, "the largest gap, as a fraction of the data's dimension")
+    flags.add("max_dim", int, "the largest size to examine (default: 4 × the input's, up to 1024)")

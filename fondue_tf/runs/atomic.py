@@ -1,0 +1,47 @@
+"""Writes that a reader sees whole or not at all."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fondue_tf.errors import ResourceError
+from fondue_tf.records.base import jsonable
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a failure of the disk into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise ResourceError(
+            f"Can't write {path}: {error.strerror or error}. Free some space or choose another "
+            "place, and run the command again; finished work is kept."
+        ) from error
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path to write to, which takes the place of `path` once it is on the disk."""
+    temporary = path.with_name(f".partial-{path.name}")  # Keras and NumPy go by the extension.
+    with writing(path):
+        try:
+            yield temporary
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def append_line(path: Path, value: Any) -> None:
+    """Add a line to a JSON Lines file, after dropping a last line that a crash left unfinished."""
+    with writing(path), path.open("ab+") as file:
+        file.seek(0)
+        file.truncate(file.read().rfind(b"\n") + 1)
+        file.write(json.dumps(jsonable(value)).encode() + b"\n")
+        file.flush()
+        os.fsync(file.fileno())

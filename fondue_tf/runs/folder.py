@@ -1,0 +1,217 @@
+"""Writing a run folder, and taking up one that exists."""
+
+import contextlib
+import hashlib
+import importlib.metadata
+import json
+import os
+import platform
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import filelock
+import numpy as np
+
+from fondue_tf.datasets import Dataset, load_data
+from fondue_tf.errors import RunError, RunWarning, warn
+from fondue_tf.records import Trial, files, presets
+from fondue_tf.records.base import Record, jsonable
+from fondue_tf.records.settings import CUSTOM
+from fondue_tf.runs import atomic
+from fondue_tf.runs.reading import Run, load_run, read_evidence
+
+_LIBRARIES = ("fondue_tf", "keras", "tensorflow", "jax", "numpy")
+
+
+@dataclass(frozen=True)
+class AutoFolder:
+    """A folder under `parent` named from the data and settings, so that a requeued job finds it."""
+
+    parent: str = "runs"
+
+
+RunDir: TypeAlias = str | os.PathLike | AutoFolder | None
+
+
+class RunFolder:
+    """One run's folder. With no `run_dir`, it keeps nothing and every write is skipped.
+
+    Attributes:
+        path: Where it is, or None.
+        earlier: What the folder held before this call, or None.
+    """
+
+    def __init__(
+        self, run_dir: RunDir, command: str, data: Dataset, given: Mapping[str, Any]
+    ) -> None:
+        """Look at the folder, writing nothing."""
+        self._command, self._data = command, data
+        if isinstance(run_dir, AutoFolder):
+            identity = json.dumps([data.fingerprint, given], sort_keys=True)
+            stem = re.sub(r"[^\w]+", "-", Path(data.name).stem).strip("-")[:40] or "data"
+            digest = hashlib.sha256(identity.encode()).hexdigest()[:10]
+            run_dir = Path(run_dir.parent) / f"{stem}-{command}-{digest}"
+        self.path = None if run_dir is None else Path(run_dir).expanduser()
+        self.earlier = self._read()
+
+    @property
+    def name(self) -> str | None:
+        """The path, as results report it."""
+        return None if self.path is None else str(self.path)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings that a call inherits."""
+        return self.earlier.config["settings"] if self.earlier else {}
+
+    @contextlib.contextmanager
+    def open(
+        self, settings: Mapping[str, Any], device: str, may_change: Collection[str] = ()
+    ) -> Iterator[None]:
+        """Lock the folder, and record the settings or check them against those it has."""
+        if self.path is None:
+            yield
+            return
+        lock = filelock.FileLock(self.path / files.LOCK, timeout=0)
+        with atomic.writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except filelock.Timeout:
+                raise RunError(
+                    f"Another process is running in {self.path}. Wait for it to end, or give "
+                    "another --run_dir."
+                ) from None
+        try:
+            self.earlier = self._read()  # Another process may have run since the first look.
+            if self.earlier:
+                self._compare(self.earlier, settings, device, may_change)
+            else:
+                self._write_config(settings, device)
+            yield
+        finally:
+            lock.release()
+
+    def add_trial(self, trial: Trial) -> None:
+        """Add a line to `trials.jsonl`."""
+        if self.path:
+            atomic.append_line(self.path / files.TRIALS, trial)
+
+    def add_evidence(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Add arrays to `evidence.npz`, replacing any of the same names."""
+        if self.path:
+            merged: dict[str, Any] = {**read_evidence(self.path), **arrays}
+            self.save(files.EVIDENCE, lambda path: np.savez(path, **merged))
+
+    def save(self, name: str, write: Callable[[Path], object]) -> None:
+        """Have `write` make a file, atomically."""
+        if self.path:
+            with atomic.replacing(self.path / name) as temporary:
+                write(temporary)
+
+    def reopen(self, settings: Mapping[str, Any], device: str) -> None:
+        """Mark a run as unfinished, to go on under new settings."""
+        if self.path:
+            with atomic.writing(self.path):
+                (self.path / files.RESULT).unlink(missing_ok=True)
+            self._write_config(settings, device)
+
+    def finish(self, result: Record) -> None:
+        """Write `result.json`, which marks the run as finished."""
+        self._write_json(files.RESULT, result)
+
+    def _write_config(self, settings: Mapping[str, Any], device: str) -> None:
+        data = self._data
+        config = {
+            "format_version": files.FORMAT_VERSION,
+            "command": self._command,
+            "settings": dict(sorted(settings.items())),
+            "data": {
+                "name": data.name,
+                "shape": data.inputs.shape,
+                "fingerprint": data.fingerprint,
+            },
+            "versions": _versions(),
+            "device": device,
+        }
+        self._write_json(files.CONFIG, config)
+
+    def _write_json(self, name: str, value: Any) -> None:
+        text = json.dumps(jsonable(value), indent=2) + "\n"
+        self.save(name, lambda path: path.write_text(text, encoding="utf-8"))
+
+    def _read(self) -> Run | None:
+        if self.path is None or not self.path.exists():
+            return None
+        if not self.path.is_dir():
+            raise RunError(f"{self.path} is a file. Give a folder as --run_dir.")
+        if not (self.path / files.CONFIG).exists():
+            for name in (files.MODEL, files.RESULT, files.TRIALS, files.EVIDENCE):
+                if (self.path / name).exists():
+                    raise RunError(
+                        f"{self.path} has a {name} but is not a run folder, and the file would be "
+                        "overwritten. Give a new folder as --run_dir."
+                    )
+            return None
+        run = load_run(self.path)
+        if run.config["command"] != self._command:
+            raise RunError(
+                f"{self.path} holds a `{run.config['command']}` run. Give this "
+                f"`{self._command}` another --run_dir."
+            )
+        if run.config["data"]["fingerprint"] != self._data.fingerprint:
+            raise RunError(
+                f"{self.path} holds a run on other data ({run.config['data']['name']}, as it was "
+                "then). Give the same data to resume it, or another --run_dir."
+            )
+        return run
+
+    def _compare(
+        self, run: Run, settings: Mapping[str, Any], device: str, may_change: Collection[str]
+    ) -> None:
+        stored = run.config["settings"]
+        changes = [
+            f"{name} was {stored.get(name, 'not set')} and is now {settings.get(name, 'not set')}"
+            for name in sorted({*stored, *settings} - set(may_change))
+            if stored.get(name) != settings.get(name)
+        ]
+        if changes:
+            raise RunError(
+                f"{self.path} holds a run with other settings: {'; '.join(changes)}. Leave those "
+                "out to resume it, or give another --run_dir."
+            )
+        then = {"device": run.config.get("device"), **run.config.get("versions", {})}
+        for name, now in {"device": device, **_versions()}.items():
+            if then.get(name, now) != now:
+                warn(f"{self.path} began with {name} {then[name]}, and now has {now}.", RunWarning)
+        if own := [name for name, value in stored.items() if str(value).startswith(CUSTOM)]:
+            warn(
+                f"{self.path} is reused, but can't tell if the code of your {' or '.join(own)} "
+                "has changed. If it has, give another run_dir.",
+                RunWarning,
+            )
+
+
+def set_up(
+    command: str, data: Any, given: Mapping[str, Any], run_dir: RunDir
+) -> tuple[Dataset, RunFolder, dict[str, Any]]:
+    """Load a command's data, find its folder, and resolve its settings. Nothing is written."""
+    dataset = load_data(data)
+    if dataset.scale:
+        given = {**given, "scale": dataset.scale}
+    folder = RunFolder(run_dir, command, dataset, given)
+    settings = presets.resolve(command, given, folder.settings)
+    if not dataset.scale and "scale" in settings:
+        dataset = load_data(dataset, scale=settings["scale"])
+    return dataset, folder, settings
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for library in _LIBRARIES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[library] = importlib.metadata.version(library)
+    return versions

@@ -1,0 +1,132 @@
+"""Algorithm 1 on the representations that a callable returns."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fondue_tf.datasets.arrays import as_numbers
+from fondue_tf.dimension.registry import Estimate, EstimatorLike, estimator_settings, make_estimator
+from fondue_tf.errors import DataError, TooFewPointsError, check_real
+from fondue_tf.records import SearchResult, Trial, presets
+from fondue_tf.records.limits import MAX_LATENTS
+from fondue_tf.records.settings import checked
+from fondue_tf.search.algorithm import fondue
+from fondue_tf.search.verdict import verdict
+
+
+def search_with(
+    probe: Callable[[int], tuple[Any, Any]],
+    data_dimension: float,
+    *,
+    estimator: EstimatorLike = "mle",
+    threshold: float = presets.THRESHOLD,
+    max_dim: int | None = None,
+) -> SearchResult:
+    """Run FONDUE on models of your own, trained anywhere.
+
+    Only the gap between the two dimensions is judged, so an untrained model goes unnoticed.
+
+    Args:
+        probe: Given a latent size, returns the mean and the sampled representation of some
+            data, each of shape (rows, size). It is called once for each size examined.
+        data_dimension: The data's intrinsic dimension. The search starts at its integer part.
+        estimator: `mle`, `twonn`, an estimator object, or a function from an array to a number.
+        threshold: The largest gap that passes, as a fraction of `data_dimension`.
+        max_dim: The largest size to examine; by default 1,024.
+
+    >>> rng = np.random.default_rng(0)
+    >>> def probe(size):  # a model that never needs more than three latents
+    ...     used = np.arange(size) < 3
+    ...     mean = rng.normal(size=(900, size)) * used
+    ...     return mean, mean + rng.normal(size=(900, size)) * ~used
+    >>> search_with(probe, data_dimension=3).latent_dim
+    3
+    """
+    data_dimension = check_real("data_dimension", data_dimension)
+    max_gap = checked("threshold", threshold) * data_dimension
+    max_dim = MAX_LATENTS if max_dim is None else checked("max_dim", max_dim)
+    estimate = make_estimator(
+        estimator, presets.resolve("dimension", estimator_settings(estimator))
+    )
+
+    def examine(size: int) -> Trial:
+        began = time.perf_counter()
+        return judge(size, *_representations(probe(size), size), estimate, max_gap, began)
+
+    return run_search(examine, data_dimension, max_gap, max_dim)
+
+
+def judge(
+    size: int,
+    mean: np.ndarray,
+    sampled: np.ndarray,
+    estimate: Callable[[np.ndarray], Estimate],
+    max_gap: float,
+    began: float,
+) -> Trial:
+    """Compare the dimensions of two representations: line 9 of Algorithm 1."""
+    if not (np.isfinite(mean).all() and np.isfinite(sampled).all()):
+        return diverged(size, began)
+    sampled_dimension = estimate(sampled).result.dimension
+    try:
+        mean_dimension = estimate(mean).result.dimension
+    except TooFewPointsError:  # The encoder sends all the data to a few points.
+        mean_dimension = 0.0
+    gap = sampled_dimension - mean_dimension
+    seconds = time.perf_counter() - began
+    return Trial(size, mean_dimension, sampled_dimension, gap, gap <= max_gap, seconds)
+
+
+def diverged(size: int, began: float) -> Trial:
+    """The trial of a model whose numbers stopped being finite."""
+    return Trial(size, None, None, None, False, time.perf_counter() - began)
+
+
+class _Diverged(Exception):
+    """Ends a search: a diverged model says nothing about which way to go."""
+
+
+def run_search(
+    examine: Callable[[int], Trial], data_dimension: float, max_gap: float, max_dim: int
+) -> SearchResult:
+    """Run Algorithm 1 on the trials that `examine` makes, and give the verdict."""
+    trials: dict[int, Trial] = {}
+
+    def passes(size: int) -> bool:
+        trials[size] = examine(size)
+        if trials[size].gap is None:
+            raise _Diverged
+        return trials[size].passed
+
+    answer = None
+    with contextlib.suppress(_Diverged):
+        answer = trials.get(fondue(passes, data_dimension, max_dim))
+    examined = tuple(trials.values())
+    status, advice = verdict(answer, examined, max_dim)
+    return SearchResult(
+        latent_dim=answer.latent_dim if answer else None,
+        informative_dim=answer.informative_dim if answer else None,
+        status=status,
+        data_dimension=data_dimension,
+        max_gap=max_gap,
+        trials=examined,
+        models_trained=len(examined),
+        train_steps=sum(trial.train_steps for trial in examined),
+        seconds=sum(trial.seconds for trial in examined),
+        advice=advice,
+    )
+
+
+def _representations(returned: Any, size: int) -> tuple[np.ndarray, np.ndarray]:
+    if not hasattr(returned, "__len__") or len(returned) != 2:
+        raise DataError(f"probe({size}) must return two arrays: the means, and the samples.")
+    mean, sampled = map(as_numbers, returned)
+    if mean.shape != sampled.shape or mean.shape[1:] != (size,):
+        raise DataError(
+            f"probe({size}) returned shapes {mean.shape} and {sampled.shape}. Both must be "
+            f"(rows, {size})."
+        )
+    return mean, sampled

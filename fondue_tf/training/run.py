@@ -1,0 +1,132 @@
+"""Training one model, into a run folder."""
+
+import dataclasses
+import functools
+import math
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from fondue_tf import backend
+from fondue_tf.datasets import preprocessing
+from fondue_tf.datasets.dataset import Part
+from fondue_tf.errors import ConfigError, RunError, collect_warnings
+from fondue_tf.evaluation.losses import loss_terms
+from fondue_tf.models import VAE, batching, building
+from fondue_tf.models.loading import load_weights
+from fondue_tf.records import ModelConfig, TrainConfig, TrainResult, files
+from fondue_tf.records.progress import Progress
+from fondue_tf.records.settings import default, given, training_settings
+from fondue_tf.runs import RunDir, RunFolder, set_up
+from fondue_tf.training import fitting
+from fondue_tf.training.batches import Schedule
+
+
+def train(
+    model: VAE | ModelConfig,
+    data: Any,
+    *,
+    preset: str | None = None,
+    training: TrainConfig | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    seed: int = default(0),
+    run_dir: RunDir = None,
+    progress: Progress | None = None,
+) -> TrainResult:
+    """Fit the preprocessing, train a model with Adam, and measure its loss on held-out rows.
+
+    Args:
+        model: A `VAE`, which is trained in place, or the `ModelConfig` of one to make. A preset
+            doesn't change a `VAE`'s networks.
+        data: Anything that `load_data` reads. A tenth is held out unless it has a test split.
+        preset: `fondue_paper`, or None. `training` overrides it.
+        training: The length of the training, and Adam's settings.
+        callbacks: Keras callbacks. They see each batch, and `val_loss` after each epoch.
+        seed: Fixes the held-out rows and the order of the batches.
+        run_dir: Where to save the model and the result. A finished run is loaded into `model`
+            rather than repeated, and goes on if it is given more steps.
+        progress: Told how the work is going.
+    """
+    began, progress = time.perf_counter(), progress or Progress()
+    asked = given(preset=preset, seed=seed) | training_settings(training) | _model_settings(model)
+    with collect_warnings() as warnings:
+        dataset, folder, settings = set_up("train", data, asked, run_dir)
+        shape = dataset.inputs.shape[1:]
+        if not isinstance(model, VAE):
+            model = building.build(settings, shape, settings["latent_dim"], settings["seed"])
+            settings |= _model_settings(model)
+        batching.check_shape(shape, model.datum_shape)
+        part, held_out = dataset.split(settings["seed"])
+        if model.preprocessing is None:
+            model.preprocessing = preprocessing.fit(part, model.likelihood.unit_interval)
+        progress.note(f"Read {dataset.describe()}; {model.preprocessing.describe()}.")
+        schedule = Schedule(part.rows, settings, settings["seed"])
+        fitting.prepare(model, settings)
+
+        with folder.open(settings, backend.describe_device(), may_change=("steps", "epochs")):
+            if finished := _take_up(folder, model, settings, part):
+                progress.note(f"{folder.name} is finished already.")
+                return dataclasses.replace(finished, run_dir=folder.name, model=model)
+            report = functools.partial(progress.advance, f"Size {model.latent_dim}")
+            monitor = fitting.fit(model, part, schedule, report, callbacks, held_out)
+            terms = None if monitor.diverged else loss_terms(model, held_out, settings["seed"])
+            if terms and not math.isfinite(terms.loss):  # The last step ruined the weights.
+                terms = None
+            if terms:
+                folder.save(files.MODEL, model.save)
+            _extend_curve(folder, monitor.curve)
+            result = TrainResult(
+                status="ok" if terms else "diverged",
+                train_steps=monitor.step,
+                latent_dim=model.latent_dim,
+                loss=terms.loss if terms else None,
+                reconstruction=terms.reconstruction if terms else None,
+                kl=terms.kl if terms else None,
+                seconds=time.perf_counter() - began,
+                run_dir=folder.name,
+                advice=None if terms else fitting.DIVERGED_ADVICE,
+                warnings=tuple(warnings),
+                model=model,
+            )
+            folder.finish(result)
+    return result
+
+
+def _model_settings(model: VAE | ModelConfig) -> dict[str, Any]:
+    if isinstance(model, ModelConfig):
+        return model.given()
+    if not isinstance(model, VAE):
+        raise ConfigError(f"model must be a VAE or a ModelConfig; got {model!r}.")
+    sizes = {"latent_dim": model.latent_dim, "parameters": model.count_params()}
+    return building.describe(model) | sizes | {"model_seed": model.seed}
+
+
+def _take_up(
+    folder: RunFolder, model: VAE, settings: Mapping[str, Any], part: Part
+) -> TrainResult | None:
+    """Load the folder's model, if it has one, and return its result if no step is left to do."""
+    if folder.earlier is None:
+        return None
+    before, now = (Schedule(part.rows, each, 0).steps for each in (folder.settings, settings))
+    if now < before:
+        raise RunError(
+            f"{folder.name} holds a run of {before:,} steps, and steps is now {now:,}. A run can "
+            "only be made longer; give another --run_dir for a shorter one."
+        )
+    if (saved := folder.earlier.path / files.MODEL).exists():
+        load_weights(model, saved)
+    result = folder.earlier.result
+    if isinstance(result, TrainResult) and (now == before or result.status != "ok"):
+        return result
+    folder.reopen(settings, backend.describe_device())
+    return None
+
+
+def _extend_curve(folder: RunFolder, curve: list[tuple[float, ...]]) -> None:
+    if curve:
+        evidence = folder.earlier.evidence() if folder.earlier else {}
+        earlier = [point for point in evidence.get("curve", ()) if point[0] < curve[0][0]]
+        folder.add_evidence({"curve": np.array([*earlier, *curve])})
