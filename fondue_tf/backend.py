@@ -115,6 +115,7 @@ def adopt(array: np.ndarray) -> Tensor:
     return tf.identity(tf.experimental.dlpack.from_dlpack(array.__dlpack__()))
 
 
+@functools.cache
 def gpu_names() -> list[str]:
     """The GPUs that the backend can use."""
     if name() == "jax":

@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 from keras import ops
+from threadpoolctl import ThreadpoolController
 
 from fondue_tf import backend
 from fondue_tf.backend import Tensor
@@ -30,8 +31,8 @@ TILE = 1000
 _GROUPS = TILE // SLOTS
 _SPARE = 3  # candidates beyond those asked for, so that rounding seldom decides who is in
 _FAR = np.float32(1e30)  # the squared norm of padding, which no point comes near
-_MAX_THREADS = 4
-_PANEL = 1024  # XLA's product on a CPU slows down once its operands outgrow the cache
+_MAX_THREADS = 16
+_BLAS_WIDTH = 256  # On a CPU, BLAS multiplies wider tiles faster than XLA does.
 _GATHER_VALUES = 2**17
 
 
@@ -45,16 +46,10 @@ class Shortlist(NamedTuple):
 
 
 class _Tile(NamedTuple):
-    panels: list[Tensor]
+    host: np.ndarray
+    coordinates: Tensor
     norms: Tensor
     first_group: Tensor
-
-
-def _panel_width(width: int) -> int:
-    """The width that the kernels see. All latent sizes up to 64 share one compilation."""
-    even = width / (1 if backend.gpu_names() else math.ceil(width / _PANEL))
-    multiple = 64 if even <= 512 else 16
-    return multiple * math.ceil(even / multiple)
 
 
 def shortlist(points: Points, count: int) -> Shortlist:
@@ -80,19 +75,21 @@ def shortlist(points: Points, count: int) -> Shortlist:
             inboxes[i + 1].put(None)  # After an error, the next strip fails rather than waits.
         rows, _ = _visit(tiles[i], tiles[i], rows, [empty] * depth, mask)
         indices, floor = _selector(count + _SPARE)(rows, mask)
-        pairs = zip(panels, tiles[i].panels, strict=True)
-        squared = sum(_from_differences(panel, queries, indices) for panel, queries in pairs)
+        squared = _from_differences(coordinates, tiles[i].coordinates, indices)
         return [ops.convert_to_numpy(part) for part in (indices, squared, floor, tiles[i].norms)]
 
     # XLA runs much of a kernel on one core, so several strips run at once.
-    pool = ThreadPoolExecutor(min(backend.cpu_count(), _MAX_THREADS))
+    threads = min(backend.cpu_count(), n_tiles, _MAX_THREADS)
+    pool = ThreadPoolExecutor(threads)
     try:
-        panels, norms = _upload(points, n_tiles, pool)
-        tiles = [
-            _Tile([p[at : at + TILE] for p in panels], norms[at : at + TILE], _int32(at // SLOTS))
-            for at in range(0, len(points), TILE)
-        ]
-        parts = list(pool.map(strip, range(n_tiles)))
+        with _thread_pools().limit(limits=backend.cpu_count() // threads, user_api="blas"):
+            host, norms = _centred(points, n_tiles, pool)
+            coordinates = backend.adopt(host)
+            tiles = [
+                _Tile(host[s], coordinates[s], ops.array(norms[s]), _int32(s.start // SLOTS))
+                for s in chunks(len(host), 1, TILE)
+            ]
+            parts = list(pool.map(strip, range(n_tiles)))
     finally:
         pool.shutdown(cancel_futures=True)  # Ctrl-C shouldn't wait for the remaining strips.
     return Shortlist(*(np.concatenate(part)[: len(points)] for part in zip(*parts, strict=True)))
@@ -103,41 +100,38 @@ def _int32(value: int) -> Tensor:
     return ops.convert_to_tensor(value, "int32")
 
 
-def _upload(points: Points, n_tiles: int, pool: ThreadPoolExecutor) -> tuple[list[Tensor], Tensor]:
-    """Put the centred points on the device, as padded panels of columns, and their norms."""
+def _centred(points: Points, n_tiles: int, pool: ThreadPoolExecutor) -> tuple[np.ndarray, ...]:
+    """The centred points in float32, padded to whole tiles, and their squared norms."""
     centre = points.centre(np.arange(len(points)))
-    width = _panel_width(points.width)
-    starts = range(0, points.width, width)
-    panels = [backend.aligned_zeros(n_tiles * TILE, width) for _ in starts]
+    # Padding the columns lets all latent sizes up to 64 share one compilation.
+    multiple = 64 if points.width <= 512 else 16
+    coordinates = backend.aligned_zeros(n_tiles * TILE, points.width + -points.width % multiple)
     norms = np.full(n_tiles * TILE, _FAR)
 
     def fill(part: slice) -> None:
         block = points.take(part)
         block -= centre
+        coordinates[part, : points.width] = block
         norms[part] = np.vecdot(block, block)
-        for panel, start in zip(panels, starts, strict=True):
-            panel[part, : points.width - start] = block[:, start : start + width]
 
     list(pool.map(fill, chunks(len(points), points.n_features)))
-    return [backend.adopt(panel) for panel in panels], ops.convert_to_tensor(norms)
+    return coordinates, norms
 
 
 def _visit(
     a: _Tile, b: _Tile, rows: list[Tensor], columns: list[Tensor], mask: Tensor
 ) -> tuple[list[Tensor], list[Tensor]]:
     """Offer `b`'s points to the slots of `a`'s (`rows`), and `a`'s to those of `b`'s."""
-    products = _products(a.panels[0], b.panels[0])
-    for left, right in zip(a.panels[1:], b.panels[1:], strict=True):
-        products = _add_products(products, left, right)
+    if a.host.shape[1] > _BLAS_WIDTH and not backend.gpu_names():
+        # For a tile on the diagonal, NumPy sees the symmetry and computes half.
+        products = backend.adopt(np.matmul(a.host, b.host.T, out=backend.aligned_zeros(TILE, TILE)))
+    else:
+        products = _products(a.coordinates, b.coordinates)
     return _offer(products, (a.norms, b.norms), (a.first_group, b.first_group), rows, columns, mask)
 
 
 _products = backend.jit(backend.inner_products)
-
-
-@backend.jit
-def _add_products(products: Tensor, left: Tensor, right: Tensor) -> Tensor:
-    return products + backend.inner_products(left, right)
+_thread_pools = functools.cache(ThreadpoolController)
 
 
 @backend.jit
