@@ -1,7 +1,7 @@
 """The base classes of encoders and decoders."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import keras
 
@@ -19,7 +19,14 @@ def seeded(name: str, seed: int) -> dict[str, Any]:
 
 
 class Network(keras.Model):
-    """Named layers, applied in order. A subclass passes its `stages`, or overrides `call`."""
+    """Named layers, applied in order. A subclass passes its `stages`, or overrides `call`.
+
+    Keras saves a subclass by its constructor's arguments, if they are plain values.
+    """
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # A Keras layer records its arguments here for `get_config`. A Keras model drops them.
+        return keras.Layer.__new__(cls, *args, **kwargs)
 
     def __init__(self, stages: Sequence[keras.Layer] = (), **kwargs: Any) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
@@ -39,22 +46,10 @@ class Network(keras.Model):
                 outputs[stage.name] = inputs
         return outputs
 
-    def get_config(self) -> dict[str, Any]:
-        config = super().get_config()
-        if "stages" in config:
-            config["stages"] = keras.saving.serialize_keras_object(list(self.stages))
-        return config
 
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Network":
-        return cls(**keras.saving.deserialize_keras_object(config))
-
-
-@serializable
 class Encoder(Network):
     """Maps a batch of inputs to features. The `VAE` adds the layers for the mean and covariance."""
 
 
-@serializable
 class Decoder(Network):
     """Maps latents to one number for each input value: a logit or a mean, with no activation."""

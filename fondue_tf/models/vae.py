@@ -161,6 +161,11 @@ class VAE(keras.Model):
             jit_compile = backend.prefers_xla(convolutional)
         super().compile(optimizer, jit_compile=jit_compile, **kwargs)
 
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        # The fastest path is chosen again, since the device may differ from the one that saved it.
+        self.compile(**keras.saving.deserialize_keras_object(config) | {"jit_compile": "auto"})
+        self.optimizer.build(self.trainable_variables)
+
     def posterior(self, x: Tensor) -> Any:
         """q(z | x) for a preprocessed batch, as a TensorFlow Probability distribution."""
         return self.covariance.distribution(*self.infer(ops.convert_to_tensor(x)))

@@ -11,10 +11,11 @@ import numpy as np
 from fondue_tf import backend
 from fondue_tf.datasets import Dataset, preprocessing
 from fondue_tf.datasets.dataset import Part
-from fondue_tf.dimension.registry import EstimatorLike, estimator_settings, make_estimator
+from fondue_tf.dimension.points import Points
+from fondue_tf.dimension.registry import Estimate, EstimatorLike, estimator_settings, make_estimator
 from fondue_tf.errors import ConfigError, check_choice, collect_warnings
 from fondue_tf.models import VAE, batching, building
-from fondue_tf.records import ModelConfig, SearchResult, TrainConfig, presets
+from fondue_tf.records import DimensionResult, ModelConfig, SearchResult, TrainConfig, presets
 from fondue_tf.records.limits import MAX_LATENTS
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.settings import CUSTOM, custom, default, given, training_settings
@@ -90,7 +91,7 @@ def find_latent_dim(
                 progress.note(f"{folder.name} is finished already.")
                 return dataclasses.replace(folder.earlier.result, run_dir=folder.name)
             sample = part.sample(settings["max_samples"], settings["seed"])
-            measured, distinct = estimate(_as_seen(fitted.apply(sample.read()), settings))
+            measured, probed = _measure(sample, fitted, estimate, settings)
             dimension = measured.dimension
             max_gap = settings["threshold"] * (
                 max(math.floor(dimension), 1) if settings["truncate_dimension"] else dimension
@@ -103,8 +104,7 @@ def find_latent_dim(
                 make_model=make_model,
                 preprocessing=fitted,
                 training=part,
-                # Copies of a row have one mean but different samples, which would skew the gap.
-                probed=Part(dataset, sample.rows[distinct]),
+                probed=probed,
                 held_out=held_out.sample(_HELD_OUT_ROWS, settings["seed"]),
                 settings=settings,
                 estimate=estimate,
@@ -125,10 +125,24 @@ def find_latent_dim(
     return result
 
 
-def _as_seen(values: np.ndarray, settings: Mapping[str, Any]) -> np.ndarray:
-    """Pixels as a model sees them. Our estimators ignore scale, and are quicker on the bytes."""
-    own = settings["estimator"].startswith(CUSTOM)
-    return values / np.float32(255) if own and values.dtype == np.uint8 else values
+def _measure(
+    sample: Part,
+    fitted: preprocessing.Preprocessing,
+    estimate: Callable[[np.ndarray], Estimate],
+    settings: Mapping[str, Any],
+) -> tuple[DimensionResult, Part]:
+    """The dimension of what the models see, and the distinct rows behind it.
+
+    Copies of a row have one mean but different samples, so probing them would skew the gap.
+    """
+    values, rows = fitted.apply(sample.read()), sample.rows
+    # Our own estimators drop copies and ignore scale, and are quicker on pixels left as bytes.
+    if settings["estimator"].startswith(CUSTOM):
+        distinct = Points(values).rows
+        values, rows = values[distinct], rows[distinct]
+        values = values / np.float32(255) if values.dtype == np.uint8 else values
+    measured, distinct = estimate(values)
+    return measured, Part(sample.data, rows[distinct])
 
 
 def _model_settings(model: ModelLike) -> dict[str, Any]:

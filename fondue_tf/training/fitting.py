@@ -67,8 +67,8 @@ def fit(
 ) -> Monitor:
     """Train a prepared model from its optimizer's step to the end of the schedule.
 
-    A user's callbacks get every batch and real epochs, each with a validation. Without them, Keras's epochs are
-    only the points of the curve: small data would spend its time between real ones.
+    A user's callbacks get every batch and real epochs, each with a validation. Without them,
+    Keras's epochs are only the points of the curve: small data would idle between real ones.
     """
     start = _step_of(model)
     monitor = Monitor(start, schedule.steps, report)

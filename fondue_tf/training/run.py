@@ -58,6 +58,8 @@ def train(
         if not isinstance(model, VAE):
             model = building.build(settings, shape, settings["latent_dim"], settings["seed"])
             settings |= _model_settings(model)
+        if folder.path:
+            _check_savable(model)
         batching.check_shape(shape, model.datum_shape)
         part, held_out = dataset.split(settings["seed"])
         if model.preprocessing is None:
@@ -102,6 +104,16 @@ def _model_settings(model: VAE | ModelConfig) -> dict[str, Any]:
         raise ConfigError(f"model must be a VAE or a ModelConfig; got {model!r}.")
     sizes = {"latent_dim": model.latent_dim, "parameters": model.count_params()}
     return building.describe(model) | sizes | {"model_seed": model.seed}
+
+
+def _check_savable(model: VAE) -> None:
+    """Learn now, and not after the training, that Keras can't save one of the user's layers."""
+    try:
+        model.get_config()
+    except (NotImplementedError, TypeError) as error:
+        raise ConfigError(
+            f"The model can't be saved in a run folder. Give your layers a get_config. ({error})"
+        ) from error
 
 
 def _take_up(
