@@ -1,0 +1,33 @@
+"""Measure the speed beside peers, as ratios from one run: `make benchmark`.
+
+Each part runs in processes of its own, so that none inherits another's settings or memory.
+Run nothing else meanwhile.
+"""
+
+import importlib.metadata
+import os
+import subprocess
+import sys
+
+from absl import app, flags
+
+from fondue_tf import backend
+
+PARTS = ("estimators", "step", "growth")
+
+_PARTS = flags.DEFINE_multi_enum("part", list(PARTS), PARTS, "What to measure; may be repeated.")
+_ROUNDS = flags.DEFINE_integer("rounds", 5, "Timings of each side, taken in turn.", lower_bound=1)
+
+
+def main(_: list[str]) -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    versions = [f"{name} {importlib.metadata.version(name)}" for name in ("keras", backend.name())]
+    print(f"{backend.describe_device()}; {', '.join(versions)}; medians of {_ROUNDS.value}")
+    for part in _PARTS.value:
+        print(flush=True)
+        module = f"experiments.benchmarks.{part}"
+        subprocess.run([sys.executable, "-m", module, str(_ROUNDS.value)], check=True)
+
+
+if __name__ == "__main__":
+    app.run(main)
