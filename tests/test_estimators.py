@@ -1,0 +1,157 @@
+import math
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from fondue_tf import intrinsic_dimension, load_data
+from fondue_tf.dimension import MLE, TwoNN, estimate_dimension, nearest_neighbors
+from fondue_tf.errors import ConfigError, DataError, DataWarning
+
+
+def sphere(n, dimension, seed=0):
+    points = np.random.default_rng(seed).normal(size=(n, dimension + 1))
+    return points / np.linalg.norm(points, axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize(
+    ("file", "key", "rows", "distinct", "expected"),
+    [
+        ("mnist.npz", "x_train", slice(10_000), 10_000, (11.870, 11.245, 13.837, 13.354)),
+        ("cifar10.npz", "x_train", slice(None), 10_000, (24.230, 22.955, 28.633, 31.905)),
+        ("dsprites.npz", "x", slice(None, None, 2), 9_995, (12.223, 11.580, 13.332, 10.893)),
+    ],
+)
+def test_reference_values(real_data, file, key, rows, distinct, expected):
+    neighbors = nearest_neighbors(np.load(real_data(file))[key][rows])
+    estimators = [MLE(), MLE(correction=2), MLE(average="arithmetic"), TwoNN()]
+    found = [estimator.fit(neighbors).dimension_ for estimator in estimators]
+    assert found == pytest.approx(expected, rel=1e-4)
+    assert (estimators[0].n_samples_, estimators[0].n_duplicates_) == (distinct, 10_000 - distinct)
+
+
+def test_mle_by_hand():
+    # The distances to the two neighbours are (1, 3), (1, 2) and (2, 3).
+    line, logs = [[0], [1], [3]], np.log([3, 2, 1.5])
+    assert MLE(2).fit(line).dimension_ == pytest.approx(1 / logs.mean())
+    assert MLE(2, average="arithmetic").fit(line).dimension_ == pytest.approx((1 / logs).mean())
+
+
+def test_mle_uses_natural_logarithms():
+    # The paper's Appendix H gets 3.3 for this, by logarithms to base 10.
+    assert MLE(2).estimate(np.log([[1.0, 2.0]] * 2))[0] == pytest.approx(1 / math.log(2))
+
+
+@pytest.mark.parametrize("discard_fraction", [0, 0.1])
+def test_twonn_is_exact_on_pareto_quantiles(discard_fraction):
+    ratios = np.append((1 - np.arange(1, 100) / 100) ** (-1 / 7), 50)
+    logs = np.log(np.stack([np.ones(100), ratios], axis=1))
+    assert TwoNN(discard_fraction=discard_fraction).estimate(logs)[0] == pytest.approx(7)
+
+
+def test_agrees_with_scikit_dimension():
+    skdim = pytest.importorskip("skdim")
+    data = sphere(2000, 6)
+    peer = skdim.id.MLE().fit(data, n_neighbors=20).dimension_
+    assert MLE().fit(data).dimension_ == pytest.approx(peer, rel=1e-5)
+    peer = skdim.id.MLE().fit(data, n_neighbors=10, comb="mean").dimension_
+    assert MLE(10, average="arithmetic").fit(data).dimension_ == pytest.approx(peer, rel=1e-5)
+    # Its empirical distribution starts at 0, and ours at 1/N.
+    peer = intrinsic_dimension(data, estimator=skdim.id.TwoNN())
+    assert TwoNN().fit(data).dimension_ == pytest.approx(peer, rel=5e-3)
+
+
+@pytest.mark.parametrize("estimator", ["mle", "twonn"])
+@pytest.mark.parametrize("dimension", [1, 2, 5])
+def test_spheres(estimator, dimension):
+    found = intrinsic_dimension(sphere(2000, dimension), estimator=estimator)
+    assert found == pytest.approx(dimension, rel=0.07)
+
+
+@pytest.mark.parametrize("dimension", [2, 8])
+def test_standard_error_is_the_spread_over_samples(dimension):
+    samples = [nearest_neighbors(sphere(600, dimension, seed)) for seed in range(120)]
+    for estimator in (MLE(), MLE(5), MLE(average="arithmetic"), MLE(anchor_fraction=0.2), TwoNN()):
+        fits = [clone(estimator).fit(sample) for sample in samples]
+        spread = np.std([fit.dimension_ for fit in fits], ddof=1)
+        assert 0.7 < np.mean([fit.standard_error_ for fit in fits]) / spread < 1.4, estimator
+
+
+def test_one_search_serves_every_k():
+    data = sphere(500, 3)
+    neighbors = nearest_neighbors(data, 20)
+    for estimator in (MLE(3), MLE(10), TwoNN()):
+        assert estimator.fit(neighbors).dimension_ == clone(estimator).fit(data).dimension_
+    with pytest.raises(ConfigError, match="needs 30 neighbours"):
+        MLE(30).fit(neighbors)
+
+
+def test_anchors_are_seeded_and_centre_on_the_full_estimate():
+    neighbors = nearest_neighbors(sphere(500, 3))
+
+    def estimate(**arguments):
+        return MLE(**arguments).fit(neighbors).dimension_
+
+    assert estimate(anchor_fraction=0.8) == estimate(anchor_fraction=0.8)
+    assert estimate(anchor_fraction=0.8) != estimate(anchor_fraction=0.8, seed=1)
+    assert estimate(anchor_fraction=0.8, repeats=400) == pytest.approx(estimate(), rel=1e-3)
+
+
+def test_the_paper_preset_divides_by_k_less_two():
+    data = sphere(500, 3)
+    expected = MLE(correction=2, anchor_fraction=0.8, repeats=5).fit(data).dimension_
+    assert estimate_dimension(data, preset="fondue_paper").dimension == expected
+
+
+@pytest.mark.parametrize("estimator", [MLE(), MLE(average="arithmetic"), TwoNN()])
+def test_equidistant_points_are_refused_and_never_infinite(estimator):
+    with pytest.raises(DataError, match="at one distance"):
+        estimator.fit(np.eye(40))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "name"),
+    [
+        (MLE(1), "n_neighbors"),
+        (MLE(2, correction=2), "correction"),
+        (MLE(average="mean"), "average"),
+        (MLE(anchor_fraction=0), "anchor_fraction"),
+        (TwoNN(discard_fraction=1), "discard_fraction"),
+        ("mel", "Did you mean 'mle'"),
+        (3, "estimator must be"),
+    ],
+)
+def test_bad_parameters_are_named(estimator, name):
+    with pytest.raises(ConfigError, match=name):
+        intrinsic_dimension(sphere(50, 2), estimator=estimator)
+
+
+def test_a_function_as_estimator():
+    assert intrinsic_dimension("digits", estimator=lambda x: x.shape[1]) == 64
+    with pytest.raises(DataError, match="returned nan"):
+        intrinsic_dimension("digits", estimator=lambda x: math.nan)
+
+
+def test_the_sample_is_random_and_not_the_first_rows():
+    data = np.vstack([sphere(600, 1) @ np.eye(2, 6) + 9, sphere(20_000, 5)])
+    result = estimate_dimension(data, max_samples=600)
+    assert result.n_samples == 600
+    assert result.dimension > 3  # The first 600 rows would give 1.
+
+
+def test_a_bare_array_is_taken_as_given_with_a_warning():
+    data = np.random.default_rng(0).uniform(size=(900, 6))
+    plain = estimate_dimension(data)
+    data[:, 4] *= 1000
+    with pytest.warns(DataWarning, match=r"1 of 6: 4,.*--scale=standard"):
+        dominated = estimate_dimension(data)
+    assert dominated.dimension < 1.5 < 5 < plain.dimension
+    assert (len(dominated.warnings), plain.warnings) == (1, ())
+    standardised = intrinsic_dimension(load_data(data, scale="standard"))
+    assert standardised == pytest.approx(plain.dimension, rel=0.01)
+
+
+def test_sprites_have_five_factors():
+    sprites = load_data("sprites")
+    assert sprites.labels.shape == (10_000, 5)
+    assert intrinsic_dimension(sprites, max_samples=3000) == pytest.approx(5, abs=0.5)

@@ -1,0 +1,131 @@
+import keras
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fondue_tf import VAE, ModelConfig, TrainConfig, load_model, load_run, models, train
+from fondue_tf.errors import ConfigError, DataError, RunError
+from fondue_tf.records import presets
+from fondue_tf.training.batches import Schedule
+
+
+@given(n=st.integers(1, 90), batch_size=st.integers(1, 40), start=st.integers(0, 9))
+def test_each_epoch_visits_every_row_from_any_start(n, batch_size, start):
+    rows = np.arange(n) * 2
+    schedule = Schedule(rows, {"batch_size": batch_size, "epochs": 3}, seed=0)
+    batches = np.array(list(schedule.batches()))
+    for epoch in batches.reshape(3, -1):
+        assert set(epoch) == set(rows)
+        assert len(epoch) - n < batch_size
+    assert [b.tolist() for b in schedule.batches(start)] == batches[start:].tolist()
+
+
+def test_the_order_differs_by_epoch_and_by_seed():
+    schedules = [Schedule(np.arange(100), {"batch_size": 50, "epochs": 2}, seed) for seed in (0, 1)]
+    assert len({tuple(batch) for schedule in schedules for batch in schedule.batches()}) == 8
+
+
+def test_the_paper_preset():
+    search = presets.resolve("search", {"preset": "fondue_paper"})
+    assert Schedule(np.arange(663_552), search, 0).steps == 10_368  # 90% of dSprites
+    assert (search["learning_rate"], search["adam_epsilon"], search["architecture"]) == (
+        1e-4,
+        1e-8,
+        "conv",
+    )
+    assert presets.resolve("train", {"preset": "fondue_paper"})["steps"] == 300_000
+
+
+@pytest.fixture(scope="module")
+def trained(table, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    return train(VAE(12, 5), table, training=TrainConfig(steps=433), run_dir=folder)
+
+
+def test_training_learns_in_exactly_the_steps_asked_for(trained, table):
+    assert (trained.status, trained.train_steps) == ("ok", 433)
+    assert int(trained.model.optimizer.iterations.numpy()) == 433
+    assert trained.loss == pytest.approx(trained.reconstruction + trained.kl)
+    error = (trained.model.reconstruct(table) - table) / table.std(axis=0)
+    assert np.mean(error**2) < 0.1  # in the table's own units
+
+
+def test_the_folder_holds_the_run_and_the_preprocessing(trained, table):
+    run = load_run(trained.run_dir)
+    assert run.result == trained
+    assert run.config["settings"]["likelihood"] == "gaussian"
+    assert run.evidence()["curve"][:, 0].tolist() == [200, 400, 433]
+    loaded = load_model(trained.run_dir)
+    np.testing.assert_array_equal(loaded.encode(table), trained.model.encode(table))
+    assert int(loaded.optimizer.iterations.numpy()) == 433
+    sampled = loaded.sample(500)
+    assert (abs(sampled.mean(axis=0) - table.mean(axis=0)) < 0.3 * table.std(axis=0)).all()
+
+
+def test_a_finished_run_is_loaded_and_not_repeated(trained, table, monkeypatch):
+    monkeypatch.setattr(VAE, "fit", lambda *_, **__: pytest.fail("trained again"))
+    model = VAE(12, 5)
+    assert train(model, table, run_dir=trained.run_dir) == trained
+    np.testing.assert_array_equal(model.encode(table), trained.model.encode(table))
+
+
+def test_more_steps_go_on_to_the_same_model_as_one_training(trained, table, tmp_path):
+    model = ModelConfig(latent_dim=5)
+    train(model, table, training=TrainConfig(steps=120), run_dir=tmp_path)
+    longer = train(ModelConfig(), table, training=TrainConfig(steps=433), run_dir=tmp_path)
+    assert longer.loss == trained.loss
+    assert load_run(tmp_path).evidence()["curve"][:, 0].tolist() == [120, 320, 433]
+    with pytest.raises(RunError, match="only be made longer"):
+        train(model, table, training=TrainConfig(steps=120), run_dir=tmp_path)
+
+
+def test_callbacks_see_real_epochs_and_change_no_number(trained, table, capsys):
+    history, batches = keras.callbacks.History(), []
+    counter = keras.callbacks.LambdaCallback(on_train_batch_end=lambda i, logs: batches.append(i))
+    state = np.random.get_state()[1].tolist()  # noqa: NPY002
+    result = train(VAE(12, 5), table, training=TrainConfig(steps=433), callbacks=[history, counter])
+    assert (len(batches), max(batches)) == (433, 12)  # 810 rows make 13 batches
+    assert len(history.history["val_loss"]) == 34
+    assert result.loss == pytest.approx(trained.loss, rel=5e-3)
+    assert result.run_dir is None
+    assert capsys.readouterr() == ("", "")
+    assert state == np.random.get_state()[1].tolist()  # noqa: NPY002
+
+
+def test_a_callback_can_stop_training():
+    class Stop(keras.callbacks.Callback):
+        def on_epoch_end(self, epoch, logs=None):
+            self.model.stop_training = True
+
+    images = np.random.default_rng(0).integers(0, 2, (100, 9, 9), np.uint8)
+    model = VAE((9, 9), 2, architecture="conv")
+    result = train(model, images, training=TrainConfig(epochs=5), callbacks=[Stop()])
+    assert (result.status, result.train_steps) == ("ok", 2)
+
+
+def test_a_nan_loss_stops_the_run_as_diverged(table, tmp_path):
+    training = TrainConfig(steps=5000, learning_rate=1e3)
+    result = train(VAE(12, 3), table, training=training, run_dir=tmp_path)
+    assert (result.status, result.loss) == ("diverged", None)
+    assert result.train_steps <= 100
+    assert "learning_rate" in result.advice
+    assert not (tmp_path / "model.keras").exists()
+
+
+def test_a_last_step_that_ruins_the_weights_is_diverged_too(table):
+    result = train(VAE(12, 3), table, training=TrainConfig(steps=1, learning_rate=1e6))
+    assert result.status == "diverged"
+
+
+def test_mistakes_leave_no_folder(table, tmp_path):
+    with pytest.raises(DataError, match="shape"):
+        train(VAE(11, 3), table, run_dir=tmp_path / "run")
+    with pytest.raises(DataError, match="constant"):
+        train(VAE(3, 3), np.ones((50, 3)), run_dir=tmp_path / "run")
+    with pytest.raises(ConfigError, match="TrainConfig"):
+        train(VAE(12, 3), table, training={"steps": 1}, run_dir=tmp_path / "run")
+    unsavable = VAE(12, 3, encoder=models.Encoder([keras.layers.Dense(3)]))
+    with pytest.raises(ConfigError, match="get_config"):
+        train(unsavable, table, run_dir=tmp_path / "run")
+    assert not list(tmp_path.iterdir())
