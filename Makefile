@@ -10,7 +10,7 @@ BASE := $(VENV)/.installed$(if $(WITH_GPU),-gpu)
 DEV := $(BASE)-dev
 
 .DEFAULT_GOAL := install
-.PHONY: install demo test test-slow lint format benchmark clean help check-python
+.PHONY: install demo data test test-slow lint format benchmark clean help check-python
 
 install: $(BASE) ## Build .venv with the `fondue` command (GPU=1 adds CUDA)
 
@@ -32,6 +32,14 @@ lint: $(DEV) ## Run ruff, mypy and import-linter
 format: $(DEV) ## Format the code
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+DATASETS ?= dsprites symsol celeba mnist cifar10 flowers102
+
+data: $(BASE) ## Prepare the papers' datasets (DATASETS, DATA_DIR, MANUAL_DIR)
+	@failed=; for name in $(DATASETS); do \
+	  $(BIN)/fondue prepare $$name $(if $(DATA_DIR),--data_dir="$(DATA_DIR)") \
+	    $(if $(MANUAL_DIR),--manual_dir="$(MANUAL_DIR)") || failed="$$failed $$name"; \
+	done; test -z "$$failed" || { echo "Not prepared:$$failed" >&2; exit 1; }
 
 benchmark: $(DEV) ## Time the estimators and a training step beside their peers
 	$(BIN)/python -m experiments.benchmark $(ARGS)

@@ -23,6 +23,15 @@ Tensor: TypeAlias = Any
 
 DEVICES = ("auto", "cpu", "gpu")
 
+_state = {"quiet": False}
+
+
+def load() -> None:
+    """Import Keras and find the devices; in silence, if `configure_process` has asked for that."""
+    with _muted_stderr() if _state["quiet"] else contextlib.nullcontext():
+        gpu_names()
+    _state["quiet"] = False
+
 
 def name() -> str:
     """The Keras backend in use: `tensorflow` or `jax`."""
@@ -172,10 +181,11 @@ def configure_process(device: str = "auto") -> None:
     if device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
         os.environ["JAX_PLATFORMS"] = "cpu"
-    quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
-    with _muted_stderr() if quiet else contextlib.nullcontext():
-        gpus = gpu_names()
-    if device == "gpu" and not gpus:
+    _state["quiet"] = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
+    if device != "gpu":
+        return
+    load()
+    if not gpu_names():
         raise ResourceError(
             f"--device=gpu was asked for, but {name()} finds no GPU. Check that `nvidia-smi` lists "
             "one and that CUDA_VISIBLE_DEVICES doesn't hide it, and install the `gpu` extra "

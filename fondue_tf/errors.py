@@ -5,7 +5,7 @@ import difflib
 import math
 import numbers
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextvars import ContextVar
 
 
@@ -69,6 +69,24 @@ def collect_warnings() -> Iterator[list[str]]:
         yield messages
     finally:
         _collectors.reset(token)
+
+
+@contextlib.contextmanager
+def writing(path: object, elsewhere: str) -> Iterator[None]:
+    """Turn a failure of the disk into a message. `elsewhere` says how to choose another place."""
+    try:
+        yield
+    except OSError as error:
+        raise ResourceError(
+            f"Can't write {path}: {error.strerror or error}. Free some space or give {elsewhere}, "
+            "and run the command again; finished work is kept."
+        ) from error
+
+
+def listing(items: Sequence[str], most: int = 10) -> str:
+    """Some items for a message, and how many more there are."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -11,9 +12,25 @@ from hypothesis import settings
 from fondue_tf import backend
 
 backend.configure_process()
+backend.load()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path_factory):
+    """Each test has a cache of its own, and can reach no host but this one."""
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path_factory.mktemp("prepared")))
+    monkeypatch.setenv("no_proxy", "*")
+    resolve = socket.getaddrinfo
+
+    def loopback_only(host, *arguments, **keywords):
+        if host != "127.0.0.1":
+            raise socket.gaierror(f"tests may not reach {host}")
+        return resolve(host, *arguments, **keywords)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
 
 
 @pytest.fixture(scope="session")

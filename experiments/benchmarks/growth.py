@@ -1,27 +1,20 @@
 """How a neighbour search's time and memory grow at ten times the rows. Linux only."""
 
-import re
 import sys
-from pathlib import Path
 
 from experiments.benchmarks.estimators import normal
-from experiments.benchmarks.timing import header, python, row, seconds
+from experiments.benchmarks.timing import header, megabytes, python, row, seconds
 from fondue_tf.dimension import nearest_neighbors
 
 COLUMNS = 784
 
 
-def _megabytes(field: str) -> float:
-    status = Path("/proc/self/status").read_text()
-    return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) * 1024 / 1e6
-
-
 def measure(rows: int) -> None:
     """Print the seconds of a search, and its peak memory beyond the input and the imports."""
     data = normal(rows, COLUMNS)
-    before = _megabytes("VmRSS")
+    before = megabytes("VmRSS")
     nearest_neighbors(data[:2000])  # compiles
-    print(seconds(lambda: nearest_neighbors(data)), _megabytes("VmHWM") - before)
+    print(seconds(lambda: nearest_neighbors(data)), megabytes("VmHWM") - before)
 
 
 def in_own_process(rows: int) -> tuple[float, float]:

@@ -1,10 +1,12 @@
 """Timing two things in turn, so that a machine's drift falls on both."""
 
+import re
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -13,6 +15,12 @@ def seconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
     return time.perf_counter() - began
+
+
+def megabytes(field: str) -> float:
+    """A figure of this process's memory, from Linux's /proc."""
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) * 1024 / 1e6
 
 
 def python(*arguments: object, env: Mapping[str, str] | None = None) -> str:

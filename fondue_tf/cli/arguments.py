@@ -5,9 +5,14 @@ from typing import Any, NoReturn
 
 from fondue_tf import __version__
 from fondue_tf.backend import DEVICES
+from fondue_tf.datasets.papers import RECIPES
 from fondue_tf.errors import ConfigError
 from fondue_tf.records.presets import DEFAULTS, PRESETS
 
+_SOURCES = (
+    "an array (.npy, .npz), a table (.csv, .tsv, .txt, .xlsx, .parquet), a folder of images, "
+    f"digits, sprites, {', '.join(RECIPES)}, or tfds:NAME"
+)
 _EXIT_CODES = (
     "Exit codes: 0 success; 2 bad input or usage; 3 a status other than ok; 4 disk, memory or "
     "device."
@@ -27,14 +32,13 @@ class _Flags:
     """Adds a titled group of flags to a command, showing each one's default."""
 
     def __init__(self, parser: argparse.ArgumentParser, command: str, title: str) -> None:
-        self.group, self._defaults = parser.add_argument_group(title), DEFAULTS[command]
+        self.group, self._defaults = parser.add_argument_group(title), DEFAULTS.get(command, {})
 
-    def add(self, name: str, kind: type, text: str) -> "_Flags":
+    def add(self, name: str, kind: type, text: str, metavar: str = "") -> None:
         if name in self._defaults:
             text += f" (default: {self._defaults[name]})"
-        metavar = {int: "N", float: "X", str: "NAME"}[kind]
+        metavar = metavar or {int: "N", float: "X", str: "NAME"}[kind]
         self.group.add_argument(f"--{name}", type=kind, metavar=metavar, help=text)
-        return self
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -56,18 +60,21 @@ def build_parser() -> argparse.ArgumentParser:
         ("search", "find the latent size", (_search, _model, _training, _estimator)),
         ("train", "train a VAE and save it", (_model, _training)),
         ("dimension", "estimate the intrinsic dimension of data", (_estimator,)),
+        ("prepare", "fetch and decode a dataset, once, into the cache", ()),
     ):
         command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
-        for add_group in (_general, *groups, _data):
+        for add_group in (_general, *groups, _data, _images, _tables):
             add_group(command, name)
     return parser
 
 
 def _general(parser: argparse.ArgumentParser, command: str) -> None:
-    parser.add_argument("source", metavar="SOURCE", help="a .npy or .npz file, digits or sprites")
+    parser.add_argument("source", metavar="SOURCE", help=_SOURCES)
     flags = _Flags(parser, command, "general")
     flags.group.add_argument("--json", action="store_true", help="print one JSON object")
     flags.group.add_argument("--device", choices=DEVICES, default="auto", help="where to compute")
+    if command == "prepare":
+        return
     flags.add("preset", str, f"a paper's settings, which flags override: {', '.join(PRESETS)}")
     flags.add("seed", int, "fixes everything random")
     if command != "dimension":
@@ -82,7 +89,30 @@ def _data(parser: argparse.ArgumentParser, command: str) -> None:
     flags = _Flags(parser, command, "data")
     flags.add("split", str, "train or test, to use only that part of the source")
     flags.add("key", str, "the array of an .npz (default: x, x_train or its only one)")
-    flags.add("scale", str, "standard or none, for a table's columns")
+    flags.add("data_dir", str, "the cache (default: $TFDS_DATA_DIR or data/prepared)", "DIR")
+    flags.add("manual_dir", str, "raw files of a TFDS dataset that you have already", "DIR")
+
+
+def _images(parser: argparse.ArgumentParser, command: str) -> None:
+    flags = _Flags(parser, command, "images")
+    flags.add("image_size", str, "scale to fit N×N or H,W, padding with black", "N")
+    flags.add("channels", int, "1 for grey or 3 for colour")
+    flags.add("shape", str, "each row is a flat image of this shape", "H,W[,C]")
+
+
+def _tables(parser: argparse.ArgumentParser, command: str) -> None:
+    flags = _Flags(parser, command, "tables")
+    flags.add("columns", str, "the columns to use; none of these is set aside", "A,B")
+    flags.add("exclude", str, "columns to leave out, such as a label", "A,B")
+    flags.add("id_column", str, "the column that names the rows")
+    flags.add("missing", str, "impute, drop or error (default: impute; error for an array)")
+    flags.add("na_values", str, "more values that mark a gap, as in --na_values=-9999", "A,B")
+    flags.add("scale", str, "standard or none")
+    flags.add("separator", str, "a character, tab or space, if it is misjudged", "CHAR")
+    flags.add("decimal", str, "the decimal mark, where the numbers don't show it", "CHAR")
+    flags.add("encoding", str, "unless it is UTF-8, UTF-16 or Windows-1252")
+    flags.add("header_row", int, "the row of the names, or 0 for none, if it is misjudged")
+    flags.add("sheet", str, "the sheet of a workbook")
 
 
 def _estimator(parser: argparse.ArgumentParser, command: str) -> None:

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from fondue_tf.cli.terminal import plain
-from fondue_tf.records import DimensionResult, SearchResult, TrainResult
+from fondue_tf.records import DimensionResult, PrepareResult, SearchResult, TrainResult
 
 
 @functools.singledispatch
@@ -24,6 +24,12 @@ def _show_dimension(result: DimensionResult, out: Console) -> None:
         f"By {result.estimator}, on {result.n_samples:,} distinct rows of {result.n_features:,} "
         f"values; {result.n_duplicates:,} duplicates dropped."
     )
+
+
+@show.register
+def _show_prepared(result: PrepareResult, out: Console) -> None:
+    out.print(plain(result.description))
+    out.print(f"Prepared in {plain(result.path)}" if result.path else "It needs no preparing.")
 
 
 @show.register

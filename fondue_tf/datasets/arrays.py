@@ -10,30 +10,49 @@ import numpy as np
 
 from fondue_tf.datasets.blocks import check_finite
 from fondue_tf.datasets.dataset import Dataset
-from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.datasets.options import COLUMNS, IMAGES, ReadOptions
+from fondue_tf.datasets.sparse import SparseRows
 from fondue_tf.errors import DataError
 from fondue_tf.records import limits
 
 _DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 
+OPTIONS = (*COLUMNS, *IMAGES, "shape")
+
 
 def from_array(
     values: Any, name: str = "array", labels: np.ndarray | None = None, test: Dataset | None = None
 ) -> Dataset:
-    """Wrap an array: one or two axes are a table, three or four are images."""
-    inputs = as_numbers(values)
-    check_shape(inputs.shape)
-    if inputs.ndim in (1, 3):
-        inputs = inputs[..., None]
-    elif _channels_first(inputs.shape):
-        inputs = inputs.transpose(0, 2, 3, 1)
-    check_finite(inputs)
+    """Wrap an array or a sparse matrix: one or two axes are a table, three or four are images."""
+    inputs: Any
+    if hasattr(values, "tocsr"):
+        as_numbers(np.zeros(min(values.shape), values.dtype))  # refuses an empty or complex one
+        inputs = SparseRows(values.astype(np.uint8) if values.dtype == bool else values)
+    else:
+        inputs = as_numbers(values)
+    check_shape(inputs.shape, any_size=True)
+    if inputs.ndim != 2:
+        inputs = inputs[:, None] if inputs.ndim == 1 else as_images(inputs)
     if test and test.inputs.shape[1:] != inputs.shape[1:]:
         raise DataError(
             f"In {name}, the test rows have shape {test.inputs.shape[1:]} and the training rows "
             f"{inputs.shape[1:]}. Make them agree, or remove the test array."
         )
     return Dataset(inputs, labels, np.arange(len(inputs)), name, test)
+
+
+def as_images(array: np.ndarray) -> np.ndarray:
+    """A view with the channels last, of images that have them first, last or not at all."""
+    if array.ndim == 3:
+        return array[..., None]
+    return array.transpose(0, 2, 3, 1) if _channels_first(array.shape) else array
+
+
+def refuse_gaps(data: Dataset) -> None:
+    """Refuse NaN and infinity in a bare array, where they are more often a fault than a gap."""
+    remedy = "Correct them" if data.is_image else "Pass --missing=impute or --missing=drop for NaN"
+    for part in filter(None, (data, data.test)):
+        check_finite(part.inputs, f"{remedy}.")
 
 
 def as_numbers(values: Any) -> np.ndarray:
@@ -51,8 +70,11 @@ def as_numbers(values: Any) -> np.ndarray:
     return array.view(np.uint8) if array.dtype == bool else array
 
 
-def check_shape(shape: tuple[int, ...]) -> None:
-    """Refuse a shape that is neither a table nor images, or is past a limit."""
+def check_shape(shape: tuple[int, ...], *, any_size: bool = False) -> None:
+    """Refuse a shape that is neither a table nor images, or is past a limit.
+
+    `any_size` lets large images pass, for now, as they may be about to shrink.
+    """
     if not 1 <= len(shape) <= 4:
         raise DataError(
             f"The data has shape {shape}. Reshape it to (rows, columns) for a table, or to "
@@ -66,9 +88,9 @@ def check_shape(shape: tuple[int, ...]) -> None:
         if _channels_first(shape):
             sides, channels = shape[2:], shape[1]
         limits.check_limit(channels, limits.MAX_CHANNELS, "channels", "Select fewer.")
-        limits.check_limit(
-            math.prod(sides), limits.MAX_PIXELS, "pixels in an image", "Shrink them to 512×512."
-        )
+        if not any_size:
+            remedy = "Shrink them with --image_size."
+            limits.check_limit(math.prod(sides), limits.MAX_PIXELS, "pixels in an image", remedy)
 
 
 def _channels_first(shape: tuple[int, ...]) -> bool:
@@ -77,10 +99,10 @@ def _channels_first(shape: tuple[int, ...]) -> bool:
 
 def read_npy(path: Path, options: ReadOptions) -> Dataset:
     """Map a `.npy` file into memory, read-only."""
-    options.refuse("key", path.name)
+    options.allow(path.name, *OPTIONS)
     try:
         with path.open("rb") as file:
-            _check_header(file)
+            _check_header(file, options)
         return from_array(np.load(path, mmap_mode="r", allow_pickle=False), path.name)
     except DataError:
         raise
@@ -90,14 +112,17 @@ def read_npy(path: Path, options: ReadOptions) -> Dataset:
 
 def read_npz(path: Path, options: ReadOptions) -> Dataset:
     """Read the array that `key` names, else `x`, `x_train` or the only one, with its companions."""
+    options.allow(path.name, *OPTIONS, "key")
     try:
         with zipfile.ZipFile(path) as archive:
             keys = [n.removesuffix(".npy") for n in archive.namelist() if n.endswith(".npy")]
+            if {"data", "format", "shape"} <= set(keys) and options.key is None:
+                return _read_sparse(path)
             by_lower = {key.lower(): key for key in keys}
 
             def read(key: str, test: Dataset | None = None) -> Dataset:
                 with archive.open(f"{key}.npy") as file:
-                    _check_header(file)
+                    _check_header(file, options)
                     file.seek(0)
                     inputs = np.lib.format.read_array(file, allow_pickle=False)
                 label_key = by_lower.get("y" + key[1:].lower()) if key[:1] in "xX" else None
@@ -111,6 +136,18 @@ def read_npz(path: Path, options: ReadOptions) -> Dataset:
         raise
     except _DAMAGE as error:
         raise _damaged(path, error) from error
+
+
+def _read_sparse(path: Path) -> Dataset:
+    """What `scipy.sparse.save_npz` wrote."""
+    from scipy import sparse
+
+    with np.load(path, allow_pickle=False) as stored:
+        check_shape(tuple(stored["shape"].tolist()))
+    matrix = sparse.load_npz(path)
+    if hasattr(matrix, "check_format"):  # Indices out of range would crash SciPy's own code.
+        matrix.check_format()
+    return from_array(matrix, path.name)
 
 
 def _choose_key(path: Path, keys: list[str], key: str | None) -> str:
@@ -133,14 +170,14 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
     return shape, dtype
 
 
-def _check_header(file: IO[bytes]) -> None:
+def _check_header(file: IO[bytes], options: ReadOptions) -> None:
     shape, dtype = _header(file)
     if dtype.hasobject:
         raise DataError(
             "The array holds pickled Python objects, which are never loaded, since they can run "
             "code. Save it as numbers: np.save(path, np.asarray(array, dtype=float))."
         )
-    check_shape(shape)
+    check_shape(shape, any_size=bool(options.image_size))
 
 
 def _read_labels(archive: zipfile.ZipFile, key: str, count: int) -> np.ndarray | None:

@@ -2,8 +2,11 @@
 
 import functools
 import hashlib
+import json
 import math
-from dataclasses import dataclass
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +16,7 @@ from fondue_tf.errors import DataError
 from fondue_tf.records.seeds import generator
 
 HELD_OUT_FRACTION = 0.1
+_MOST_SORTED = 1_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,12 +25,17 @@ class Dataset:
 
     Attributes:
         inputs: (n, columns) for a table, or (n, height, width, channels) for images. It may be
-            mapped from a file.
+            mapped from a file. A table's gaps are NaN, and a category is its position among
+            its column's `categories`.
         labels: One label, or one row of labels, for each row; or None.
         ids: What names each row in outputs: its position in the source, unless it has an id.
         name: What messages and run folders call the data.
         test: The source's own test split, if it has one.
         scale: `standard` or `none` for a table's columns, or None for the command's default.
+        columns: The names of a table's columns, or None for a bare array.
+        categories: The values of each column that is a category.
+        id_column: The name of the column that `ids` came from, or None.
+        notes: What the reader did, in a few words each.
     """
 
     inputs: np.ndarray
@@ -35,6 +44,10 @@ class Dataset:
     name: str
     test: "Dataset | None" = None
     scale: str | None = None
+    columns: tuple[str, ...] | None = None
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    id_column: str | None = None
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -46,17 +59,35 @@ class Dataset:
     def is_image(self) -> bool:
         return self.inputs.ndim == 4
 
+    @property
+    def levels(self) -> tuple[tuple[str, ...], ...]:
+        """Each column's categories, or nothing at all if no column has any."""
+        names = self.columns if self.columns and self.categories else ()
+        return tuple(self.categories.get(name, ()) for name in names)
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """The `input_shape` of a model for this data, where each category has a column."""
+        if self.categories:
+            return (sum(len(levels) or 1 for levels in self.levels),)
+        return self.inputs.shape[1:]
+
     def describe(self) -> str:
         """What was read, in a line."""
         size = "×".join(map(str, self.inputs.shape[1:]))
         rows = f"images of {size}" if self.is_image else f"rows of {size} columns"
         test = f", and {len(self.test):,} to test on" if self.test else ""
-        return f"{self.name}: {len(self):,} {rows} ({self.inputs.dtype.name}){test}"
+        notes = self.notes if self.columns else (self.inputs.dtype.name, *self.notes)
+        notes += (f"ids from {self.id_column!r}",) if self.id_column else ()
+        details = f" ({'; '.join(notes)})" if notes else ""
+        return f"{self.name}: {len(self):,} {rows}{details}{test}"
 
     @functools.cached_property
     def fingerprint(self) -> str:
         """A hash of every value, by which a run folder knows its data wherever the file moves."""
         digest = hashlib.sha256(f"{self.inputs.shape} {self.inputs.dtype.str}".encode())
+        if self.columns:
+            digest.update(json.dumps([self.columns, self.levels]).encode())
         for block in blocks(self.inputs):
             digest.update(np.ascontiguousarray(block).data)
         if self.test:
@@ -88,10 +119,25 @@ class Part(NamedTuple):
         """At most `count` of the rows, at random: the first rows of a series are not typical."""
         if len(self.rows) <= count:
             return self
-        drawn = generator(seed, "sample").choice(self.rows, count, replace=False)
+        rows, inputs = self.rows, self.data.inputs
+        if self.data.is_image and len(rows) <= _MOST_SORTED:
+            # A file, a folder and TFDS list the same images in three orders. Sorting them by
+            # content first gives all three the same sample.
+            keys = [zlib.crc32(image.tobytes()) for part in blocks(inputs, rows) for image in part]
+            rows = rows[np.argsort(keys, kind="stable")]
+        drawn = generator(seed, "sample").choice(rows, count, replace=False)
         return Part(self.data, np.sort(drawn))
 
     def read(self) -> np.ndarray:
         """The values of the rows."""
         inputs = self.data.inputs
-        return inputs if len(self.rows) == len(inputs) else inputs[self.rows]
+        return inputs[:] if len(self.rows) == len(inputs) else inputs[self.rows]
+
+
+def check_datum_shape(found: tuple[int, ...], expected: tuple[int, ...]) -> None:
+    """Refuse data of another shape than a model's. One channel may go without its axis."""
+    if expected not in (found, (*found, 1)):
+        raise DataError(
+            f"The model takes data of shape {expected}, and each row given has shape {found}. "
+            "Give a batch of such rows, or make a model for this shape."
+        )

@@ -1,10 +1,23 @@
-"""The options of `load_data`, as the readers receive them."""
+"""The options of `load_data`, checked, as the readers receive them."""
 
-from dataclasses import dataclass
+import csv
+import dataclasses
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
-from fondue_tf.errors import ConfigError, check_choice
+from fondue_tf.errors import ConfigError, check_choice, check_integer
+from fondue_tf.records import limits
+from fondue_tf.records.progress import Progress
 
-SCALES = ("none", "standard")
+# The options that each kind of source can use. Any other is refused, not ignored.
+COLUMNS = ("columns", "exclude", "id_column", "missing", "na_values")
+IMAGES = ("image_size", "channels")
+TABLE = (*COLUMNS, *IMAGES, "shape", "decimal")
+_EVERYWHERE = ("split", "scale", "data_dir", "progress")
 
 
 @dataclass(frozen=True)
@@ -14,12 +27,102 @@ class ReadOptions:
     split: str | None = None
     key: str | None = None
     scale: str | None = None
+    data_dir: str | os.PathLike | None = None
+    manual_dir: str | os.PathLike | None = None
+    image_size: Any = None
+    channels: int | None = None
+    shape: Any = None
+    columns: Any = None
+    exclude: Any = None
+    id_column: str | None = None
+    missing: str | None = None
+    na_values: Any = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header_row: int | None = None
+    sheet: str | None = None
+    progress: Progress = field(default_factory=Progress)
 
     def __post_init__(self) -> None:
-        if self.scale is not None:
-            check_choice("scale", self.scale, SCALES)
+        for name, value in self._given().items():
+            if name in _PARSERS:
+                object.__setattr__(self, name, _PARSERS[name](name, value))
 
-    def refuse(self, option: str, source: str) -> None:
-        """Refuse an option that would be ignored, since its user expects it to do something."""
-        if getattr(self, option) is not None:
-            raise ConfigError(f"--{option} doesn't apply to {source}. Leave it out.")
+    def allow(self, source: str, *names: str) -> None:
+        """Refuse any option but these, since whoever gave it expects it to do something."""
+        if extra := [name for name in self._given() if name not in (*names, *_EVERYWHERE)]:
+            raise ConfigError(f"--{extra[0]} doesn't apply to {source}. Leave it out.")
+
+    @property
+    def folder(self) -> Path:
+        """Where prepared data is kept."""
+        return Path(
+            self.data_dir or os.environ.get("TFDS_DATA_DIR") or "data/prepared"
+        ).expanduser()
+
+    def _given(self) -> dict[str, Any]:
+        values = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+def _one_of(*choices: str) -> Any:
+    def parse(name: str, value: Any) -> str:
+        check_choice(name, value, choices)
+        return value
+
+    return parse
+
+
+def _names(name: str, value: Any) -> tuple[str, ...]:
+    """A list, or one string of comma-separated items, which may be quoted as in a CSV."""
+    if isinstance(value, str):
+        return tuple(next(csv.reader([value], skipinitialspace=True), ()))
+    return tuple(map(str, value if hasattr(value, "__iter__") else [value]))
+
+
+def _sizes(name: str, value: Any, lengths: tuple[int, ...]) -> tuple[int, ...]:
+    if isinstance(value, str):
+        value = [
+            int(x) if x.isdecimal() else x for x in re.split(r"[xX×, ]+", value.strip("()[] "))
+        ]
+    parts = value if isinstance(value, Sequence) else [value]
+    if len(parts) not in lengths:
+        raise ConfigError(f"{name} must be like 28,28; got {value!r}.")
+    return tuple(check_integer(f"Each part of {name}", part) for part in parts)
+
+
+def _image_size(name: str, value: Any) -> tuple[int, int]:
+    sizes = _sizes(name, value, (1, 2))
+    if sizes[0] * sizes[-1] > limits.MAX_PIXELS:
+        raise ConfigError(f"image_size is {value}, and the limit is 512×512 pixels.")
+    return sizes[0], sizes[-1]
+
+
+def _channels(name: str, value: Any) -> int:
+    if value not in (1, 3):
+        raise ConfigError(f"channels must be 1 (grey) or 3 (colour); got {value!r}.")
+    return int(value)
+
+
+def _separator(name: str, value: Any) -> str:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(value, value)
+    if not isinstance(separator, str) or len(separator) != 1 or not separator.isascii():
+        raise ConfigError(f"separator must be one character, `tab` or `space`; got {value!r}.")
+    return separator
+
+
+_PARSERS: dict[str, Any] = {
+    "channels": _channels,
+    "columns": _names,
+    "decimal": _one_of(".", ","),
+    "exclude": _names,
+    "header_row": lambda name, value: check_integer(name, value, 0),
+    "id_column": lambda name, value: str(value),
+    "image_size": _image_size,
+    "missing": _one_of("impute", "drop", "error"),
+    "na_values": _names,
+    "scale": _one_of("none", "standard"),
+    "separator": _separator,
+    "shape": lambda name, value: _sizes(name, value, (2, 3)),
+}

@@ -4,20 +4,24 @@ import math
 
 import numpy as np
 
+from fondue_tf import backend
 from fondue_tf.datasets.blocks import chunks
-from fondue_tf.dimension import kernels
 from fondue_tf.dimension.points import Points
 
 _MAX_COMPILED_NEIGHBORS = 200  # beyond this the slots grow too deep to pay
+_MAX_UNCOMPILED_POINTS = 1_000  # so few take less time than importing Keras does
 _BLOCK_VALUES = 2**22
 
 
 def search(points: Points, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Each point's `k` nearest others, as sorted scaled distances and as indices."""
     n = len(points)
-    if n <= kernels.TILE or k > _MAX_COMPILED_NEIGHBORS:
+    if n <= _MAX_UNCOMPILED_POINTS or k > _MAX_COMPILED_NEIGHBORS:
         squared, indices = _search_float64(points, np.arange(n), k)
         return np.sqrt(squared), indices
+    backend.load()
+    from fondue_tf.dimension import kernels
+
     found = kernels.shortlist(points, k + 1)
     listed, norms = found.squared.astype(np.float64), found.norms.astype(np.float64)
     listed[found.indices == np.arange(n)[:, None]] = np.inf

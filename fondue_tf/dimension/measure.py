@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fondue_tf.datasets import load_data, preprocessing
+from fondue_tf.datasets import load_data
 from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.preprocessing.tables import TableScaling, column_moments
 from fondue_tf.dimension.registry import EstimatorLike, estimator_settings, make_estimator
-from fondue_tf.errors import collect_warnings, warn
+from fondue_tf.errors import collect_warnings, listing, warn
 from fondue_tf.records import DimensionResult, presets
 from fondue_tf.records.settings import given
 
@@ -58,16 +59,25 @@ def estimate_dimension(
         dataset = load_data(data)
         sample = dataset.whole().sample(settings["max_samples"], settings["seed"])
         values = sample.read()
-        if dataset.scale == "standard":
-            values = preprocessing.fit(sample).apply(values)
-        elif dataset.scale is None and not dataset.is_image:
-            _warn_if_dominated(sample)
+        if not dataset.is_image:
+            values = _table_values(sample, values)
         result = estimate(values).result
     return dataclasses.replace(result, warnings=tuple(warnings))
 
 
+def _table_values(sample: Part, values: np.ndarray) -> np.ndarray:
+    """A table file or DataFrame is standardised by default, and a bare array is taken as given."""
+    data = sample.data
+    scale = data.scale or ("standard" if data.columns else None)
+    if scale is None:
+        _warn_if_dominated(sample)
+    if scale == "standard" or data.categories or np.isnan(values).any():
+        return TableScaling.fit(sample, standardise=scale == "standard").transform(values)
+    return values
+
+
 def _warn_if_dominated(sample: Part) -> None:
-    _, deviations = preprocessing.column_moments(sample)
+    _, deviations = column_moments(sample)
     order = np.argsort(-deviations)[: np.count_nonzero(deviations)]
     if len(order) < 2:
         return
@@ -76,7 +86,7 @@ def _warn_if_dominated(sample: Part) -> None:
     if count > max(1, len(order) // 4):
         return
     if widths[count - 1] > _DOMINANT_RATIO * np.median(widths[count:]):
-        listed = ", ".join(map(str, sorted(order[:count])[:10])) + (", …" if count > 10 else "")
+        listed = listing([str(column) for column in sorted(order[:count])])
         warn(
             f"A few columns dominate the distances ({count} of {len(deviations)}: {listed}, "
             "counting from 0), so the estimate may be too low. If the columns are in different "

@@ -10,6 +10,7 @@ from keras import ops
 
 from fondue_tf import backend
 from fondue_tf.backend import Tensor
+from fondue_tf.datasets.dataset import check_datum_shape
 from fondue_tf.datasets.preprocessing import Preprocessing, restore
 from fondue_tf.errors import ConfigError, DataError, check_integer
 from fondue_tf.models import batching, registry
@@ -214,7 +215,7 @@ class VAE(keras.Model):
         return ops.reshape(self.decoder(latents, training=training), (-1, *self.datum_shape))
 
     def _as_floats(self, inputs: Tensor) -> Tensor:
-        batching.check_shape(tuple(inputs.shape[1:]), self.datum_shape)
+        check_datum_shape(tuple(inputs.shape[1:]), self.datum_shape)
         is_pixels = len(self.datum_shape) == 3 or self.likelihood.unit_interval
         is_bytes = keras.backend.standardize_dtype(inputs.dtype) == "uint8"
         floats = ops.cast(ops.reshape(inputs, (-1, *self.datum_shape)), "float32")

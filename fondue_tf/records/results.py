@@ -26,6 +26,19 @@ class DimensionResult(Record):
 
 
 @dataclass(frozen=True)
+class PrepareResult(Record):
+    """Data that is ready. `path` is its folder in the cache, or None if it needs none."""
+
+    name: str
+    description: str
+    n_train: int
+    n_test: int
+    shape: tuple[int, ...]
+    path: str | None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class TrainResult(Record):
     """A finished training.
 

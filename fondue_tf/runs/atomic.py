@@ -1,26 +1,17 @@
 """Writes that a reader sees whole or not at all."""
 
 import contextlib
+import functools
 import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fondue_tf.errors import ResourceError
+from fondue_tf import errors
 from fondue_tf.records.base import jsonable
 
-
-@contextlib.contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Turn a failure of the disk into a message."""
-    try:
-        yield
-    except OSError as error:
-        raise ResourceError(
-            f"Can't write {path}: {error.strerror or error}. Free some space or choose another "
-            "place, and run the command again; finished work is kept."
-        ) from error
+writing = functools.partial(errors.writing, elsewhere="another --run_dir")
 
 
 @contextlib.contextmanager

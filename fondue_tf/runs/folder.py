@@ -19,6 +19,7 @@ from fondue_tf.datasets import Dataset, load_data
 from fondue_tf.errors import RunError, RunWarning, warn
 from fondue_tf.records import Trial, files, presets
 from fondue_tf.records.base import Record, jsonable
+from fondue_tf.records.progress import Progress
 from fondue_tf.records.settings import CUSTOM
 from fondue_tf.runs import atomic
 from fondue_tf.runs.reading import Run, load_run, read_evidence
@@ -196,10 +197,10 @@ class RunFolder:
 
 
 def set_up(
-    command: str, data: Any, given: Mapping[str, Any], run_dir: RunDir
+    command: str, data: Any, given: Mapping[str, Any], run_dir: RunDir, progress: Progress
 ) -> tuple[Dataset, RunFolder, dict[str, Any]]:
     """Load a command's data, find its folder, and resolve its settings. Nothing is written."""
-    dataset = load_data(data)
+    dataset = load_data(data, progress=progress)
     if dataset.scale:
         given = {**given, "scale": dataset.scale}
     folder = RunFolder(run_dir, command, dataset, given)

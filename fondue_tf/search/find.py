@@ -10,11 +10,11 @@ import numpy as np
 
 from fondue_tf import backend
 from fondue_tf.datasets import Dataset, preprocessing
-from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.dataset import Part, check_datum_shape
 from fondue_tf.dimension.points import Points
 from fondue_tf.dimension.registry import Estimate, EstimatorLike, estimator_settings, make_estimator
 from fondue_tf.errors import ConfigError, check_choice, collect_warnings
-from fondue_tf.models import VAE, batching, building
+from fondue_tf.models import VAE, building
 from fondue_tf.records import DimensionResult, ModelConfig, SearchResult, TrainConfig, presets
 from fondue_tf.records.limits import MAX_LATENTS
 from fondue_tf.records.progress import Progress
@@ -74,10 +74,10 @@ def find_latent_dim(
     asked |= given(max_dim=max_dim, max_samples=max_samples) | training_settings(training)
     asked |= _model_settings(model) | estimator_settings(estimator)
     with collect_warnings() as warnings:
-        dataset, folder, settings = set_up("search", data, asked, run_dir)
+        dataset, folder, settings = set_up("search", data, asked, run_dir, progress)
         check_choice("method", settings["method"], METHODS)
         estimate = make_estimator(estimator, settings)
-        n_features = math.prod(dataset.inputs.shape[1:])
+        n_features = math.prod(dataset.input_shape)
         settings.setdefault("max_dim", min(4 * n_features, MAX_LATENTS))
         make_model = _model_maker(model, settings, dataset)
         smallest = make_model(1, 0)  # shows a mistake at once, and what `auto` stands for
@@ -162,7 +162,7 @@ def _model_settings(model: ModelLike) -> dict[str, Any]:
 def _model_maker(
     model: ModelLike, settings: Mapping[str, Any], dataset: Dataset
 ) -> Callable[[int, int], VAE]:
-    shape = dataset.inputs.shape[1:]
+    shape = dataset.input_shape
     if isinstance(model, str | ModelConfig):
         if "model" in settings:
             raise ConfigError("This run was made with a model function of your own. Pass it again.")
@@ -172,7 +172,7 @@ def _model_maker(
         made = model(size)
         if not isinstance(made, VAE) or made.latent_dim != size:
             raise ConfigError(f"model({size}) must return a VAE of {size} latents; got {made!r}.")
-        batching.check_shape(shape, made.datum_shape)
+        check_datum_shape(shape, made.datum_shape)
         return made
 
     return make

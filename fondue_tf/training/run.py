@@ -12,10 +12,10 @@ import numpy as np
 
 from fondue_tf import backend
 from fondue_tf.datasets import preprocessing
-from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.dataset import Part, check_datum_shape
 from fondue_tf.errors import ConfigError, RunError, collect_warnings
 from fondue_tf.evaluation.losses import loss_terms
-from fondue_tf.models import VAE, batching, building
+from fondue_tf.models import VAE, building
 from fondue_tf.models.loading import load_weights
 from fondue_tf.records import ModelConfig, TrainConfig, TrainResult, files
 from fondue_tf.records.progress import Progress
@@ -53,14 +53,16 @@ def train(
     began, progress = time.perf_counter(), progress or Progress()
     asked = given(preset=preset, seed=seed) | training_settings(training) | _model_settings(model)
     with collect_warnings() as warnings:
-        dataset, folder, settings = set_up("train", data, asked, run_dir)
-        shape = dataset.inputs.shape[1:]
+        if isinstance(model, VAE) and model.preprocessing:  # It has been trained before.
+            data = model.preprocessing.load(data)
+        dataset, folder, settings = set_up("train", data, asked, run_dir, progress)
+        shape = dataset.input_shape
         if not isinstance(model, VAE):
             model = building.build(settings, shape, settings["latent_dim"], settings["seed"])
             settings |= _model_settings(model)
         if folder.path:
             _check_savable(model)
-        batching.check_shape(shape, model.datum_shape)
+        check_datum_shape(shape, model.datum_shape)
         part, held_out = dataset.split(settings["seed"])
         if model.preprocessing is None:
             model.preprocessing = preprocessing.fit(part, model.likelihood.unit_interval)

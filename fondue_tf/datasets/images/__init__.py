@@ -1,0 +1,1 @@
+"""Images: decoding files, reading folders, and bringing pixels to one size."""

@@ -1,0 +1,42 @@
+"""From data in its own units to what a model sees, and back. It is saved inside the model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fondue_tf.datasets.blocks import blocks
+from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.preprocessing.base import Preprocessing
+from fondue_tf.datasets.preprocessing.images import ImageScaling
+from fondue_tf.datasets.preprocessing.tables import TableScaling, one_hot
+from fondue_tf.errors import DataError
+
+__all__ = ["Preprocessing", "fit", "restore"]
+
+_KINDS: dict[str, type[Preprocessing]] = {each.kind: each for each in (ImageScaling, TableScaling)}
+
+
+def restore(config: Mapping[str, Any]) -> Preprocessing:
+    """The inverse of `Preprocessing.to_config`."""
+    return _KINDS[config["kind"]].from_dict(config)
+
+
+def fit(part: Part, unit_interval: bool = False) -> Preprocessing:
+    """Fit the preprocessing that suits the data.
+
+    Args:
+        part: The training rows.
+        unit_interval: Whether the model needs values in [0, 1], as a Bernoulli likelihood does.
+    """
+    data = part.data
+    if data.is_image:
+        return ImageScaling.fit(part)
+    if not unit_interval:
+        return TableScaling.fit(part, standardise=data.scale != "none")
+    parts = [data, data.test] if data.test else [data]
+    values = (one_hot(block, data.levels) for each in parts for block in blocks(each.inputs))
+    if data.scale == "standard" or any(((block < 0) | (block > 1)).any() for block in values):
+        raise DataError(
+            f"A Bernoulli likelihood needs values in [0, 1], and the columns of {data.name} "
+            "go beyond. Use --likelihood=gaussian, or bring them into [0, 1] and leave out --scale."
+        )
+    return TableScaling.fit(part, standardise=False)

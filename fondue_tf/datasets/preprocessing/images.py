@@ -1,0 +1,68 @@
+"""The preprocessing of images."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fondue_tf.datasets.blocks import blocks
+from fondue_tf.datasets.dataset import Dataset, Part, check_datum_shape
+from fondue_tf.datasets.loading import load_data
+from fondue_tf.datasets.preprocessing.base import Preprocessing, check_varies
+
+
+@dataclass(frozen=True)
+class ImageScaling(Preprocessing):
+    """Maps intensities from [low, high] to [0, 1], clipping any beyond."""
+
+    kind = "image"
+
+    shape: tuple[int, ...]
+    low: float
+    high: float
+
+    @classmethod
+    def fit(cls, part: Part) -> "ImageScaling":
+        ranges = np.array([(b.min(), b.max()) for b in blocks(part.data.inputs, part.rows)], float)
+        least, most = ranges.min(), ranges.max()
+        check_varies(least < most, part)
+        # Keep the customary ranges, so that new images a little brighter are not clipped.
+        customary = [top for top in (1, 255, 65535) if least >= 0 and top / 2 <= most <= top]
+        high = customary[0] if customary else most
+        return cls(part.data.inputs.shape[1:], float(min(least, 0)), float(high))
+
+    def load(self, source: Any) -> Dataset:
+        # Files are brought to the size of the training images. An array of another shape is more
+        # likely a mistake.
+        size, channels = self.shape[:2], self.shape[2]
+        if isinstance(source, str | os.PathLike):
+            data = load_data(
+                source, image_size=size, channels=channels if channels in (1, 3) else None
+            )
+        else:
+            data = load_data(source)
+        check_datum_shape(data.inputs.shape[1:], self.shape)
+        return data
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return self.shape
+
+    def apply(self, batch: np.ndarray) -> np.ndarray:
+        if batch.dtype == np.uint8 and self.low == 0 and self.high == 255:
+            return batch
+        if batch.dtype == np.uint8 and self.low == 0 and self.high == 1:
+            return np.minimum(batch, 1) * np.uint8(255)
+        scaled = (batch.astype(np.result_type(batch, np.float32)) - self.low) / self._span
+        return np.clip(scaled, 0, 1, out=scaled).astype(np.float32, copy=False)
+
+    def undo(self, batch: np.ndarray) -> np.ndarray:
+        return batch * self._span + self.low
+
+    def describe(self) -> str:
+        return f"intensities from {self.low:g} to {self.high:g} mapped to [0, 1]"
+
+    @property
+    def _span(self) -> float:
+        return self.high - self.low

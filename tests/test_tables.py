@@ -1,0 +1,347 @@
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from fondue_tf import ModelConfig, TrainConfig, intrinsic_dimension, load_data, load_model, train
+from fondue_tf.datasets import preprocessing
+from fondue_tf.errors import ConfigError, DataError, DataWarning
+
+pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
+
+RNG = np.random.default_rng(0)
+N = 150
+NAMES = ("température", "mass [kg]", "price", "depth")
+VALUES = (RNG.normal(size=(N, 4)) * [1, 30, 4000, 0.1] + [0, 0, 9000, 0]).round(3)
+FRAME = pd.DataFrame(VALUES, columns=NAMES)
+CLEAN = FRAME.to_csv(index=False)
+HEADER, BODY = CLEAN.split("\n", 1)
+LINES = BODY.splitlines(keepends=True)
+
+
+def spelled(spell, **options):
+    return FRAME.map(spell).to_csv(index=False, **options)
+
+
+def by_numpy(**options):
+    file = io.StringIO()
+    np.savetxt(file, VALUES, **options)
+    return file.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def load(content, name="t.csv", **options):
+        content = content if isinstance(content, bytes) else content.encode()
+        (tmp_path / name).write_bytes(content)
+        data = load_data(tmp_path / name, **options)
+        assert (tmp_path / name).read_bytes() == content
+        return data
+
+    return load
+
+
+SWAP = str.maketrans(".,", ",.")
+AS_SAVED = {
+    "clean": CLEAN,
+    "semicolons": FRAME.to_csv(index=False, sep=";"),
+    "tabs": FRAME.to_csv(index=False, sep="\t"),
+    "bars": FRAME.to_csv(index=False, sep="|"),
+    "spaces": FRAME.to_csv(index=False, sep=" "),
+    "decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
+    "thousands commas": spelled("{:,}".format),
+    "thousands points": spelled(lambda x: f"{x:,}".translate(SWAP), sep=";"),
+    "thousands spaces": spelled(lambda x: f"{x:,}".replace(",", "\u202f")),
+    "minus signs": CLEAN.replace("-", "−"),
+    "brackets": spelled(lambda x: f"({-x})" if x < 0 else x),
+    "trailing minus": spelled(lambda x: f"{-x}-" if x < 0 else x),
+    "units": spelled("{} kg".format),
+    "currency": spelled("${:,}".format),
+    "all quoted": FRAME.to_csv(index=False, quoting=1),
+    "space after separator": FRAME.to_csv(index=False, quoting=1).replace(",", ", "),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac lines": CLEAN.replace("\n", "\r"),
+    "utf-16": FRAME.to_csv(index=False, sep="\t").encode("utf-16"),
+    "utf-16 unmarked": CLEAN.encode("utf-16-le"),
+    "excel's hint": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
+    "title": f'Survey 2024\n"Made by us,\nfor you"\n\n{CLEAN}',
+    "padded title": f"Survey,,,\nVersion,3,,\n,,,\n{CLEAN}",
+    "comments": f"# exported\n{CLEAN}# end\n",
+    "units row": f"{HEADER}\n°C,kg,EUR,m\n{BODY}",
+    "group row": f"site,site,sale,sale\n{CLEAN}",
+    "empty rows": f"\n{HEADER}\n\n{''.join(LINES[:9])},,,\n  \n{''.join(LINES[9:])}\n\n",
+    "empty column": "".join(f",{line}" for line in CLEAN.splitlines(keepends=True)),
+    "trailing separator": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
+    "header again": f"{HEADER}\n{''.join(LINES[:120])}{HEADER}\n{''.join(LINES[120:])}",
+    "total": f"{CLEAN}Total,1,2,3\n",
+    "note": f"{CLEAN}\nSource: our own survey\n",
+    "pandas's index": FRAME.to_csv(),
+    "a filtered index": FRAME.set_axis(RNG.permutation(10**5)[:N]).to_csv(),
+    "R's row names": FRAME.set_axis([f"r{i}" for i in range(N)]).to_csv(index_label=False),
+    "numpy's header": by_numpy(delimiter=",", header=HEADER),
+}
+
+
+@pytest.mark.parametrize("kind", AS_SAVED)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(read, kind):
+    data = read(AS_SAVED[kind])
+    np.testing.assert_array_equal(data.inputs, VALUES)
+    assert data.columns == NAMES
+
+
+@pytest.mark.parametrize(
+    "content",
+    [BODY, f"A title\n{BODY}", by_numpy(), by_numpy(fmt="%12.3f"),
+     BODY.replace(",", ";").replace(".", ","), pd.DataFrame(VALUES).to_csv(),
+     pd.DataFrame(VALUES).to_csv(index=False)],
+    ids=["none", "title", "numpy", "aligned", "decimal commas", "numbered, index", "numbered"],
+)  # fmt: skip
+def test_without_names_no_row_is_lost_or_added(read, content):
+    np.testing.assert_array_equal(read(content, "T.TXT").inputs, VALUES)
+
+
+def test_wavelengths_are_a_header(read):
+    spectra = pd.DataFrame(RNG.normal(size=(40, 12)).round(2), columns=np.geomspace(400, 700, 12))
+    np.testing.assert_array_equal(read(spectra.to_csv(index=False)).inputs, spectra)
+
+
+@given(
+    seed=st.integers(0, 999),
+    width=st.integers(2, 6),
+    form=st.sampled_from([(",", "."), (";", "."), (";", ","), ("\t", ","), ("|", ".")]),
+    header=st.booleans(),
+    gaps=st.sampled_from([0, 0.1]),
+)
+def test_any_table_comes_back(tmp_path_factory, seed, width, form, header, gaps):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(40, width)) * 10.0 ** rng.integers(-6, 6, width)
+    values[:, 1:][rng.random((40, width - 1)) < gaps] = np.nan
+    path = tmp_path_factory.mktemp("any") / "t.csv"
+    frame = pd.DataFrame(values).add_prefix("x")
+    frame.to_csv(path, sep=form[0], decimal=form[1], header=header, index=False)
+    np.testing.assert_array_equal(load_data(path).inputs, values)
+
+
+def test_what_is_ambiguous_names_the_flag_that_settles_it(read):
+    content = "a;b\n" + "".join(
+        f"{1 + i % 9},{i * 37 % 900 + 100};{i * i % 17}\n" for i in range(30)
+    )
+    with pytest.raises(DataError, match=r"'a' has '1,100' in data row 1.*--decimal"):
+        read(content)
+    assert read(content, decimal=",").inputs[0, 0] == 1.1
+    assert read(content, decimal=".").inputs[0, 0] == 1100
+    assert len(read(f"5,1,4,2\n{BODY}", header_row=1)) == N
+    assert read("温度,b\n1,2\n3,5\n".encode("cp932"), encoding="cp932").columns == ("温度", "b")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        (HEADER, "no rows"),
+        (CLEAN + "1.5,2.5\n", "Row 152 of the file has 2 cells"),
+        (CLEAN + "1,2,3,4,5\n", "Row 152 of the file has 5 cells"),
+        (f"{CLEAN}1,2,oops,4\n", "'price' has 'oops' in data row 151.*--na_values"),
+        (f"{CLEAN}1,2,inf,4\n", "'price' has infinity in data row 151"),
+        ("a,b\n" + "".join(f"x {i},y {i}\n" for i in range(30)), "no column of numbers"),
+    ],
+)
+def test_a_broken_table_is_refused_by_name(read, content, message):
+    with pytest.raises(DataError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.csv", "t.xls"])
+def test_a_file_of_another_kind_is_refused(read, name):
+    with pytest.raises(DataError):
+        read(RNG.bytes(3000), name)
+
+
+def test_a_workbook(tmp_path):
+    path, book = tmp_path / "T.XLSX", openpyxl.Workbook()
+    book.active.append(["Read me, version", 2])
+    sheet = book.create_sheet("data")
+    for row in [["Survey"], [], NAMES, *VALUES[:5].tolist(), [], *VALUES[5:].astype(str).tolist()]:
+        sheet.append([None, *row])
+    book.save(path)
+    np.testing.assert_array_equal(load_data(path).inputs, VALUES)
+    book.copy_worksheet(sheet)
+    book.save(path)
+    with pytest.raises(DataError, match=r"several sheets of data: data, data Copy.*--sheet"):
+        load_data(path)
+    assert load_data(path, sheet="data").columns == NAMES
+
+
+STAMPS = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.sort(RNG.integers(0, 10**7, N)), "s")
+SECONDS = STAMPS.as_unit("s").astype("int64")
+LITTER = [
+    ("n", np.arange(N), "row numbers"),
+    ("n", RNG.permutation(N) + 1000, "row numbers"),
+    ("t", np.arange(N) * 0.25, "row numbers"),
+    ("PatientID", RNG.integers(0, 10**6, N), "ids"),
+    ("code", [f"S{i:04}" for i in range(N)], "ids"),
+    ("when", STAMPS, "timestamps"),
+    ("when", STAMPS.strftime("%d.%m.%Y"), "timestamps"),
+    ("when", STAMPS.strftime("%d %b %Y"), "timestamps"),
+    ("when", SECONDS, "timestamps"),
+    ("created_at", SECONDS * 1000, "timestamps"),
+    ("date", SECONDS // 86400 + 25569, "timestamps"),
+    ("remark", [f"seen {i % 70} times" for i in range(N)], "free text"),
+    ("site", 7, "constant"),
+    ("site", "Oslo", "constant"),
+    ("unused", np.nan, "empty"),
+]
+
+
+@pytest.fixture(params=["frame", "csv", "xlsx", "parquet"])
+def source(request, tmp_path):
+    """Turns a DataFrame into each kind of table source."""
+
+    def make(frame):
+        path = tmp_path / f"t.{request.param}"
+        if request.param != "frame":
+            getattr(frame, "to_" + request.param.replace("xlsx", "excel"))(path, index=False)
+        return frame if request.param == "frame" else path
+
+    return make
+
+
+@pytest.mark.parametrize(("name", "values", "kind"), LITTER)
+def test_litter_is_set_aside_by_name(source, name, values, kind):
+    with pytest.warns(DataWarning, match=f"Set aside as {kind}.*'{name}'"):
+        data = load_data(source(FRAME.assign(**{name: values})))
+    np.testing.assert_array_equal(data.inputs, VALUES)
+
+
+def test_measurements_that_resemble_litter_are_kept(recwarn):
+    frame = FRAME.assign(
+        reaction_time=RNG.integers(200, 900, N),
+        humid=RNG.integers(0, 100, N),
+        population=np.sort(RNG.integers(0, 10**7, N)),
+        score=np.append(RNG.integers(0, 99, N - 1), 99),
+        flag=RNG.random(N) < 0.5,
+    )
+    np.testing.assert_array_equal(load_data(frame).inputs, frame.astype(float))
+    assert not recwarn.list
+
+
+def test_litter_leaves_the_estimate_alone_unless_it_is_named(source):
+    dirty = source(FRAME.assign(n=np.arange(N), when=STAMPS))
+    standardised = (VALUES - VALUES.mean(0)) / VALUES.std(0)
+    assert intrinsic_dimension(dirty) == pytest.approx(intrinsic_dimension(standardised), rel=1e-9)
+    assert load_data(dirty, columns=["N", "Price"]).columns == ("n", "price")
+    assert load_data(dirty, exclude="mass [kg],depth").columns == ("température", "price")
+    with pytest.raises(DataError, match=r"no column 'prize', which --columns names. It has: 'temp"):
+        load_data(dirty, columns=["prize"])
+    with pytest.raises(DataError, match="150 values in 'when', and the limit is 100"):
+        load_data(dirty, columns=["when"])
+
+
+def test_codes_for_gaps_are_warned_of_and_can_be_named(source):
+    coded = FRAME.copy()
+    coded.loc[[3, 9], "depth"] = -9999
+    with pytest.warns(DataWarning, match=r"'depth' has -9999 in 2 of its rows.*--na_values=-9999"):
+        load_data(source(coded))
+    data = load_data(source(coded), na_values=[-9999])
+    assert np.argwhere(np.isnan(data.inputs)).tolist() == [[3, 3], [9, 3]]
+
+
+def test_gaps_and_ids(read):
+    frame = FRAME.astype(object).assign(id=[f"{i:03}" for i in range(N)])
+    frame.iloc[[0, 5, 6], 1] = ["", "N/A", "#DIV/0!"]
+    content = frame.to_csv(index=False)
+    with pytest.warns(DataWarning, match=r"Filled 3 missing values.* 3 in 'mass \[kg\]'"):
+        data = read(content)
+    filled = preprocessing.fit(data.whole()).transform(data.inputs)
+    assert filled[[0, 5, 6], 1].tolist() == [0, 0, 0]
+    dropped = read(content, missing="drop")
+    assert (dropped.id_column, dropped.ids[:5].tolist()) == (
+        "id",
+        ["001", "002", "003", "004", "007"],
+    )
+    np.testing.assert_array_equal(dropped.inputs[4], VALUES[7])
+    with pytest.raises(DataError, match="--missing=impute"):
+        read(content, missing="error")
+    assert read(content, id_column="price").columns == ("température", "mass [kg]", "depth")
+    assert load_data(FRAME[10:]).ids[0] == 10
+
+
+def test_a_bare_array_has_gaps_only_when_told():
+    values = VALUES.copy()
+    values[4, 2] = np.nan
+    with pytest.raises(DataError, match=r"NaN, first at row 4, column 2.*--missing"):
+        load_data(values)
+    assert 4 not in load_data(values, missing="drop").ids
+    imputed = intrinsic_dimension(load_data(values, missing="impute"))
+    values[4, 2] = np.nanmean(values[:, 2])
+    assert imputed == pytest.approx(intrinsic_dimension(values))
+    np.testing.assert_array_equal(load_data(values, exclude=[0]).inputs, values[:, 1:])
+    with pytest.raises(ConfigError, match="--sheet doesn't apply"):
+        load_data(values, sheet="a")
+
+
+def test_categories_are_one_hot_whatever_their_spelling(source):
+    colours = np.array(["red", "Red ", "blue", "green", None])[np.arange(N) % 5]
+    data = load_data(source(FRAME.assign(colour=colours)))
+    assert (data.categories, data.input_shape) == ({"colour": ("blue", "green", "red")}, (7,))
+    fitted = preprocessing.fit(data.whole())
+    expected = np.array([[0, 0, 1], [0, 0, 1], [1, 0, 0], [0, 1, 0], [0.25, 0.25, 0.5]])
+    np.testing.assert_allclose(
+        fitted.apply(data.inputs[:5])[:, 4:], expected - expected[4], atol=1e-7
+    )
+    np.testing.assert_allclose(fitted.undo(fitted.transform(data.inputs[:4])), data.inputs[:4])
+
+
+def test_a_saved_model_matches_new_data_by_name(tmp_path):
+    frame = FRAME.assign(colour=np.array(["red", "blue", "green"])[np.arange(N) % 3])
+    frame.loc[2, "price"] = np.nan
+    result = train(
+        ModelConfig(latent_dim=2), frame, training=TrainConfig(steps=5), run_dir=tmp_path
+    )
+    model, expected = load_model(tmp_path), result.model.encode(frame)
+    held_out = load_data(frame).split(0)[1].rows
+    assert model.preprocessing.fill[2] == pytest.approx(frame.price.drop(held_out).mean())
+
+    new = frame.iloc[[2], ::-1].rename(columns=str.upper).assign(extra=1)  # one row: all constant
+    new.to_csv(tmp_path / "new.csv", index=False)
+    for data in (new, tmp_path / "new.csv"):
+        np.testing.assert_allclose(model.encode(data), expected[[2]], atol=1e-5)
+    with pytest.warns(DataWarning, match="unseen in training, read as gaps: 'pink'"):
+        model.encode(new.assign(COLOUR="pink"))
+    with pytest.raises(DataError, match="no column 'depth'"):
+        model.encode(frame.drop(columns="depth"))
+    with pytest.raises(DataError, match="'depth' held numbers in training"):
+        model.encode(frame.assign(depth="deep"))
+    with pytest.raises(DataError, match="matched by column name"):
+        model.encode(np.zeros((1, 7)))
+
+
+def test_a_sparse_matrix_gives_what_its_dense_form_gives(tmp_path):
+    matrix = sparse.random_array((300, 40), density=0.2, rng=0)
+    sparse.save_npz(tmp_path / "s.npz", matrix.tocsc())
+    dense = matrix.toarray()
+    for source in (matrix, sparse.csr_matrix(matrix), tmp_path / "s.npz"):
+        assert intrinsic_dimension(source) == intrinsic_dimension(dense)
+        assert load_data(source).fingerprint == load_data(dense).fingerprint
+    losses = {train(ModelConfig(), x, training=TrainConfig(steps=2)).loss for x in (matrix, dense)}
+    assert len(losses) == 1
+
+
+def test_the_command_says_what_it_read_and_did(fondue):
+    FRAME.assign(kind=["a", "b"] * (N // 2)).to_csv("t.csv", sep=";", decimal=",")
+    code, out, err = fondue("dimension", "t.csv", "--json")
+    assert (code, out["n_features"], len(out["warnings"])) == (0, 6, 1)
+    assert (
+        "Read t.csv: 150 rows of 5 columns (1 more not used; ids from '0'); columns standardised"
+        in err
+    )
+    assert (
+        fondue("dimension", "t.csv", '--columns=price,"mass [kg]"', "--json")[1]["n_features"] == 2
+    )
