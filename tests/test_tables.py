@@ -75,6 +75,7 @@ AS_SAVED = {
     "padded title": f"Survey,,,\nVersion,3,,\n,,,\n{CLEAN}",
     "comments": f"# exported\n{CLEAN}# end\n",
     "units row": f"{HEADER}\n°C,kg,EUR,m\n{BODY}",
+    "sparse units row": f"{HEADER}\n-,kg,,\n{BODY}",
     "group row": f"site,site,sale,sale\n{CLEAN}",
     "empty rows": f"\n{HEADER}\n\n{''.join(LINES[:9])},,,\n  \n{''.join(LINES[9:])}\n\n",
     "empty column": "".join(f",{line}" for line in CLEAN.splitlines(keepends=True)),
@@ -193,6 +194,7 @@ LITTER = [
     ("when", SECONDS, "timestamps"),
     ("created_at", SECONDS * 1000, "timestamps"),
     ("date", SECONDS // 86400 + 25569, "timestamps"),
+    ("taken", SECONDS / 86400 + 25569, "timestamps"),
     ("remark", [f"seen {i % 70} times" for i in range(N)], "free text"),
     ("site", 7, "constant"),
     ("site", "Oslo", "constant"),
@@ -288,7 +290,7 @@ def test_a_bare_array_has_gaps_only_when_told():
 
 
 def test_categories_are_one_hot_whatever_their_spelling(source):
-    colours = np.array(["red", "Red ", "blue", "green", None])[np.arange(N) % 5]
+    colours = np.array(["red", "Red. ", "blue", "green", None])[np.arange(N) % 5]
     data = load_data(source(FRAME.assign(colour=colours)))
     assert (data.categories, data.input_shape) == ({"colour": ("blue", "green", "red")}, (7,))
     fitted = preprocessing.fit(data.whole())

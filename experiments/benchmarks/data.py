@@ -29,7 +29,7 @@ def loading(folder: Path, rounds: int) -> None:
     path = folder / "table.csv"
     write_csv(path)
     programs = [
-        _TIMED.format("fondue_tf", f"fondue_tf.load_data({str(path)!r})"),
+        _TIMED.format("pandas, fondue_tf", f"fondue_tf.load_data({str(path)!r})"),
         _TIMED.format("pandas", f"pandas.read_csv({str(path)!r})"),
     ]
     times = [float(python("-c", program)) for program in programs * rounds]

@@ -10,3 +10,8 @@ def tidy(text: str, *, as_name: bool = False) -> str:
     """
     words = unicodedata.normalize("NFKC", text).replace("−", "-").casefold().split()
     return "".join(words).replace("_", "") if as_name else " ".join(words)
+
+
+def category_key(text: str) -> str:
+    """What makes two cells one category. `South.` is `south`."""
+    return tidy(text).removesuffix(".")

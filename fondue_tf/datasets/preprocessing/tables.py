@@ -12,7 +12,7 @@ from fondue_tf.datasets.blocks import blocks
 from fondue_tf.datasets.dataset import Dataset, Part, check_datum_shape
 from fondue_tf.datasets.loading import has_column_names, load_data
 from fondue_tf.datasets.preprocessing.base import Preprocessing, check_varies
-from fondue_tf.datasets.wording import tidy
+from fondue_tf.datasets.wording import category_key, tidy
 from fondue_tf.errors import DataError, listing, warn
 
 Levels = Sequence[Sequence[str]]
@@ -129,11 +129,11 @@ def _recoded(
     found, index = np.unique(values[present], return_inverse=True)
     # A column of 1, 2 and 3+ reads as numbers in a file that has no 3+.
     texts = [theirs[int(value)] if theirs else f"{value:g}" for value in found]
-    codes = {tidy(level): code for code, level in enumerate(ours)}
-    if unseen := [repr(text) for text in texts if tidy(text) not in codes]:
+    codes = {category_key(level): code for code, level in enumerate(ours)}
+    if unseen := [repr(text) for text in texts if category_key(text) not in codes]:
         warn(f"Column {name!r} has categories unseen in training, read as gaps: {listing(unseen)}.")
     recoded = values.copy()
-    recoded[present] = np.array([codes.get(tidy(text), np.nan) for text in texts])[index]
+    recoded[present] = np.array([codes.get(category_key(text), np.nan) for text in texts])[index]
     return recoded
 
 

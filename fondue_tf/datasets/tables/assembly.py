@@ -3,17 +3,19 @@
 import collections
 import contextlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
+from fondue_tf import backend
 from fondue_tf.datasets.arrays import check_shape
 from fondue_tf.datasets.blocks import chunks
 from fondue_tf.datasets.dataset import Dataset
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.tables import cells, litter
 from fondue_tf.datasets.tables.cells import Column
-from fondue_tf.datasets.wording import tidy
+from fondue_tf.datasets.wording import category_key, tidy
 from fondue_tf.errors import DataError, listing, warn
 from fondue_tf.records import limits
 
@@ -34,6 +36,7 @@ def assemble(
     screen: bool = True,
     ids: tuple[str, np.ndarray] | None = None,
     labels: np.ndarray | None = None,
+    notes: tuple[str, ...] = (),
 ) -> Dataset:
     """Make a dataset. `screen` sets litter aside; `ids` names the rows unless a column does."""
     _make_names_distinct(columns)
@@ -59,8 +62,12 @@ def assemble(
     id_name, row_ids = _ids(id_column) if id_column else ids or (None, np.arange(count))
     kept = _rows_to_keep(features, options.missing or "impute")
     inputs = np.empty((count, len(features)))
-    for part in chunks(count, len(features), 2**20):  # Whole columns would thrash the cache.
+
+    def fill(part: slice) -> None:  # by blocks of rows, as whole columns would thrash the cache
         inputs[part] = np.array([feature.values[part] for feature in features]).T
+
+    with ThreadPoolExecutor(backend.cpu_count()) as pool:
+        list(pool.map(fill, chunks(count, len(features))))
     unused = len(columns) - len(features)
     return Dataset(
         inputs[kept],
@@ -70,7 +77,7 @@ def assemble(
         columns=tuple(feature.column.name for feature in features),
         categories={f.column.name: f.levels for f in features if f.levels},
         id_column=id_name,
-        notes=(f"{unused:,} more not used",) if unused else (),
+        notes=(f"{unused:,} more not used", *notes) if unused else notes,
     )
 
 
@@ -108,9 +115,9 @@ def _feature(column: Column, gaps: frozenset[str]) -> _Feature:
                 values = np.where(values == float(gap), np.nan, values)
         return _Feature(column, values)
     found, index = cells.distinct(column.text)
-    tidied = [tidy(cell) for cell in found]
+    tidied = ["" if tidy(cell) in gaps else category_key(cell) for cell in found]
     spellings = {key: cell.strip() for key, cell in reversed(list(zip(tidied, found, strict=True)))}
-    codes = {key: code for code, key in enumerate(sorted(set(tidied) - gaps))}
+    codes = {key: code for code, key in enumerate(sorted(set(tidied) - {""}))}
     values = np.array([codes.get(key, np.nan) for key in tidied], float)[index]
     return _Feature(column, values, tuple(spellings[key] for key in codes))
 

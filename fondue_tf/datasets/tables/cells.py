@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -53,6 +54,12 @@ def is_number(cell: str) -> bool:
     """Whether a cell holds a number, in any spelling."""
     match = _NUMBER.fullmatch(tidy(cell))
     return bool(match and _marks(match))
+
+
+def as_text(series: pd.Series) -> pa.ChunkedArray:
+    """A pandas column as cells, with gaps empty."""
+    text = pa.array(series.astype("string[pyarrow]").fillna(""))
+    return pa.chunked_array(text if isinstance(text, pa.ChunkedArray) else [text]).cast(pa.string())
 
 
 def distinct(text: pa.ChunkedArray) -> tuple[list[str], np.ndarray]:

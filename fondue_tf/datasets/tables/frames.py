@@ -13,7 +13,7 @@ from fondue_tf.datasets.arrays import check_shape
 from fondue_tf.datasets.dataset import Dataset
 from fondue_tf.datasets.options import TABLE, ReadOptions
 from fondue_tf.datasets.tables import assembly
-from fondue_tf.datasets.tables.cells import Column
+from fondue_tf.datasets.tables.cells import Column, as_text
 from fondue_tf.errors import DataError
 
 
@@ -58,5 +58,4 @@ def _column(name: str, series: pd.Series) -> Column:
         whole = series.dtype.kind in "iu" and not series.hasnans  # An id must keep every digit.
         numbers = series.to_numpy() if whole else series.to_numpy(float, na_value=np.nan)
         return Column(name, numbers=numbers, named=named)
-    text = series.astype("string").fillna("").to_numpy(object)
-    return Column(name, pa.chunked_array([text], pa.string()), named=named)
+    return Column(name, as_text(series), named=named)

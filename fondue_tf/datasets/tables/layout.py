@@ -38,6 +38,14 @@ class Layout(NamedTuple):
     header: Row | None
     numeric: list[int]
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a user should hear of it."""
+        header = () if self.header else ("no header",)
+        return header + (
+            (f"data from row {self.start + 1}",) if self.start > 1 - len(header) else ()
+        )
+
 
 def is_blank(row: Row) -> bool:
     """Whether a row is empty, a rule, or a comment."""
@@ -89,7 +97,9 @@ def find_layout(head: Sequence[Row], header_row: int | None) -> Layout:
             titles = [n for n in above if is_full(n) and _balance(cells(n, numeric)) < 0]
             if titles:  # Of names, units and groups, the names are the most varied.
                 header = max(titles, key=lambda n: len({c.strip() for c in rows[n]} - {""}))
-                start = titles[-1] + 1
+                words = [n for n in above if not any(map(is_number, cells(n, numeric)))]
+                units = [n for n in words if _balance(cells(n, numeric)) < 0]
+                start = max(titles + units) + 1
             elif _are_numbered_names(
                 cells(first, numeric), [[r[j] for j in numeric] for r in lower]
             ):
@@ -162,31 +172,40 @@ def rectangular(rows: Sequence[Row], layout: Layout) -> list[pa.ChunkedArray]:
 
 
 def columns_of(body: list[pa.ChunkedArray], layout: Layout) -> list[Column]:
-    """Name the columns, without the rows that aren't data."""
+    """Name the columns, without the rows that aren't data. Some may be numbers already."""
     header = layout.header or [""] * layout.width
     filler = np.arange(len(body[0]))
     for text, name in zip(body, header, strict=True):  # empty rows, rules, and the header again
-        cells = text if len(filler) == len(text) else text.take(filler)
-        again = pc.equal(pc.utf8_trim_whitespace(cells), name if not is_number(name) else "")
-        filler = filler[pc.or_(pc.match_substring_regex(cells, _RULE), again).to_numpy()]
         if not len(filler):
             break
+        cells = text if len(filler) == len(text) else text.take(filler)
+        if cells.type != pa.string():
+            filler = filler[cells.is_null().to_numpy()]
+            continue
+        again = pc.equal(pc.utf8_trim_whitespace(cells), name if not is_number(name) else "")
+        filler = filler[pc.or_(pc.match_substring_regex(cells, _RULE), again).to_numpy()]
     if len(filler):
         body = [text.take(np.delete(np.arange(len(text)), filler)) for text in body]
     count = len(body[0])
     while count > 2 and (kind := _footer(body, count - 1, layout)):
         count -= 1
-        _left_out([text[count].as_py() for text in body], kind)
+        _left_out(_row(body, count), kind)
     if not count:
         raise DataError("The table has a header and no rows. Check that the right file was given.")
     return [
         Column(name or str(j), text[:count], named=bool(name))
+        if text.type == pa.string()
+        else Column(name or str(j), numbers=text[:count].to_numpy(), named=bool(name))
         for j, (name, text) in enumerate(zip(header, body, strict=True))
     ]
 
 
+def _row(body: list[pa.ChunkedArray], index: int) -> Row:
+    return [str(text[index].as_py()) if text[index].is_valid else "" for text in body]
+
+
 def _footer(body: list[pa.ChunkedArray], index: int, layout: Layout) -> str | None:
-    row = [text[index].as_py() for text in body]
+    row = _row(body, index)
     filled = [j for j, cell in enumerate(row) if cell.strip()]
     if not filled or is_number(row[filled[0]]) or tidy(row[filled[0]]) in GAPS:
         return None

@@ -18,6 +18,7 @@ _DATE = re.compile(
 )
 _EPOCHS = [(6e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 1989 to 2096
 _DAYS = [(20_000, 60_000), (19_000_101, 21_001_231)]  # as Excel counts them, and as 20240131
+_RECENT_DAYS = (38_000, 50_000)  # 2004 to 2036. A decade of these needs no name to be dates.
 _CODES = (99, 999, 9999, 99999, 999999, 9999999, 999.9, 9999.9, 32767, 32768)
 _ENOUGH_ROWS = 20  # for a pattern to be no accident
 _GLANCE = 1_000
@@ -31,6 +32,8 @@ def in_numbers(column: Column, values: np.ndarray, position: int, has_header: bo
     name, count = _words(column.name), len(values)
     whole = _are_whole(values[:_GLANCE]) and _are_whole(values)
     if _TIME_NAME.search(name) and any(a <= low and high <= b for a, b in _EPOCHS + _DAYS):
+        return TIMESTAMPS
+    if _RECENT_DAYS[0] <= low and high <= min(_RECENT_DAYS[1], low + 4000):
         return TIMESTAMPS
     if whole and _ID_NAME.fullmatch(name):
         return IDS

@@ -2,73 +2,78 @@
 
 import collections
 import csv
-import io
 import itertools
 import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import charset_normalizer
+import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 
 from fondue_tf.datasets.dataset import Dataset
 from fondue_tf.datasets.options import TABLE, ReadOptions
 from fondue_tf.datasets.tables import assembly, cells, layout
 from fondue_tf.errors import DataError
 
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SEPARATORS = "\t;|, "  # A tie goes to the first, since the later ones also occur inside cells.
 _SCORED_CELLS = 30
+_HINT = re.compile(r"(?i)sep=([ -~\t])\s*$")
+_PLAIN = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?")
+
+
+class _File(NamedTuple):
+    path: Path
+    encoding: str
+
+    def lines(self) -> Iterator[str]:
+        with self.path.open(encoding=self.encoding, newline="") as file:
+            yield file.readline().removeprefix("\ufeff")
+            yield from file
+
+    def rows(self, separator: str) -> Any:
+        """A `csv.reader`. Excel's hint about the separator comes as an empty row."""
+        lines = ("\n" if _HINT.match(line) else line for line in self.lines())
+        if separator == " ":
+            lines = (line.strip() + "\n" for line in lines)
+        return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def read_text(path: Path, options: ReadOptions) -> Dataset:
     """Read a table of separated values."""
     options.allow(path.name, *TABLE, "separator", "encoding", "header_row")
     encodings = [options.encoding] if options.encoding else _ENCODINGS
-    text = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1.0).best()
-    if text is None:
+    match = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1.0).best()
+    if match is None:
         raise DataError(
             f"{path} is not text in {options.encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it "
             "as UTF-8, or name its encoding, as in --encoding=cp932."
         )
-    content = str(text).encode()
-    del text
+    file = _File(path, match.encoding)
+    del match  # It holds the whole file.
     try:
-        separator = options.separator or _separator(content)
-        head = list(itertools.islice(_rows(content, separator), layout.HEAD_ROWS))
+        separator = options.separator or _separator(file)
+        head = list(itertools.islice(file.rows(separator), layout.HEAD_ROWS))
         found = layout.find_layout(head, options.header_row)
-        body = _regular(content, separator, found)
-        body = body or layout.rectangular(list(_rows(content, separator)), found)
+        body = _regular(file, separator, found, _plain_columns(head, found, options))
+        body = body or layout.rectangular(list(file.rows(separator)), found)
     except csv.Error as error:
         raise DataError(
             f"{path} is not a table ({error}). Check its quotes and its kind."
         ) from error
-    return assembly.assemble(layout.columns_of(body, found), path.name, options)
+    return assembly.assemble(layout.columns_of(body, found), path.name, options, notes=found.notes)
 
 
-def _lines(content: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
-
-
-def _rows(content: bytes, separator: str) -> Iterator[list[str]]:
-    lines = _lines(content)
-    if separator == " ":
-        lines = (line.strip() + "\n" for line in lines)
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    if content[:4].lower() == b"sep=":  # Excel's hint is no row of the table.
-        next(rows)
-        yield []
-    yield from rows
-
-
-def _separator(content: bytes) -> str:
-    if hint := re.match(rb"(?i)sep=([ -~\t])\s", content):
-        return hint[1].decode()
+def _separator(file: _File) -> str:
+    if hint := _HINT.match(next(file.lines(), "")):
+        return hint[1]
 
     def score(separator: str) -> float:
         try:
-            head = itertools.islice(_rows(content, separator), layout.HEAD_ROWS)
+            head = itertools.islice(file.rows(separator), layout.HEAD_ROWS)
             rows = [row for row in head if not layout.is_blank(row)]
         except csv.Error:  # A wide row, left in one piece, is past the reader's limit.
             return 0
@@ -90,24 +95,47 @@ def _separator(content: bytes) -> str:
     return next((s for s in "\t;" if scores[s] >= 1.9), max(scores, key=scores.__getitem__))
 
 
-def _regular(content: bytes, separator: str, found: layout.Layout) -> list[pa.ChunkedArray] | None:
-    """The columns by Arrow's parallel reader, or None if rows are ragged or padded with spaces."""
-    if separator == " " or f'{separator} "'.encode() in content[: 2**20]:
+def _plain_columns(head: list[list[str]], found: layout.Layout, options: ReadOptions) -> set[int]:
+    """The columns that start with plain numbers, whose text needn't be kept."""
+    rows = [row for row in head[found.start :] if len(row) == found.width]
+    commas = any("," in cell and cells.is_number(cell) for row in rows for cell in row)
+    if commas or options.decimal == "," or options.id_column:
+        return set()
+    filled = (list(filter(None, column)) for column in zip(*rows, strict=True))
+    return {j for j, column in enumerate(filled) if column and all(map(_PLAIN.fullmatch, column))}
+
+
+def _regular(
+    file: _File, separator: str, found: layout.Layout, plain: set[int]
+) -> list[pa.ChunkedArray] | None:
+    """The columns by pandas's fast reader, or None if the rows are ragged."""
+    if separator == " ":
         return None
-    names = [str(j) for j in range(found.width)]
     try:
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(content)[_offset(content, separator, found.start) :]),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=2**24),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in content),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        ).columns
-    except pa.ArrowInvalid:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            frame = pd.read_csv(
+                file.path,
+                sep=separator,
+                encoding=file.encoding,
+                header=None,
+                skiprows=found.start,
+                skipinitialspace=True,
+                dtype={j: str for j in range(found.width) if j not in plain},
+                keep_default_na=False,
+                na_values={j: ["", "NA", "NaN", "nan"] for j in plain},
+            )
+    except (pd.errors.ParserError, pd.errors.EmptyDataError):
         return None
-
-
-def _offset(content: bytes, separator: str, rows: int) -> int:
-    """The bytes in the first rows, of which some may take several lines."""
-    reader = csv.reader(_lines(content), delimiter=separator, skipinitialspace=True)
-    collections.deque(itertools.islice(reader, rows), 0)
-    return sum(len(line.encode()) for line in itertools.islice(_lines(content), reader.line_num))
+    if frame.shape[1] != found.width:
+        return None
+    last = frame.iloc[:, -1]
+    if last.isna().any() or (last == "").any():  # pandas pads a short row without a word.
+        body = itertools.islice(file.rows(separator), found.start, None)
+        if any(len(row) != found.width and not layout.is_blank(row) for row in body):
+            return None
+    return [
+        pa.chunked_array([pa.array(series)])
+        if series.dtype.kind in "iuf"
+        else cells.as_text(series)
+        for _, series in frame.items()
+    ]

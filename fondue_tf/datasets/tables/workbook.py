@@ -33,7 +33,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Dataset:
     rows = [row + [""] * (width - len(row)) for row in rows]
     found = layout.find_layout(rows[: layout.HEAD_ROWS], options.header_row)
     columns = layout.columns_of(layout.rectangular(rows, found), found)
-    return assembly.assemble(columns, path.name, options)
+    return assembly.assemble(columns, path.name, options, notes=found.notes)
 
 
 def _rows(sheet: Any) -> Iterator[list[str]]:
