@@ -7,6 +7,9 @@ from fondue_tf import backend
 
 def module() -> Any:
     """Its `distributions` namespace, for the tensors of the backend in use."""
-    import tensorflow_probability as tfp
+    if backend.name() == "jax":
+        from tensorflow_probability.substrates import jax as tfp
+    else:
+        import tensorflow_probability as tfp
 
-    return (tfp.substrates.jax if backend.name() == "jax" else tfp).distributions
+    return tfp.distributions
