@@ -108,6 +108,17 @@ def test_without_names_no_row_is_lost_or_added(read, content):
     np.testing.assert_array_equal(read(content, "T.TXT").inputs, VALUES)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_an_accent_after_megabytes_of_ascii(read, encoding):
+    content = "x,town\n" + "1.5,Oslo\n2.5,Bern\n" * 130_000 + "3.5,Malmö\n"
+    assert read(content.encode(encoding)).categories == {"town": ("Bern", "Malmö", "Oslo")}
+
+
+def test_a_numbered_header_keeps_its_names_beside_an_index(read):
+    data = read(pd.DataFrame(VALUES).to_csv(), columns=[0, 1])
+    np.testing.assert_array_equal(data.inputs, VALUES[:, :2])
+
+
 def test_wavelengths_are_a_header(read):
     spectra = pd.DataFrame(RNG.normal(size=(40, 12)).round(2), columns=np.geomspace(400, 700, 12))
     np.testing.assert_array_equal(read(spectra.to_csv(index=False)).inputs, spectra)

@@ -101,7 +101,8 @@ def find(names: Sequence[str], columns: Sequence[Column], flag: str) -> list[Col
 
 def _make_names_distinct(columns: list[Column]) -> None:
     seen: set[str] = set()
-    for position, column in enumerate(columns):
+    # Named columns first: a header of 0, 1, 2 keeps its 0 beside an unnamed index.
+    for position, column in sorted(enumerate(columns), key=lambda pair: not pair[1].named):
         while column.name in seen:
             column.name += f".{position}"
         seen.add(column.name)

@@ -21,6 +21,7 @@ from fondue_tf.errors import DataError
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SEPARATORS = "\t;|, "  # A tie goes to the first, since the later ones also occur inside cells.
 _SCORED_CELLS = 30
+_BLOCK = 2**20
 _HINT = re.compile(r"(?i)sep=([ -~\t])\s*$")
 _PLAIN = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?")
 
@@ -46,14 +47,16 @@ def read_text(path: Path, options: ReadOptions) -> Dataset:
     """Read a table of separated values."""
     options.allow(path.name, *TABLE, "separator", "encoding", "header_row")
     encodings = [options.encoding] if options.encoding else _ENCODINGS
-    match = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1.0).best()
+    with path.open("rb") as raw:  # Later blocks of plain ASCII would only cost the library time.
+        first, later = raw.read(_BLOCK), iter(lambda: raw.read(_BLOCK), b"")
+        content = b"".join([first, *itertools.filterfalse(bytes.isascii, later)])
+    match = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1.0).best()
     if match is None:
         raise DataError(
             f"{path} is not text in {options.encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it "
             "as UTF-8, or name its encoding, as in --encoding=cp932."
         )
     file = _File(path, match.encoding)
-    del match  # It holds the whole file.
     try:
         separator = options.separator or _separator(file)
         head = list(itertools.islice(file.rows(separator), layout.HEAD_ROWS))
@@ -134,7 +137,7 @@ def _regular(
         if any(len(row) != found.width and not layout.is_blank(row) for row in body):
             return None
     return [
-        pa.chunked_array([pa.array(series)])
+        pa.chunked_array([pa.array(series.to_numpy(), from_pandas=bool(series.hasnans))])
         if series.dtype.kind in "iuf"
         else cells.as_text(series)
         for _, series in frame.items()
