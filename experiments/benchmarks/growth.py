@@ -4,6 +4,7 @@ import sys
 
 from experiments.benchmarks.estimators import normal
 from experiments.benchmarks.timing import header, megabytes, python, row, seconds
+from fondue_tf import backend
 from fondue_tf.dimension import nearest_neighbors
 
 COLUMNS = 784
@@ -12,6 +13,7 @@ COLUMNS = 784
 def measure(rows: int) -> None:
     """Print the seconds of a search, and its peak memory beyond the input and the imports."""
     data = normal(rows, COLUMNS)
+    backend.load()
     before = megabytes("VmRSS")
     nearest_neighbors(data[:2000])  # compiles
     print(seconds(lambda: nearest_neighbors(data)), megabytes("VmHWM") - before)

@@ -55,8 +55,10 @@ class _Tile(NamedTuple):
 def shortlist(points: Points, count: int) -> Shortlist:
     """Find at least `count` candidates for each point's nearest, among more than `TILE` points."""
     n_tiles = math.ceil(len(points) / TILE)
-    # A slot that fills up with true neighbours lowers `floor`. Make that rare.
-    depth = next(d for d in itertools.count(2) if math.comb(count, d) < 1e-5 * SLOTS ** (d - 1))
+    # A slot that fills up with true neighbours lowers `floor`. Make that rare; less so in
+    # a large search, where the slots take much memory and redoing a few rows costs little.
+    rare = 1e-9 * max(len(points), 10_000)
+    depth = next(d for d in itertools.count(2) if math.comb(count, d) < rare * SLOTS ** (d - 1))
     mask = _int32(2 ** (n_tiles * _GROUPS).bit_length() - 1)
     empty = ops.convert_to_tensor(np.full((SLOTS, TILE), _FAR).view(np.int32))
     # Strips form a pipeline: each takes what the tiles have kept so far from the strip above,
