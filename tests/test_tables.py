@@ -119,6 +119,12 @@ def test_a_numbered_header_keeps_its_names_beside_an_index(read):
     np.testing.assert_array_equal(data.inputs, VALUES[:, :2])
 
 
+def test_names_with_units_are_a_header(read):
+    data = read(f"400nm,450nm,500nm,550nm\n{BODY}")
+    assert (len(data), data.columns[0]) == (N, "400nm")
+    assert len(read(spelled("{} kg".format, header=False))) == N
+
+
 def test_wavelengths_are_a_header(read):
     spectra = pd.DataFrame(RNG.normal(size=(40, 12)).round(2), columns=np.geomspace(400, 700, 12))
     np.testing.assert_array_equal(read(spectra.to_csv(index=False)).inputs, spectra)
@@ -158,6 +164,7 @@ def test_what_is_ambiguous_names_the_flag_that_settles_it(read):
     [
         ("", "empty"),
         (HEADER, "no rows"),
+        (CLEAN.replace(".", ","), "both separator and decimal mark"),
         (CLEAN + "1.5,2.5\n", "Row 152 of the file has 2 cells"),
         (CLEAN + "1,2,3,4,5\n", "Row 152 of the file has 5 cells"),
         (f"{CLEAN}1,2,oops,4\n", "'price' has 'oops' in data row 151.*--na_values"),

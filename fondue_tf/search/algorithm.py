@@ -1,5 +1,5 @@
-"""Algorithms 1 and 2 of "FONDUE: an algorithm to find the optimal dimensionality of the latent
-representations of variational autoencoders"."""
+"""Algorithms 1 and 2 of "FONDUE: an algorithm to automatically find the dimensionality of the
+latent representations of variational autoencoders"."""
 
 import functools
 import math

@@ -41,10 +41,10 @@ class Layout(NamedTuple):
     @property
     def notes(self) -> tuple[str, ...]:
         """What a user should hear of it."""
-        header = () if self.header else ("no header",)
-        return header + (
-            (f"data from row {self.start + 1}",) if self.start > 1 - len(header) else ()
-        )
+        notes = [] if self.header else ["no header"]
+        if self.start > (1 if self.header else 0):
+            notes.append(f"data from row {self.start + 1}")
+        return tuple(notes)
 
 
 def is_blank(row: Row) -> bool:
@@ -106,6 +106,12 @@ def find_layout(head: Sequence[Row], header_row: int | None) -> Layout:
                 header, start = first, first + 1
             else:
                 header, start = None, next(filter(is_data, numbers))
+                if above and 1 < len(rows[above[-1]]) == width / 2:
+                    raise DataError(
+                        f"Row {above[-1] + 1} has half as many cells as the rows below, as if "
+                        "commas were both separator and decimal mark. Save the file with "
+                        "semicolons, or remove that row if it is a title."
+                    )
     return Layout(start, width, None if header is None else _aligned(rows[header], lower), numeric)
 
 
@@ -133,6 +139,8 @@ def _are_numbered_names(first: Row, others: Sequence[Row]) -> bool:
         first, others = first[1:], [row[1:] for row in others]
     if len(first) < 2:
         return False
+    if all(cell.strip()[-1:].isalpha() for cell in first):  # such as 400nm
+        return not any(cell.strip()[-1:].isalpha() and is_number(cell) for cell in others[-1])
     whole = all(cell.strip().isdecimal() for row in others for cell in row)
     if counts(first) and (len(first) >= 5 or not whole):
         return not any(map(counts, others))

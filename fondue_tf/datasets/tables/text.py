@@ -63,7 +63,7 @@ def read_text(path: Path, options: ReadOptions) -> Dataset:
         found = layout.find_layout(head, options.header_row)
         body = _regular(file, separator, found, _plain_columns(head, found, options))
         body = body or layout.rectangular(list(file.rows(separator)), found)
-    except csv.Error as error:
+    except (csv.Error, UnicodeError) as error:
         raise DataError(
             f"{path} is not a table ({error}). Check its quotes and its kind."
         ) from error
