@@ -125,6 +125,12 @@ def test_names_with_units_are_a_header(read):
     assert len(read(spelled("{} kg".format, header=False))) == N
 
 
+def test_utf_8_minus_signs_among_words_are_not_read_as_windows_text(read):
+    rows = (f"S{i:04},south,{x},{y},checked {i} times\n" for i, (x, y, *_) in enumerate(VALUES))
+    data = read("sample_id,site,temp,mass,notes\n" + "".join(rows).replace("-", "−"))
+    np.testing.assert_array_equal(data.inputs, VALUES[:, :2])
+
+
 def test_wavelengths_are_a_header(read):
     spectra = pd.DataFrame(RNG.normal(size=(40, 12)).round(2), columns=np.geomspace(400, 700, 12))
     np.testing.assert_array_equal(read(spectra.to_csv(index=False)).inputs, spectra)

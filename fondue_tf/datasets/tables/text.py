@@ -18,7 +18,8 @@ from fondue_tf.datasets.options import TABLE, ReadOptions
 from fondue_tf.datasets.tables import assembly, cells, layout
 from fondue_tf.errors import DataError
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# The library gives valid UTF-8 its due priority only once it has tried ASCII as well.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SEPARATORS = "\t;|, "  # A tie goes to the first, since the later ones also occur inside cells.
 _SCORED_CELLS = 30
 _BLOCK = 2**20
