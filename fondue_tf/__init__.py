@@ -7,13 +7,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fondue_tf import dimension, errors, models
+    from fondue_tf import dimension, errors, evaluation, models
     from fondue_tf.datasets import Dataset, load_data
     from fondue_tf.dimension import intrinsic_dimension
     from fondue_tf.errors import FondueError
+    from fondue_tf.evaluation import evaluate
     from fondue_tf.models import VAE, load_model
     from fondue_tf.records import (
         EstimatorConfig,
+        Evaluation,
         ModelConfig,
         SearchResult,
         TrainConfig,
@@ -29,6 +31,7 @@ __all__ = [
     "VAE",
     "Dataset",
     "EstimatorConfig",
+    "Evaluation",
     "FondueError",
     "ModelConfig",
     "Run",
@@ -37,6 +40,8 @@ __all__ = [
     "TrainResult",
     "dimension",
     "errors",
+    "evaluate",
+    "evaluation",
     "find_latent_dim",
     "intrinsic_dimension",
     "load_data",
@@ -47,13 +52,21 @@ __all__ = [
     "train",
 ]
 
-_MODULES = ("dimension", "errors", "models")
+_MODULES = ("dimension", "errors", "evaluation", "models")
 _HOMES = {
     "datasets": ("Dataset", "load_data"),
     "dimension": ("intrinsic_dimension",),
     "errors": ("FondueError",),
+    "evaluation": ("evaluate",),
     "models": ("VAE", "load_model"),
-    "records": ("EstimatorConfig", "ModelConfig", "SearchResult", "TrainConfig", "TrainResult"),
+    "records": (
+        "EstimatorConfig",
+        "Evaluation",
+        "ModelConfig",
+        "SearchResult",
+        "TrainConfig",
+        "TrainResult",
+    ),
     "runs": ("Run", "load_run"),
     "search": ("find_latent_dim", "search_with"),
     "training": ("train",),

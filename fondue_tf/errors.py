@@ -49,6 +49,10 @@ class RunWarning(FondueWarning):
     """A run goes on in other circumstances than it began in."""
 
 
+class BoundWarning(FondueWarning):
+    """A loss is not a bound on the likelihood, and can't be compared with one that is."""
+
+
 _collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
 
 

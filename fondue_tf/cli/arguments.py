@@ -1,6 +1,7 @@
 """The flags. One left out stays None, so that a preset or a run folder can supply it."""
 
 import argparse
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from fondue_tf import __version__
@@ -34,11 +35,21 @@ class _Flags:
     def __init__(self, parser: argparse.ArgumentParser, command: str, title: str) -> None:
         self.group, self._defaults = parser.add_argument_group(title), DEFAULTS.get(command, {})
 
-    def add(self, name: str, kind: type, text: str, metavar: str = "") -> None:
+    def add(self, name: str, kind: Callable[[str], Any], text: str, metavar: str = "") -> None:
         if name in self._defaults:
             text += f" (default: {self._defaults[name]})"
-        metavar = metavar or {int: "N", float: "X", str: "NAME"}[kind]
+        metavar = metavar or ("N" if kind is int else "NAME" if kind is str else "X")
         self.group.add_argument(f"--{name}", type=kind, metavar=metavar, help=text)
+
+    def switch(self, name: str, text: str) -> None:
+        self.group.add_argument(f"--{name}", action="store_true", default=None, help=text)
+
+
+def rank(text: str) -> int | float:
+    """`5` is a count; `0.1`, `10%` and `1.0` are fractions of the latent size."""
+    if text.endswith("%"):
+        return float(text[:-1]) / 100
+    return int(text) if text.strip().isdecimal() else float(text)
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -56,33 +67,82 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="fondue", description="How many latent dimensions does your data need?")
     parser.add_argument("--version", action="version", version=f"fondue_tf {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, summary, groups in (
-        ("search", "find the latent size", (_search, _model, _training, _estimator)),
-        ("train", "train a VAE and save it", (_model, _training)),
-        ("dimension", "estimate the intrinsic dimension of data", (_estimator,)),
-        ("prepare", "fetch and decode a dataset, once, into the cache", ()),
-    ):
-        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
-        for add_group in (_general, *groups, _data, _images, _tables):
+    for name, (summary, groups) in _commands().items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        command = commands.add_parser(name, help=summary, description=description)
+        for add_group in groups:
             add_group(command, name)
     return parser
 
 
-def _general(parser: argparse.ArgumentParser, command: str) -> None:
+def _commands() -> dict[
+    str, tuple[str, tuple[Callable[[argparse.ArgumentParser, str], None], ...]]
+]:
+    """Each command's summary, and its groups of flags."""
+    reading = (_source, _data, _images, _tables)
+    using = (_trained, _general, _output, *reading)
+    return {
+        "search": (
+            "find the latent size",
+            (_general, _run, _search, _model, _training, _estimator, *reading),
+        ),
+        "train": ("train a VAE and save it", (_general, _run, _model, _training, *reading)),
+        "evaluate": (
+            "measure a model's loss, log-likelihood and latents",
+            (_trained, _general, _evaluation, *reading),
+        ),
+        "encode": ("write each row's latents", using),
+        "score": ("write each row's reconstruction term and KL, to find odd ones", using),
+        "reconstruct": ("write each row as the model redraws it", using),
+        "sample": ("write new rows, drawn from a model", (_trained, _general, _output)),
+        "dimension": ("estimate the intrinsic dimension of data", (_general, _estimator, *reading)),
+        "prepare": ("fetch and decode a dataset, once, into the cache", (_general, *reading)),
+    }
+
+
+def _source(parser: argparse.ArgumentParser, command: str) -> None:
     parser.add_argument("source", metavar="SOURCE", help=_SOURCES)
+
+
+def _trained(parser: argparse.ArgumentParser, command: str) -> None:
+    parser.add_argument("model", metavar="RUN_DIR", help="a run folder, or a .keras file")
+
+
+def _general(parser: argparse.ArgumentParser, command: str) -> None:
     flags = _Flags(parser, command, "general")
-    flags.group.add_argument("--json", action="store_true", help="print one JSON object")
+    flags.switch("json", "print one JSON object")
     flags.group.add_argument("--device", choices=DEVICES, default="auto", help="where to compute")
-    if command == "prepare":
-        return
-    flags.add("preset", str, f"a paper's settings, which flags override: {', '.join(PRESETS)}")
     flags.add("seed", int, "fixes everything random")
-    if command != "dimension":
-        flags.group.add_argument(
-            "--run_dir",
-            metavar="DIR",
-            help="the run folder (default: one under runs/, named from the data and flags)",
-        )
+    if command in ("dimension", "search", "train"):
+        flags.add("preset", str, f"a paper's settings, which flags override: {', '.join(PRESETS)}")
+
+
+def _run(parser: argparse.ArgumentParser, command: str) -> None:
+    flags = _Flags(parser, command, "run folder")
+    flags.add("run_dir", str, "by default one under runs/, named from the data and flags", "DIR")
+
+
+def _output(parser: argparse.ArgumentParser, command: str) -> None:
+    flags = _Flags(parser, command, "output")
+    kinds = ".npy, .csv or .parquet"
+    if command in ("reconstruct", "sample"):
+        kinds += ", or .png for a grid of images"
+    flags.add("output", str, f"{kinds} (default: a file in the run folder)", "FILE")
+    if command == "encode":
+        flags.switch("sampled", "a sample from each posterior, in place of its mean")
+    if command == "sample":
+        flags.add("count", int, "how many")
+
+
+def _evaluation(parser: argparse.ArgumentParser, command: str) -> None:
+    flags = _Flags(parser, command, "evaluation")
+    flags.add("repeats", int, "Monte Carlo repeats of the loss")
+    flags.add("importance_samples", int, "samples a row for the log-likelihood; 0 skips it")
+    flags.add("proposal", str, "posterior, or prior, which is loose but serves rp")
+    flags.add("max_samples", int, "the most rows to use, drawn at random (default: all)")
+    flags.switch("layers", "add the intrinsic dimension of each layer")
+    flags.switch("downstream", "add the macro-F1 of a logistic regression on the data's labels")
+    flags.add("label", str, "do that on this column of a table, or this position among the labels")
 
 
 def _data(parser: argparse.ArgumentParser, command: str) -> None:
@@ -130,8 +190,12 @@ def _model(parser: argparse.ArgumentParser, command: str) -> None:
     flags = _Flags(parser, command, "model")
     if command == "train":
         flags.add("latent_dim", int, "the latent size")
-    flags.add("architecture", str, "mlp, fc, conv, conv_2x2 or auto")
-    flags.add("covariance", str, "the form of the posterior's covariance")
+    flags.add("architecture", str, "mlp, fc, conv, conv_2x2, rp_conv or auto")
+    flags.add("hidden_units", int, "the width of its dense layers")
+    flags.add("covariance", str, "diagonal, full, rp, rp_diagonal, or none for an autoencoder")
+    flags.add(
+        "rank", rank, "of rp or rp_diagonal: a count, or a fraction such as 0.1 (the default)"
+    )
     flags.add("likelihood", str, "bernoulli, gaussian or auto")
     flags.add("noise_scale", float, "a Gaussian likelihood's standard deviation (default: 0.5)")
     flags.add("beta", float, "the weight of the KL")
@@ -144,6 +208,7 @@ def _training(parser: argparse.ArgumentParser, command: str) -> None:
     flags.add("batch_size", int, "rows in a batch")
     flags.add("learning_rate", float, "Adam's step size")
     flags.add("adam_epsilon", float, "Adam's epsilon")
+    flags.add("weight_decay", float, "this times each weight is added to its gradient")
 
 
 def _search(parser: argparse.ArgumentParser, command: str) -> None:

@@ -4,16 +4,23 @@ import dataclasses
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from fondue_tf import backend
 from fondue_tf.datasets import Dataset, load_data
+from fondue_tf.datasets.labels import labels_of
 from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.errors import warn
+from fondue_tf.outputs import targets
 from fondue_tf.records import EstimatorConfig, ModelConfig, PrepareResult, TrainConfig
 from fondue_tf.records.base import Record
+from fondue_tf.records.presets import DEFAULTS
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.settings import given
 from fondue_tf.runs import AutoFolder
+
+if TYPE_CHECKING:
+    from fondue_tf.models import VAE
 
 T = TypeVar("T")
 
@@ -66,18 +73,71 @@ def prepare(args: Namespace, progress: Progress) -> Record:
     )
 
 
+def evaluate(args: Namespace, progress: Progress) -> Record:
+    """`fondue evaluate`."""
+    options = _flags(args, "seed", "repeats", "importance_samples", "proposal", "max_samples")
+    options |= _flags(args, "layers", "downstream")
+    model = _open_model(args)
+    data = _new_data(args, model, progress)
+    from fondue_tf import evaluation
+
+    if args.label is not None:
+        options["labels"] = labels_of(args.source, data, args.label, _reading(args))
+    return evaluation.evaluate(model, data.whole(), progress=progress, **options)
+
+
+def use(args: Namespace, progress: Progress) -> Record:
+    """`fondue encode`, `score`, `reconstruct` and `sample`."""
+    source = getattr(args, "source", None)
+    options = {} if args.command == "reconstruct" else _flags(args, "seed", "sampled")
+    path = args.output and targets.check_output(args.output, args.model, source)
+    model = _open_model(args)
+    from fondue_tf.outputs import uses
+
+    if not path:
+        name = targets.default_output(args.command, args.model, source, model.datum_shape)
+        path = targets.check_output(name, args.model, source)
+    if source is None:
+        count = DEFAULTS["sample"]["count"] if args.count is None else args.count
+        return uses.sample(model, count, path, progress, **options)
+    data = _new_data(args, model, progress)
+    return getattr(uses, args.command)(model, data, path, progress, **options)
+
+
 COMMANDS: dict[str, Callable[[Namespace, Progress], Record]] = {
     "dimension": dimension,
+    "evaluate": evaluate,
     "prepare": prepare,
     "search": search,
     "train": train,
+    **dict.fromkeys(("encode", "reconstruct", "sample", "score"), use),
 }
 
 
 def _start(args: Namespace, progress: Progress) -> Dataset:
     backend.configure_process(args.device)
-    names = (field.name for field in dataclasses.fields(ReadOptions))
-    return load_data(args.source, **_flags(args, *names), progress=progress)
+    return load_data(args.source, **_reading(args), progress=progress)
+
+
+def _open_model(args: Namespace) -> "VAE":
+    backend.configure_process(args.device)
+    backend.load()
+    from fondue_tf.models import load_model
+
+    return load_model(args.model)
+
+
+def _new_data(args: Namespace, model: "VAE", progress: Progress) -> Dataset:
+    load = model.preprocessing.load if model.preprocessing else load_data
+    data = load(args.source, **_reading(args), progress=progress)
+    progress.note(f"Read {data.describe()}.")
+    if data.test:
+        warn(f"The {len(data.test):,} rows of the test split are left out. --split=test uses them.")
+    return data
+
+
+def _reading(args: Namespace) -> dict[str, Any]:
+    return _flags(args, *(field.name for field in dataclasses.fields(ReadOptions)))
 
 
 def _flags(args: Namespace, *names: str) -> dict[str, Any]:

@@ -7,7 +7,16 @@ from rich.console import Console
 from rich.table import Table
 
 from fondue_tf.cli.terminal import plain
-from fondue_tf.records import DimensionResult, PrepareResult, SearchResult, TrainResult
+from fondue_tf.records import (
+    DimensionResult,
+    Evaluation,
+    OutputResult,
+    PrepareResult,
+    SearchResult,
+    TrainResult,
+)
+
+_NO_BOUND = "This loss is not a bound on the likelihood, and can't be compared with other models'."
 
 
 @functools.singledispatch
@@ -37,7 +46,38 @@ def _show_training(result: TrainResult, out: Console) -> None:
     if result.status == "ok":
         out.print(f"Held-out loss: {result.loss:.2f} nats", style="bold")
         out.print(f"That is reconstruction {result.reconstruction:.2f} plus KL {result.kl:.2f}.")
+        if not result.is_bound:
+            out.print(_NO_BOUND)
     _show_ending(result, f"{result.latent_dim} latents", out)
+
+
+@show.register
+def _show_output(result: OutputResult, out: Console) -> None:
+    what = "images" if result.output.lower().endswith(".png") else "rows"
+    out.print(f"Wrote {result.n_rows:,} {what} to {plain(result.output)}")
+
+
+@show.register
+def _show_evaluation(result: Evaluation, out: Console) -> None:
+    spread = "" if result.loss_sd is None else f" ± {result.loss_sd:.2f}"
+    out.print(f"Loss: {result.loss:.2f}{spread} nats, on {result.n_samples:,} rows", style="bold")
+    out.print(f"That is reconstruction {result.reconstruction:.2f} plus KL {result.kl:.2f}.")
+    if not result.is_bound:
+        out.print(_NO_BOUND)
+    if result.log_likelihood is not None:
+        out.print(
+            f"Log-likelihood: {result.log_likelihood:.2f}, from {result.importance_samples:,} "
+            f"samples of the {result.proposal} for each row"
+        )
+    types = ", ".join(f"{count} {name}" for name, count in result.variable_types.items())
+    out.print(f"Latents: {types}")
+    if result.latent_kl:
+        each = " ".join(f"{kl:.2f}" for kl in result.latent_kl)
+        out.print(f"In use: {result.informative_dim}. The KL of each: {each}")
+    if result.macro_f1 is not None:
+        out.print(f"Downstream macro-F1: {result.macro_f1:.3f}")
+    for name, dimension in (result.layer_dimensions or {}).items():
+        out.print(f"Dimension of {plain(name)}: {dimension:.2f}")
 
 
 @show.register

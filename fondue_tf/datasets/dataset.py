@@ -35,6 +35,7 @@ class Dataset:
         columns: The names of a table's columns, or None for a bare array.
         categories: The values of each column that is a category.
         id_column: The name of the column that `ids` came from, or None.
+        na_values: The values that were read as gaps, besides the usual ones.
         notes: What the reader did, in a few words each.
     """
 
@@ -48,6 +49,7 @@ class Dataset:
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     id_column: str | None = None
     notes: tuple[str, ...] = ()
+    na_values: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -127,6 +129,14 @@ class Part(NamedTuple):
             rows = rows[np.argsort(keys, kind="stable")]
         drawn = generator(seed, "sample").choice(rows, count, replace=False)
         return Part(self.data, np.sort(drawn))
+
+    def distinct(self) -> "Part":
+        """The first row of each set of identical ones."""
+        inputs, first = self.data.inputs, dict[bytes, int]()
+        values = (row for block in blocks(inputs, self.rows) for row in block)
+        for row, value in zip(self.rows, values, strict=True):
+            first.setdefault(hashlib.sha1(value.tobytes(), usedforsecurity=False).digest(), row)
+        return Part(self.data, np.array(list(first.values())))
 
     def read(self) -> np.ndarray:
         """The values of the rows."""

@@ -81,8 +81,12 @@ def load_data(
     """
     given = {name: value for name, value in locals().items() if value is not None}
     del given["source"]
-    options = ReadOptions(**given)
-    data = _choose_split(_read(source, options), split)
+    return read(source, ReadOptions(**given))
+
+
+def read(source: Any, options: ReadOptions) -> Dataset:
+    """`load_data`, with its options gathered."""
+    data, scale = _choose_split(_read(source, options), options.split), options.scale
     if options.shape or options.image_size or options.channels:
         data = _reader("images.arrays:reshape")(data, options)
     arrays.check_shape(data.inputs.shape)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fondue_tf.errors import ConfigError, check_choice, check_integer
 from fondue_tf.records import limits
@@ -16,13 +16,20 @@ from fondue_tf.records.progress import Progress
 # The options that each kind of source can use. Any other is refused, not ignored.
 COLUMNS = ("columns", "exclude", "id_column", "missing", "na_values")
 IMAGES = ("image_size", "channels")
-TABLE = (*COLUMNS, *IMAGES, "shape", "decimal")
+TABLE = (*COLUMNS, *IMAGES, "shape", "decimal", "trained")
 _EVERYWHERE = ("split", "scale", "data_dir", "progress")
+
+
+class TrainedOn(NamedTuple):
+    """The table that a model was trained on. New data needs its columns, and may have its ids."""
+
+    columns: tuple[str, ...]
+    id_column: str | None
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """See `load_data`."""
+    """See `load_data`. `trained` is set when the data is read for a trained model."""
 
     split: str | None = None
     key: str | None = None
@@ -42,6 +49,7 @@ class ReadOptions:
     encoding: str | None = None
     header_row: int | None = None
     sheet: str | None = None
+    trained: TrainedOn | None = None
     progress: Progress = field(default_factory=Progress)
 
     def __post_init__(self) -> None:

@@ -1,13 +1,26 @@
-"""Comparing what people type."""
+"""Comparing what people type, and writing it back as text."""
 
+import re
 import unicodedata
+
+_FORMULA = r"[=+\-@\t\r]"
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_GUARD = re.compile(f"^'(?= *{_FORMULA})")
+
+
+def as_cell(text: str) -> str:
+    """Text for a CSV. What a spreadsheet would run as a formula gets an apostrophe in front."""
+    runs = re.match(f" *{_FORMULA}", text) and not _NUMBER.fullmatch(text)
+    return f"'{text}" if runs else text
 
 
 def tidy(text: str, *, as_name: bool = False) -> str:
     """Text without the differences of case, width, spacing and accents' form that mean nothing.
 
-    In the name of a column, spaces and underscores mean nothing either.
+    In the name of a column, spaces and underscores mean nothing either. Nor does the apostrophe
+    that `as_cell` adds, so that a file of ours can be read again.
     """
+    text = _GUARD.sub("", text)
     words = unicodedata.normalize("NFKC", text).replace("−", "-").casefold().split()
     return "".join(words).replace("_", "") if as_name else " ".join(words)
 

@@ -1,6 +1,7 @@
 """The intrinsic dimension of any source."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ import numpy as np
 from fondue_tf.datasets import load_data
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing.tables import TableScaling, column_moments
-from fondue_tf.dimension.registry import EstimatorLike, estimator_settings, make_estimator
-from fondue_tf.errors import collect_warnings, listing, warn
+from fondue_tf.dimension.registry import Estimate, EstimatorLike, estimator_settings, make_estimator
+from fondue_tf.errors import TooFewPointsError, collect_warnings, listing, warn
 from fondue_tf.records import DimensionResult, presets
 from fondue_tf.records.settings import given
 
@@ -63,6 +64,14 @@ def estimate_dimension(
             values = _table_values(sample, values)
         result = estimate(values).result
     return dataclasses.replace(result, warnings=tuple(warnings))
+
+
+def dimension_of(representation: np.ndarray, estimate: Callable[[np.ndarray], Estimate]) -> float:
+    """The dimension of a network's outputs: 0 if it sends all the data to a few points."""
+    try:
+        return estimate(representation).result.dimension
+    except TooFewPointsError:
+        return 0.0
 
 
 def _table_values(sample: Part, values: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What an encoder makes of some rows, and how much each latent carries."""
+"""What an encoder makes of some rows."""
 
 from typing import NamedTuple
 
@@ -6,10 +6,8 @@ import numpy as np
 from keras import ops
 
 from fondue_tf.datasets.dataset import Part
-from fondue_tf.models import VAE, batching
-from fondue_tf.records.seeds import generator
-
-INFORMATIVE_KL = 0.1  # nats
+from fondue_tf.evaluation.losses import paired_noise
+from fondue_tf.models import VAE
 
 
 class Representations(NamedTuple):
@@ -20,26 +18,23 @@ class Representations(NamedTuple):
     sampled: np.ndarray
 
 
-def represent(model: VAE, part: Part, seed: int) -> Representations:
-    """Encode the rows, drawing one sample for each."""
-    rng = generator(seed, "representations")
-    covariance, parts = model.covariance, []
-    for batch in batching.batches(part, model.datum_shape, model.preprocessing):
+def represent(model: VAE, part: Part, seed: int, *, aligned: bool = False) -> Representations:
+    """Encode the rows, drawing one sample for each.
+
+    `aligned` is for counting idle latents. Where the covariance has no axes of its own, it turns
+    to the principal axes of the means, on which the idle directions lie.
+    """
+    covariance, parts, axes = model.covariance, [], None
+    if aligned and not covariance.has_own_axes:
+        means = model.encode(part).astype(np.float64)
+        axes = np.linalg.eigh(means.T @ means).eigenvectors[:, ::-1].astype(np.float32)
+    for span, batch in model.batches(part):
         mean, parameters = model.infer(batch)
-        sampled = mean + covariance.deviation(parameters, model.draw_noise(rng, len(batch)))
-        tensors = mean, covariance.variances(parameters), sampled
-        parts.append([ops.convert_to_numpy(tensor) for tensor in tensors])
+        noise = ops.convert_to_tensor(paired_noise(seed, 0, span, covariance.noise_dim))
+        sampled = mean + covariance.deviation(parameters, noise)
+        variance = covariance.variances(parameters)
+        if axes is not None:
+            variance = ops.sum(ops.square(ops.matmul(axes.T, covariance.scale(parameters))), -1)
+            mean, sampled = ops.matmul(mean, axes), ops.matmul(sampled, axes)
+        parts.append([ops.convert_to_numpy(tensor) for tensor in (mean, variance, sampled)])
     return Representations(*np.concatenate(parts, axis=1))
-
-
-def latent_kl(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """The KL of each latent's marginal posterior from N(0, 1), averaged over the rows."""
-    variance = np.maximum(variance, np.finfo(np.float32).tiny, dtype=np.float64)
-    return 0.5 * np.mean(
-        np.square(mean, dtype=np.float64) + variance - 1 - np.log(variance), axis=0
-    )
-
-
-def informative_dim(kl: np.ndarray) -> int:
-    """How many latents are in use, judged by their mean KL."""
-    return int(np.sum(kl > INFORMATIVE_KL))

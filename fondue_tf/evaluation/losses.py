@@ -1,34 +1,99 @@
-"""The terms of the loss on some rows."""
+"""The terms of the loss, over some rows or for each."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from keras import ops
 
+from fondue_tf.backend import Tensor
 from fondue_tf.datasets.dataset import Part
-from fondue_tf.models import VAE, batching
+from fondue_tf.errors import BoundWarning, warn
+from fondue_tf.models import VAE
+from fondue_tf.models.projections import Projected
 from fondue_tf.records.seeds import generator
+
+_NOISE_ROWS = 256
+_SCORE_PAIRS = 4
 
 
 class LossTerms(NamedTuple):
-    """Means over the rows, in nats."""
+    """In nats: means over the rows, or an array with a value for each."""
 
-    reconstruction: float
-    kl: float
+    reconstruction: Any
+    kl: Any
 
     @property
-    def loss(self) -> float:
+    def loss(self) -> Any:
         """The negative ELBO: no β weighs the KL."""
         return self.reconstruction + self.kl
 
 
+def warn_unless_bound(model: VAE) -> None:
+    """Say, wherever such a loss is reported, that it can't be compared with another model's."""
+    if model.covariance.is_bound:
+        return
+    cause = "It has no true KL term"
+    if isinstance(model.covariance, Projected):
+        cause = (
+            "Below full rank, the published rp covariance has an infinite KL, and `kl` is the "
+            "paper's stand-in, which can be negative. --covariance=rp_diagonal is the valid variant"
+        )
+    warn(
+        "This model's loss is not a bound on the likelihood, and can't be compared with that of "
+        f"another covariance. {cause}.",
+        BoundWarning,
+    )
+
+
+def paired_noise(seed: int, repeat: int, span: slice, width: int) -> np.ndarray:
+    """Standard normals for some rows, shared by all models whatever their sizes and batches."""
+    blocks = range(span.start // _NOISE_ROWS, (span.stop - 1) // _NOISE_ROWS + 1)
+    streams = (generator(seed, "paired noise", repeat, block) for block in blocks)
+    noise = np.hstack([rng.standard_normal((width, _NOISE_ROWS), np.float32) for rng in streams])
+    return noise.T[span.start % _NOISE_ROWS :][: span.stop - span.start]
+
+
 def loss_terms(model: VAE, part: Part, seed: int) -> LossTerms:
     """Estimate the terms with one sample of z for each row."""
-    rng = generator(seed, "loss")
-    totals = np.zeros(2)
-    for batch in batching.batches(part, model.datum_shape, model.preprocessing):
-        outputs = model(batch, noise=model.draw_noise(rng, len(batch)))
-        terms = [ops.convert_to_numpy(outputs[name]) for name in LossTerms._fields]
+    reconstruction, kl = repeated_terms(model, part, seed, 1)
+    return LossTerms(float(reconstruction[0]), kl)
+
+
+def repeated_terms(model: VAE, part: Part, seed: int, repeats: int) -> LossTerms:
+    """The reconstruction term of each Monte Carlo repeat, and the KL, which is exact."""
+    totals, width = np.zeros(repeats + 1), model.covariance.noise_dim
+    for span, batch in model.batches(part):
+        draws = (paired_noise(seed, repeat, span, width) for repeat in range(repeats))
         with np.errstate(invalid="ignore"):  # A diverged model may give infinities of both signs.
-            totals += np.sum(terms, axis=1, dtype=np.float64)
-    return LossTerms(*(totals / len(part.rows)).tolist())
+            totals += _by_row(model, batch, draws).sum(axis=1, dtype=np.float64)
+    means = totals / len(part.rows)
+    return LossTerms(means[:-1], float(means[-1]))
+
+
+def score(model: VAE, data: Any, *, seed: int = 0) -> LossTerms:
+    """Each row's `reconstruction` and `kl`, in nats. An odd row has a large sum.
+
+    Every row gets the same eight draws of the noise, so its score doesn't depend on its place in
+    the data, and the differences between rows aren't those of their luck.
+    """
+    return LossTerms(*np.concatenate(list(score_batches(model, data, seed))).T)
+
+
+def score_batches(model: VAE, data: Any, seed: int) -> Iterator[np.ndarray]:
+    """`score`, a batch at a time, as two columns."""
+    warn_unless_bound(model)
+    size = (_SCORE_PAIRS, 1, model.covariance.noise_dim)
+    half = generator(seed, "score").standard_normal(size, np.float32)
+    for _, batch in model.batches(data):
+        draws = (noise.repeat(len(batch), axis=0) for noise in (*half, *-half))
+        terms = _by_row(model, batch, draws)
+        yield np.stack([terms[:-1].mean(axis=0), terms[-1]], axis=1)
+
+
+def _by_row(model: VAE, batch: Tensor, draws: Iterator[np.ndarray]) -> np.ndarray:
+    """A row of reconstruction terms for each draw of the noise, and a last row of KLs."""
+    mean, parameters = model.infer(batch)
+    deviations = (model.covariance.deviation(parameters, ops.convert_to_tensor(n)) for n in draws)
+    terms = [model.reconstruction_loss(batch, mean + deviation) for deviation in deviations]
+    return ops.convert_to_numpy(ops.stack([*terms, model.covariance.kl(mean, parameters)]))

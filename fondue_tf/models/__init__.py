@@ -1,16 +1,21 @@
 """Networks, covariances, likelihoods and the VAE that joins them."""
 
+from fondue_tf.models.autoencoder import Autoencoder
 from fondue_tf.models.conv import ConvDecoder, ConvEncoder
 from fondue_tf.models.covariance import Covariance
 from fondue_tf.models.dense import DenseDecoder, DenseEncoder
 from fondue_tf.models.diagonal import Diagonal
+from fondue_tf.models.full import Full
 from fondue_tf.models.likelihoods import Bernoulli, Gaussian, Likelihood
 from fondue_tf.models.loading import load_model
 from fondue_tf.models.networks import Decoder, Encoder
+from fondue_tf.models.random_projection import RandomProjection
+from fondue_tf.models.rp_diagonal import RandomProjectionPlusDiagonal
 from fondue_tf.models.vae import VAE
 
 __all__ = [
     "VAE",
+    "Autoencoder",
     "Bernoulli",
     "ConvDecoder",
     "ConvEncoder",
@@ -20,7 +25,10 @@ __all__ = [
     "DenseEncoder",
     "Diagonal",
     "Encoder",
+    "Full",
     "Gaussian",
     "Likelihood",
+    "RandomProjection",
+    "RandomProjectionPlusDiagonal",
     "load_model",
 ]

@@ -3,10 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fondue_tf.errors import ConfigError
+from fondue_tf.errors import ConfigError, check_choice
 from fondue_tf.models import registry
+from fondue_tf.models.autoencoder import Autoencoder, PointMass
+from fondue_tf.models.covariance import Covariance
 from fondue_tf.models.likelihoods import Gaussian, Likelihood
+from fondue_tf.models.projections import Projected
 from fondue_tf.models.vae import VAE
+
+DETERMINISTIC = "none"  # the `covariance` setting that makes an `Autoencoder`
 
 
 def likelihood_of(settings: Mapping[str, Any], is_image: bool) -> Likelihood:
@@ -21,27 +26,45 @@ def likelihood_of(settings: Mapping[str, Any], is_image: bool) -> Likelihood:
     return Gaussian(settings["noise_scale"])
 
 
+def covariance_of(settings: Mapping[str, Any]) -> Covariance:
+    """The covariance that the settings describe."""
+    name = settings["covariance"]
+    check_choice("covariance", name, (*registry.COVARIANCES, DETERMINISTIC))
+    kind = registry.COVARIANCES.get(name, PointMass)
+    if "rank" not in settings:
+        return kind()
+    if not issubclass(kind, Projected):
+        raise ConfigError(f"--rank is for --covariance=rp or rp_diagonal, not {name}. Drop it.")
+    return kind(settings["rank"])
+
+
 def build(settings: Mapping[str, Any], shape: registry.Shape, latent_dim: int, seed: int) -> VAE:
     """The model that resolved settings describe."""
-    return VAE(
-        shape,
-        latent_dim,
-        covariance=settings["covariance"],
-        architecture=settings["architecture"],
-        likelihood=likelihood_of(settings, is_image=len(shape) == 3),
-        beta=settings["beta"],
-        seed=seed,
-    )
+    covariance = covariance_of(settings)
+    shared: dict[str, Any] = {
+        "architecture": settings["architecture"],
+        "hidden_units": settings.get("hidden_units"),
+        "likelihood": likelihood_of(settings, is_image=len(shape) == 3),
+        "seed": seed,
+    }
+    if isinstance(covariance, PointMass):
+        return Autoencoder(shape, latent_dim, **shared)
+    return VAE(shape, latent_dim, covariance=covariance, beta=settings["beta"], **shared)
 
 
 def describe(model: VAE) -> dict[str, Any]:
     """A model's settings, with `auto` resolved, apart from its latent size."""
+    deterministic = isinstance(model, Autoencoder)
     settings = {
         "architecture": model.architecture,
-        "covariance": registry.name_of(model.covariance),
+        "covariance": DETERMINISTIC if deterministic else registry.name_of(model.covariance),
         "likelihood": registry.name_of(model.likelihood),
         "beta": model.beta,
     }
+    if model.hidden_units:
+        settings["hidden_units"] = model.hidden_units
+    if isinstance(model.covariance, Projected):
+        settings["rank"] = model.covariance.rank
     if isinstance(model.likelihood, Gaussian):
         settings["noise_scale"] = model.likelihood.scale
     return settings

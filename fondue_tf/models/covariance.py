@@ -4,10 +4,13 @@ import abc
 from typing import Any, TypeAlias
 
 import keras
+import numpy as np
 from keras import ops
 
 from fondue_tf.backend import Tensor
+from fondue_tf.errors import ConfigError
 from fondue_tf.models.networks import seeded
+from fondue_tf.records.limits import MAX_LATENTS
 
 Parameters: TypeAlias = dict[str, Tensor]
 
@@ -21,9 +24,16 @@ class Covariance(keras.Layer, abc.ABC):
 
     Attributes:
         is_bound: Whether `kl` is a true KL, so that the loss bounds the likelihood.
+        has_own_axes: Whether Σ favours the latents' own axes. If not, idle directions can lie
+            anywhere, and a search turns to the principal axes of the means before it counts them.
+        why_not_searchable: The reason, if no search can use this covariance.
+        max_latents: The largest latent size that it takes.
     """
 
     is_bound = True
+    has_own_axes = True
+    why_not_searchable: str | None = None
+    max_latents = MAX_LATENTS
     latent_dim: int
     seed: int
 
@@ -32,17 +42,29 @@ class Covariance(keras.Layer, abc.ABC):
 
     def attach(self, latent_dim: int, seed: int) -> None:
         """Called by the `VAE` before the layer is built."""
+        if latent_dim > self.max_latents:
+            raise ConfigError(
+                f"latent_dim is {latent_dim:,}, and the limit with a {type(self).__name__} "
+                f"covariance is {self.max_latents:,}. Lower it, or use --covariance=diagonal."
+            )
         self.latent_dim, self.seed = latent_dim, seed
 
-    def head(self, name: str, units: int, features_shape: tuple[int, ...]) -> keras.Layer:
-        """A built, seeded, linear layer from the features, for use in `build`."""
-        layer = keras.layers.Dense(units, **seeded(name, self.seed))
+    def head(
+        self, name: str, units: int, features_shape: tuple[int, ...], gain: float = 1.0
+    ) -> keras.Layer:
+        """A built, seeded, linear layer for use in `build`. `gain` scales its first weights."""
+        layer = keras.layers.Dense(units, **seeded(name, self.seed, gain))
         layer.build(features_shape)
         return layer
 
     @property
     def noise_dim(self) -> int:
         """How many standard normals make one sample."""
+        return self.latent_dim
+
+    @property
+    def values_per_datum(self) -> int:
+        """About how many numbers one datum's parameters hold, which sizes the batches."""
         return self.latent_dim
 
     @abc.abstractmethod
@@ -65,7 +87,20 @@ class Covariance(keras.Layer, abc.ABC):
     def distribution(self, mean: Tensor, parameters: Parameters) -> Any:
         """N(μ, Σ) as a TensorFlow Probability distribution."""
 
+    def scale(self, parameters: Parameters) -> Tensor:
+        """A itself: (n, latent_dim, noise_dim)."""
+        ones = ops.ones_like(self.variances(parameters)[:, :1])
+        units = np.eye(self.noise_dim, dtype="float32")
+        return ops.stack([self.deviation(parameters, ones * unit) for unit in units], axis=-1)
+
+    def trace(self, parameters: Parameters) -> Tensor:
+        """tr Σ: (n,)."""
+        return ops.sum(self.variances(parameters), axis=-1)
+
     def kl(self, mean: Tensor, parameters: Parameters) -> Tensor:
-        """KL(N(μ, Σ) ‖ N(0, I)) = ½ (tr Σ + μᵀμ − J − log |Σ|), for each datum."""
-        moments = ops.sum(self.variances(parameters) + ops.square(mean) - 1, axis=-1)
+        """KL(N(μ, Σ) ‖ N(0, I)) = ½ (tr Σ + μᵀμ − J − log |Σ|), for each datum.
+
+        The RP paper's equation 5 prints the negative of this.
+        """
+        moments = self.trace(parameters) + ops.sum(ops.square(mean), axis=-1) - self.latent_dim
         return 0.5 * (moments - self.log_determinant(parameters))

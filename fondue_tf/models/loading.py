@@ -10,6 +10,7 @@ from typing import Any
 import keras
 
 from fondue_tf.errors import RunError
+from fondue_tf.models import optimizers  # noqa: F401 (registers what a saved model may hold)
 from fondue_tf.models.vae import VAE
 from fondue_tf.records.files import MODEL
 

@@ -12,9 +12,10 @@ from fondue_tf.records.seeds import derive_seed
 serializable = keras.saving.register_keras_serializable("fondue_tf")
 
 
-def seeded(name: str, seed: int) -> dict[str, Any]:
+def seeded(name: str, seed: int, gain: float = 1.0) -> dict[str, Any]:
     """The arguments that name a layer and fix its first weights, whatever Keras's global state."""
-    initializer = keras.initializers.GlorotUniform(derive_seed(seed, name))
+    glorot = (gain**2, "fan_avg", "uniform")
+    initializer = keras.initializers.VarianceScaling(*glorot, seed=derive_seed(seed, name))
     return {"name": name, "kernel_initializer": initializer, "dtype": "float32"}
 
 

@@ -8,26 +8,48 @@ from fondue_tf.models.conv import ConvDecoder, ConvEncoder
 from fondue_tf.models.covariance import Covariance
 from fondue_tf.models.dense import DenseDecoder, DenseEncoder
 from fondue_tf.models.diagonal import Diagonal
+from fondue_tf.models.full import Full
 from fondue_tf.models.likelihoods import Bernoulli, Gaussian, Likelihood
 from fondue_tf.models.networks import Decoder, Encoder
+from fondue_tf.models.random_projection import RandomProjection
+from fondue_tf.models.rp_diagonal import RandomProjectionPlusDiagonal
 from fondue_tf.records.settings import custom
 
 Shape: TypeAlias = tuple[int, ...]
 
 _LARGEST_MLP_IMAGE = 32 * 32
 
-# Each takes the input shape, and the seeds of the encoder and the decoder.
-ARCHITECTURES: dict[str, Callable[[Shape, int, int], tuple[Encoder, Decoder]]] = {
-    "mlp": lambda shape, a, b: (DenseEncoder(seed=a), DenseDecoder(shape, seed=b)),
-    # Table 4 starts the decoder with 256 units. Its authors' code, which we follow, has 1200.
-    "fc": lambda shape, a, b: (
-        DenseEncoder((1200,) * 2, seed=a),
-        DenseDecoder(shape, (1200,) * 3, "tanh", seed=b),
+# Each takes the input shape, the seeds of the encoder and the decoder, and a dense layer's width.
+ARCHITECTURES: dict[str, Callable[..., tuple[Encoder, Decoder]]] = {
+    "mlp": lambda shape, a, b, units=256: (
+        DenseEncoder((units,) * 2, seed=a),
+        DenseDecoder(shape, (units,) * 2, seed=b),
     ),
-    "conv": lambda shape, a, b: (ConvEncoder(seed=a), ConvDecoder(_image(shape), seed=b)),
-    "conv_2x2": lambda shape, a, b: (ConvEncoder(2, seed=a), ConvDecoder(_image(shape), seed=b)),
+    # Table 4 starts the decoder with 256 units. Its authors' code, which we follow, has 1200.
+    "fc": lambda shape, a, b, units=1200: (
+        DenseEncoder((units,) * 2, seed=a),
+        DenseDecoder(shape, (units,) * 3, "tanh", seed=b),
+    ),
+    "conv": lambda shape, a, b, units=256: (
+        ConvEncoder(seed=a, units=units),
+        ConvDecoder(_image(shape), seed=b, units=units),
+    ),
+    "conv_2x2": lambda shape, a, b, units=256: (
+        ConvEncoder(2, seed=a, units=units),
+        ConvDecoder(_image(shape), seed=b, units=units),
+    ),
+    # The RP paper gives three convolutions each way and the hidden units. The filters are ours.
+    "rp_conv": lambda shape, a, b, units=500: (
+        ConvEncoder(seed=a, filters=(32, 32, 64), units=units),
+        ConvDecoder(_image(shape), seed=b, filters=(32, 32), units=units),
+    ),
 }
-COVARIANCES: dict[str, type[Covariance]] = {"diagonal": Diagonal}
+COVARIANCES: dict[str, type[Covariance]] = {
+    "diagonal": Diagonal,
+    "full": Full,
+    "rp": RandomProjection,
+    "rp_diagonal": RandomProjectionPlusDiagonal,
+}
 LIKELIHOODS: dict[str, type[Likelihood]] = {"bernoulli": Bernoulli, "gaussian": Gaussian}
 
 

@@ -1,7 +1,7 @@
 """The variational autoencoder."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
@@ -10,7 +10,7 @@ from keras import ops
 
 from fondue_tf import backend
 from fondue_tf.backend import Tensor
-from fondue_tf.datasets.dataset import check_datum_shape
+from fondue_tf.datasets.dataset import Part, check_datum_shape
 from fondue_tf.datasets.preprocessing import Preprocessing, restore
 from fondue_tf.errors import ConfigError, DataError, check_integer
 from fondue_tf.models import batching, registry
@@ -35,8 +35,9 @@ class VAE(keras.Model):
     Args:
         input_shape: (columns,) for a table; (height, width) or (height, width, channels).
         latent_dim: The size of z.
-        covariance: `diagonal`, or a `Covariance`.
-        architecture: `mlp`, `fc`, `conv`, `conv_2x2`, or `auto`.
+        covariance: `diagonal`, `full`, `rp`, `rp_diagonal`, or a `Covariance`.
+        architecture: `mlp`, `fc`, `conv`, `conv_2x2`, `rp_conv`, or `auto`.
+        hidden_units: The width of the architecture's dense layers, in place of its own.
         encoder: Any layer from inputs to features, in place of the architecture's.
         decoder: Any layer from latents to one logit or mean for each input value.
         likelihood: `bernoulli`, `gaussian`, `auto`, or a `Likelihood`.
@@ -55,6 +56,7 @@ class VAE(keras.Model):
         *,
         covariance: str | Covariance = "diagonal",
         architecture: str = "auto",
+        hidden_units: int | None = None,
         encoder: keras.Layer | None = None,
         decoder: keras.Layer | None = None,
         likelihood: str | Likelihood = "auto",
@@ -71,10 +73,12 @@ class VAE(keras.Model):
         self.likelihood = registry.get_likelihood(likelihood, is_image=len(shape) == 3)
 
         self.architecture = "custom"
+        self.hidden_units = None if hidden_units is None else checked("hidden_units", hidden_units)
         if encoder is None or decoder is None:
             name = registry.architecture_name(architecture, shape)
             seeds = derive_seed(seed, "encoder"), derive_seed(seed, "decoder")
-            usual = registry.ARCHITECTURES[name](shape, *seeds)
+            width = [self.hidden_units] if self.hidden_units else []
+            usual = registry.ARCHITECTURES[name](shape, *seeds, *width)
             if encoder is None and decoder is None:
                 self.architecture = name
             encoder = usual[0] if encoder is None else encoder
@@ -173,22 +177,25 @@ class VAE(keras.Model):
 
     def encode(self, data: Any, *, sampled: bool = False, seed: int = 0) -> np.ndarray:
         """The mean representation of each datum, or a sample from its posterior."""
+        return np.concatenate(list(self.encode_batches(data, sampled=sampled, seed=seed)))
+
+    def encode_batches(
+        self, data: Any, *, sampled: bool = False, seed: int = 0
+    ) -> Iterator[np.ndarray]:
+        """`encode`, a batch at a time."""
         rng = generator(seed, "encode")
-
-        def encode_batch(batch: Tensor) -> Tensor:
-            mean, parameters = self.infer(batch)
-            if not sampled:
-                return mean
-            return mean + self.covariance.deviation(parameters, self.draw_noise(rng, len(batch)))
-
-        return self._map(encode_batch, data)
+        for _, batch in self.batches(data):
+            latents, parameters = self.infer(batch)
+            if sampled:
+                latents += self.covariance.deviation(parameters, self.draw_noise(rng, len(batch)))
+            yield ops.convert_to_numpy(latents)
 
     def decode(self, latents: Any) -> np.ndarray:
         """The expected datum for each row of (n, latent_dim) latents."""
         latents = np.asarray(latents, np.float32)
         if latents.ndim != 2 or latents.shape[1] != self.latent_dim or not len(latents):
             raise DataError(f"Latents must have shape (n, {self.latent_dim}); got {latents.shape}.")
-        parts = batching.spans(len(latents), self.datum_shape)
+        parts = batching.spans(len(latents), math.prod(self.datum_shape))
         means = (self.likelihood.mean(self._outputs(latents[part])) for part in parts)
         decoded = np.concatenate([ops.convert_to_numpy(mean) for mean in means])
         return self.preprocessing.undo(decoded) if self.preprocessing else decoded
@@ -199,17 +206,35 @@ class VAE(keras.Model):
 
     def sample(self, count: int = 1, *, seed: int = 0) -> np.ndarray:
         """The decodings of `count` draws from the prior."""
-        size = (check_integer("count", count), self.latent_dim)
-        return self.decode(generator(seed, "prior").standard_normal(size, np.float32))
+        return np.concatenate(list(self.sample_batches(count, seed=seed)))
+
+    def sample_batches(self, count: int, *, seed: int = 0) -> Iterator[np.ndarray]:
+        """`sample`, a batch at a time."""
+        rng = generator(seed, "prior")
+        for part in batching.spans(check_integer("count", count), math.prod(self.datum_shape)):
+            size = (part.stop - part.start, self.latent_dim)
+            yield self.decode(rng.standard_normal(size, np.float32))
 
     def draw_noise(self, rng: np.random.Generator, count: int) -> Tensor:
         """Noise for `call`, from NumPy, whose draws are the same on every backend and device."""
         size = (count, self.covariance.noise_dim)
         return ops.convert_to_tensor(rng.standard_normal(size, np.float32))
 
-    def _map(self, function: Callable[[Tensor], Tensor], data: Any) -> np.ndarray:
-        batches = batching.batches(data, self.datum_shape, self.preprocessing)
-        return np.concatenate([ops.convert_to_numpy(function(batch)) for batch in batches])
+    def rows(self, data: Any) -> Part:
+        """Every row of anything that `load_data` reads, laid out like the training data."""
+        return batching.as_part(data, self.datum_shape, self.preprocessing)
+
+    def batches(self, data: Any, width: int = 0) -> Iterator[tuple[slice, Tensor]]:
+        """Preprocessed batches and their places, small enough to hold `width` values a row."""
+        part = self.rows(data)
+        width = max(width, math.prod(self.datum_shape), self.covariance.values_per_datum)
+        for span in batching.spans(len(part.rows), width):
+            batch = batching.read(part.data, part.rows[span], self.preprocessing)
+            yield span, self._as_floats(ops.convert_to_tensor(batch))
+
+    def reconstruction_loss(self, inputs: Tensor, latents: Tensor) -> Tensor:
+        """−log p(x | z) for each row of a preprocessed batch."""
+        return self.likelihood.loss(self._as_floats(inputs), self._outputs(latents))
 
     def _outputs(self, latents: Tensor, training: bool = False) -> Tensor:
         return ops.reshape(self.decoder(latents, training=training), (-1, *self.datum_shape))
@@ -229,6 +254,7 @@ class VAE(keras.Model):
             "input_shape": list(self.datum_shape),
             "latent_dim": self.latent_dim,
             "architecture": self.architecture,
+            "hidden_units": self.hidden_units,
             "beta": self.beta,
             "seed": self.seed,
             "preprocessing": self.preprocessing and self.preprocessing.to_config(),
@@ -240,7 +266,8 @@ class VAE(keras.Model):
         config = dict(config)
         preprocessing = config.pop("preprocessing")
         # A covariance can't be built before `attach`, so its recorded build is left to ours.
-        config["covariance"] = {**config["covariance"], "build_config": None}
+        if "covariance" in config:
+            config["covariance"] = {**config["covariance"], "build_config": None}
         model = cls(**keras.saving.deserialize_keras_object(config))
         model.architecture = config["architecture"]
         model.preprocessing = preprocessing and restore(preprocessing)

@@ -2,6 +2,8 @@
 
 from fondue_tf.records.results import (
     DimensionResult,
+    Evaluation,
+    OutputResult,
     PrepareResult,
     SearchResult,
     TrainResult,
@@ -12,7 +14,9 @@ from fondue_tf.records.settings import EstimatorConfig, ModelConfig, TrainConfig
 __all__ = [
     "DimensionResult",
     "EstimatorConfig",
+    "Evaluation",
     "ModelConfig",
+    "OutputResult",
     "PrepareResult",
     "SearchResult",
     "TrainConfig",

@@ -24,6 +24,8 @@ _SEARCH = {"method": "fondue", "threshold": THRESHOLD, "truncate_dimension": Fal
 
 DEFAULTS: dict[str, dict[str, Any]] = {
     "dimension": _ESTIMATOR,
+    "evaluate": {"repeats": 5, "importance_samples": 100, "proposal": "posterior"},
+    "sample": {"count": 64},
     "train": {**_MODEL, **_TRAINING, "latent_dim": 10, "steps": 10_000},
     "search": {**_MODEL, **_TRAINING, **_ESTIMATOR, **_SEARCH, "steps": 3_000},
 }
@@ -40,11 +42,27 @@ _FONDUE_TRAINING = {
 _FONDUE_MLE = {"k": 20, "average": "inverse", "correction": 2, "anchor_fraction": 0.8, "repeats": 5}
 _FONDUE_SEARCH = {"method": "fondue", "truncate_dimension": True, "epochs": 1}
 
+# The RP paper's section 4. It gives no length of training, so the epochs are our choice.
+_RP_TRAINING = {
+    "architecture": "rp_conv",
+    "likelihood": "bernoulli",
+    "beta": 1.0,
+    "batch_size": 100,
+    "learning_rate": 3e-5,
+    "adam_epsilon": 1e-8,
+    "weight_decay": 1e-6,
+}
+
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "fondue_paper": {
         "dimension": _FONDUE_MLE,
         "train": {**_FONDUE_TRAINING, "steps": 300_000},
         "search": {**_FONDUE_TRAINING, **_FONDUE_MLE, **_FONDUE_SEARCH},
+    },
+    "rp_paper": {
+        "dimension": {},
+        "train": {**_RP_TRAINING, "covariance": "rp", "epochs": 100},
+        "search": _RP_TRAINING,
     },
 }
 

@@ -46,6 +46,7 @@ class TrainResult(Record):
         status: `ok`, or `diverged` if the loss stopped being a number.
         loss: Reconstruction plus KL on the held-out part, without β. None if diverged.
         advice: What to try next, when the status isn't `ok`.
+        is_bound: Whether the loss bounds the likelihood. If not, it can't be compared with others.
         model: The trained `VAE`. It is not part of the JSON form.
     """
 
@@ -59,7 +60,50 @@ class TrainResult(Record):
     run_dir: str | None = None
     advice: str | None = None
     warnings: tuple[str, ...] = ()
+    is_bound: bool = True
     model: Any = field(default=None, repr=False, compare=False, metadata=TRANSIENT)
+
+
+@dataclass(frozen=True)
+class Evaluation(Record):
+    """A model on some data.
+
+    Attributes:
+        loss: Reconstruction plus KL, without β: the mean of `repeat_losses`.
+        loss_sd: Their standard deviation, which is also the reconstruction's, as the KL is exact.
+        repeat_losses: The loss in each Monte Carlo repeat. Those of two models are paired.
+        is_bound: Whether the loss bounds the likelihood. If not, it can't be compared with others.
+        log_likelihood: By importance sampling; None if skipped, or if the posterior has no density.
+        latent_kl: The mean KL of each latent; None unless `is_bound`, like `informative_dim`.
+        layer_dimensions: The intrinsic dimension of each layer, if asked for.
+        macro_f1: The downstream score, if asked for.
+    """
+
+    loss: float
+    reconstruction: float
+    kl: float
+    loss_sd: float | None
+    repeat_losses: tuple[float, ...] = field(repr=False)
+    is_bound: bool
+    log_likelihood: float | None
+    importance_samples: int
+    proposal: str
+    n_samples: int
+    variable_types: dict[str, int]
+    informative_dim: int | None
+    latent_kl: tuple[float, ...] | None = field(repr=False)
+    layer_dimensions: dict[str, float] | None = None
+    macro_f1: float | None = None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class OutputResult(Record):
+    """A file that was written, and the rows or images in it."""
+
+    output: str
+    n_rows: int
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

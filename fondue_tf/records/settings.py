@@ -1,6 +1,7 @@
 """The settings that a caller gives. A field left at None is filled in by `presets.resolve`."""
 
 import functools
+import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -13,6 +14,13 @@ T = TypeVar("T")
 
 CUSTOM = "custom:"
 
+
+def _rank(name: str, value: Any) -> int | float:
+    if isinstance(value, numbers.Integral):
+        return check_integer(name, value, high=MAX_LATENTS)
+    return check_real(f"{name}, unless it is a whole count, is a fraction and", value, high=1)
+
+
 _RANGES: dict[str, Callable[[str, Any], Any]] = {
     "adam_epsilon": check_real,
     "anchor_fraction": functools.partial(check_real, high=1),
@@ -20,16 +28,19 @@ _RANGES: dict[str, Callable[[str, Any], Any]] = {
     "beta": functools.partial(check_real, zero=True),
     "correction": functools.partial(check_integer, low=0),
     "epochs": check_integer,
+    "hidden_units": check_integer,
     "k": functools.partial(check_integer, low=2),
     "latent_dim": functools.partial(check_integer, high=MAX_LATENTS),
     "learning_rate": check_real,
     "max_dim": functools.partial(check_integer, high=MAX_LATENTS),
     "max_samples": functools.partial(check_integer, low=3, high=MAX_POINTS),
     "noise_scale": check_real,
+    "rank": _rank,
     "repeats": check_integer,
     "seed": functools.partial(check_integer, low=0, high=MAX_SEED),
     "steps": check_integer,
     "threshold": check_real,
+    "weight_decay": functools.partial(check_real, zero=True),
 }
 
 
@@ -89,6 +100,7 @@ class TrainConfig(Settings):
         batch_size: Rows in a batch.
         learning_rate: Adam's step size.
         adam_epsilon: Adam's ε.
+        weight_decay: This times each weight is added to its gradient, as in PyTorch's Adam.
     """
 
     steps: int | None = None
@@ -96,6 +108,7 @@ class TrainConfig(Settings):
     batch_size: int | None = None
     learning_rate: float | None = None
     adam_epsilon: float | None = None
+    weight_decay: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -118,6 +131,8 @@ class ModelConfig(Settings):
 
     Attributes:
         noise_scale: The `scale` of a Gaussian likelihood.
+        covariance: A covariance's name, or `none` for an `Autoencoder`.
+        rank: That of `rp` or `rp_diagonal`.
     """
 
     latent_dim: int | None = None
@@ -126,6 +141,8 @@ class ModelConfig(Settings):
     likelihood: str | None = None
     noise_scale: float | None = None
     beta: float | None = None
+    rank: int | float | None = None
+    hidden_units: int | None = None
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ writing = functools.partial(errors.writing, elsewhere="another --run_dir")
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, elsewhere: str = "another --run_dir") -> Iterator[Path]:
     """A temporary path to write to, which takes the place of `path` once it is on the disk."""
     temporary = path.with_name(f".partial-{path.name}")  # Keras and NumPy go by the extension.
-    with writing(path):
+    with writing(path, elsewhere=elsewhere):
         try:
             yield temporary
             with temporary.open("rb+") as file:

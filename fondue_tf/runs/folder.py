@@ -177,7 +177,8 @@ class RunFolder:
         changes = [
             f"{name} was {stored.get(name, 'not set')} and is now {settings.get(name, 'not set')}"
             for name in sorted({*stored, *settings} - set(may_change))
-            if stored.get(name) != settings.get(name)
+            # As text, since a rank of 1 is not a rank of 1.0.
+            if json.dumps(stored.get(name)) != json.dumps(settings.get(name))
         ]
         if changes:
             raise RunError(

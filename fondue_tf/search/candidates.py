@@ -13,6 +13,7 @@ import numpy as np
 
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing import Preprocessing
+from fondue_tf.dimension import usage
 from fondue_tf.dimension.registry import Estimate
 from fondue_tf.evaluation import latents
 from fondue_tf.evaluation.losses import loss_terms
@@ -72,13 +73,13 @@ class Candidates:
         loss = math.nan if monitor.diverged else loss_terms(model, self.held_out, seed).loss
         trial = probing.diverged(size, began)
         if math.isfinite(loss):
-            mean, variance, sampled = latents.represent(model, self.probed, seed)
+            mean, variance, sampled = latents.represent(model, self.probed, seed, aligned=True)
             trial = probing.judge(size, mean, sampled, self.estimate, self.max_gap, began)
         if trial.gap is not None:
-            kl = latents.latent_kl(mean, variance)
+            kl = usage.latent_kl(mean, variance)
             trial = dataclasses.replace(
                 trial,
-                informative_dim=latents.informative_dim(kl),
+                informative_dim=usage.informative_dim(kl),
                 loss=loss,
                 latent_kl=tuple(kl.tolist()),
             )

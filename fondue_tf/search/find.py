@@ -9,14 +9,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fondue_tf import backend
-from fondue_tf.datasets import Dataset, preprocessing
+from fondue_tf.datasets import Dataset, load_data, preprocessing
 from fondue_tf.datasets.dataset import Part, check_datum_shape
 from fondue_tf.dimension.points import Points
 from fondue_tf.dimension.registry import Estimate, EstimatorLike, estimator_settings, make_estimator
-from fondue_tf.errors import ConfigError, check_choice, collect_warnings
+from fondue_tf.errors import ConfigError, check_choice, check_integer, collect_warnings
 from fondue_tf.models import VAE, building
 from fondue_tf.records import DimensionResult, ModelConfig, SearchResult, TrainConfig, presets
-from fondue_tf.records.limits import MAX_LATENTS
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.settings import CUSTOM, custom, default, given, training_settings
 from fondue_tf.runs import RunDir, set_up
@@ -44,6 +43,7 @@ def find_latent_dim(
     training: TrainConfig | None = None,
     max_dim: int | None = None,
     max_samples: int | None = None,
+    estimate_on: Any = None,
     seed: int = default(0),
     run_dir: RunDir = None,
     progress: Progress | None = None,
@@ -64,6 +64,8 @@ def find_latent_dim(
         training: How each model is trained.
         max_dim: The largest size to examine. By default four times the input's size, up to 1,024.
         max_samples: The most rows on which dimensions are estimated. By default 10,000.
+        estimate_on: Other data, of the same layout, on which to estimate every dimension in place
+            of the training rows. A regular grid of factors, for one, misleads the estimators.
         seed: Fixes the held-out rows, the estimates and every model.
         run_dir: Where to keep the trials and the result. The same call on the same folder takes
             up from the last finished trial, or returns the finished result.
@@ -74,14 +76,20 @@ def find_latent_dim(
     asked |= given(max_dim=max_dim, max_samples=max_samples) | training_settings(training)
     asked |= _model_settings(model) | estimator_settings(estimator)
     with collect_warnings() as warnings:
+        if estimate_on is not None:
+            estimate_on = load_data(estimate_on)
+            asked["estimate_on"] = estimate_on.fingerprint
         dataset, folder, settings = set_up("search", data, asked, run_dir, progress)
         check_choice("method", settings["method"], METHODS)
         estimate = make_estimator(estimator, settings)
         n_features = math.prod(dataset.input_shape)
-        settings.setdefault("max_dim", min(4 * n_features, MAX_LATENTS))
         make_model = _model_maker(model, settings, dataset)
         smallest = make_model(1, 0)  # shows a mistake at once, and what `auto` stands for
-        settings |= building.describe(smallest)
+        _check_searchable(smallest)
+        settings |= building.describe(smallest) | given(rank=settings.get("rank"))
+        largest = smallest.covariance.max_latents
+        settings.setdefault("max_dim", min(4 * n_features, largest))
+        check_integer("max_dim, with this covariance,", settings["max_dim"], high=largest)
         part, held_out = dataset.split(settings["seed"])
         fitted = preprocessing.fit(part, smallest.likelihood.unit_interval)
         progress.note(f"Read {dataset.describe()}; {fitted.describe()}.")
@@ -90,7 +98,8 @@ def find_latent_dim(
             if folder.earlier and isinstance(folder.earlier.result, SearchResult):
                 progress.note(f"{folder.name} is finished already.")
                 return dataclasses.replace(folder.earlier.result, run_dir=folder.name)
-            sample = part.sample(settings["max_samples"], settings["seed"])
+            source = part if estimate_on is None else fitted.load(estimate_on).whole()
+            sample = source.sample(settings["max_samples"], settings["seed"])
             measured, probed = _measure(sample, fitted, estimate, settings)
             dimension = measured.dimension
             max_gap = settings["threshold"] * (
@@ -145,6 +154,16 @@ def _measure(
     return measured, Part(sample.data, rows[distinct])
 
 
+def _check_searchable(model: VAE) -> None:
+    covariance = model.covariance
+    reason = covariance.why_not_searchable or (not covariance.is_bound and "it has no true KL")
+    if reason:
+        raise ConfigError(
+            f"A search can't use the {building.describe(model)['covariance']} covariance: "
+            f"{reason}. Search with diagonal, full or rp_diagonal, and train this one at that size."
+        )
+
+
 def _model_settings(model: ModelLike) -> dict[str, Any]:
     if isinstance(model, str):
         return given(architecture=model)
@@ -166,7 +185,13 @@ def _model_maker(
     if isinstance(model, str | ModelConfig):
         if "model" in settings:
             raise ConfigError("This run was made with a model function of your own. Pass it again.")
-        return lambda size, seed: building.build(settings, shape, size, seed)
+
+        def build(size: int, seed: int) -> VAE:
+            # A rank that is a count can't exceed the size. A fraction is at most 1 already.
+            capped = {"rank": min(settings["rank"], size)} if "rank" in settings else {}
+            return building.build({**settings, **capped}, shape, size, seed)
+
+        return build
 
     def make(size: int, seed: int) -> VAE:
         made = model(size)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from fondue_tf.datasets.arrays import as_numbers
+from fondue_tf.dimension.measure import dimension_of
 from fondue_tf.dimension.registry import Estimate, EstimatorLike, estimator_settings, make_estimator
-from fondue_tf.errors import DataError, TooFewPointsError, check_real
+from fondue_tf.errors import DataError, check_real
 from fondue_tf.records import SearchResult, Trial, presets
 from fondue_tf.records.limits import MAX_LATENTS
 from fondue_tf.records.settings import checked
@@ -71,10 +72,7 @@ def judge(
     if not (np.isfinite(mean).all() and np.isfinite(sampled).all()):
         return diverged(size, began)
     sampled_dimension = estimate(sampled).result.dimension
-    try:
-        mean_dimension = estimate(mean).result.dimension
-    except TooFewPointsError:  # The encoder sends all the data to a few points.
-        mean_dimension = 0.0
+    mean_dimension = dimension_of(mean, estimate)
     gap = sampled_dimension - mean_dimension
     seconds = time.perf_counter() - began
     return Trial(size, mean_dimension, sampled_dimension, gap, gap <= max_gap, seconds)

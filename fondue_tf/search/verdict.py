@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fondue_tf.evaluation.latents import INFORMATIVE_KL
+from fondue_tf.dimension.usage import INFORMATIVE_KL
 from fondue_tf.records import Trial
 from fondue_tf.training.fitting import DIVERGED_ADVICE
 

@@ -12,6 +12,7 @@ from keras import ops
 from fondue_tf import backend
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.models import VAE, batching
+from fondue_tf.models.optimizers import adam
 from fondue_tf.training.batches import Schedule
 
 DIVERGED_ADVICE = (
@@ -52,7 +53,7 @@ class Monitor(keras.callbacks.Callback):
 
 def prepare(model: VAE, settings: Mapping[str, Any]) -> None:
     """Compile a model with an Adam of its own."""
-    optimizer = keras.optimizers.Adam(settings["learning_rate"], epsilon=settings["adam_epsilon"])
+    optimizer = adam(settings)
     model.compile(optimizer)
     optimizer.build(model.trainable_variables)
 

@@ -14,7 +14,7 @@ from fondue_tf import backend
 from fondue_tf.datasets import preprocessing
 from fondue_tf.datasets.dataset import Part, check_datum_shape
 from fondue_tf.errors import ConfigError, RunError, collect_warnings
-from fondue_tf.evaluation.losses import loss_terms
+from fondue_tf.evaluation.losses import loss_terms, warn_unless_bound
 from fondue_tf.models import VAE, building
 from fondue_tf.models.loading import load_weights
 from fondue_tf.records import ModelConfig, TrainConfig, TrainResult, files
@@ -42,7 +42,7 @@ def train(
         model: A `VAE`, which is trained in place, or the `ModelConfig` of one to make. A preset
             doesn't change a `VAE`'s networks.
         data: Anything that `load_data` reads. A tenth is held out unless it has a test split.
-        preset: `fondue_paper`, or None. `training` overrides it.
+        preset: `fondue_paper`, `rp_paper` or None. `training` overrides it.
         training: The length of the training, and Adam's settings.
         callbacks: Keras callbacks. They see each batch, and `val_loss` after each epoch.
         seed: Fixes the held-out rows and the order of the batches.
@@ -68,6 +68,7 @@ def train(
             model.preprocessing = preprocessing.fit(part, model.likelihood.unit_interval)
         progress.note(f"Read {dataset.describe()}; {model.preprocessing.describe()}.")
         schedule = Schedule(part.rows, settings, settings["seed"])
+        warn_unless_bound(model)
         fitting.prepare(model, settings)
 
         with folder.open(settings, backend.describe_device(), may_change=("steps", "epochs")):
@@ -93,6 +94,7 @@ def train(
                 run_dir=folder.name,
                 advice=None if terms else fitting.DIVERGED_ADVICE,
                 warnings=tuple(warnings),
+                is_bound=model.covariance.is_bound,
                 model=model,
             )
             folder.finish(result)

@@ -16,8 +16,11 @@ class Preprocessing(Record, abc.ABC):
     kind: ClassVar[str]  # its name in a saved model
 
     @abc.abstractmethod
-    def load(self, source: Any) -> Dataset:
-        """Read new data into the layout of the training data, ready for `apply`."""
+    def load(self, source: Any, **options: Any) -> Dataset:
+        """Read new data into the layout of the training data, ready for `apply`.
+
+        The options are those of `load_data`.
+        """
 
     @property
     @abc.abstractmethod

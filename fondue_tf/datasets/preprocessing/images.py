@@ -1,5 +1,6 @@
 """The preprocessing of images."""
 
+import math
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,10 @@ from fondue_tf.datasets.blocks import blocks
 from fondue_tf.datasets.dataset import Dataset, Part, check_datum_shape
 from fondue_tf.datasets.loading import load_data
 from fondue_tf.datasets.preprocessing.base import Preprocessing, check_varies
+from fondue_tf.errors import DataError, warn
+
+_CHECKED_IMAGES = 256
+_OTHER_UNITS = 10  # times the training range, or this fraction of it
 
 
 @dataclass(frozen=True)
@@ -32,16 +37,17 @@ class ImageScaling(Preprocessing):
         high = customary[0] if customary else most
         return cls(part.data.inputs.shape[1:], float(min(least, 0)), float(high))
 
-    def load(self, source: Any) -> Dataset:
+    def load(self, source: Any, **options: Any) -> Dataset:
         # Files are brought to the size of the training images. An array of another shape is more
         # likely a mistake.
         size, channels = self.shape[:2], self.shape[2]
         if isinstance(source, str | os.PathLike):
-            data = load_data(
-                source, image_size=size, channels=channels if channels in (1, 3) else None
-            )
-        else:
-            data = load_data(source)
+            options = {
+                "image_size": size,
+                "channels": channels if channels in (1, 3) else None,
+            } | options
+        data = load_data(source, **options)
+        self._check_range(data)
         check_datum_shape(data.inputs.shape[1:], self.shape)
         return data
 
@@ -62,6 +68,21 @@ class ImageScaling(Preprocessing):
 
     def describe(self) -> str:
         return f"intensities from {self.low:g} to {self.high:g} mapped to [0, 1]"
+
+    def _check_range(self, data: Dataset) -> None:
+        """Refuse images in other units, which would be clipped to white or squeezed to black."""
+        if not data.is_image:
+            return
+        brightest = float(data.inputs[:: math.ceil(len(data) / _CHECKED_IMAGES)].max())
+        reach = (brightest - self.low) / self._span
+        found = (
+            f"The model was trained on intensities from {self.low:g} to {self.high:g}, and those "
+            f"of {data.name} reach {brightest:g}."
+        )
+        if reach > _OTHER_UNITS:
+            raise DataError(f"{found} Bring them to the training range.")
+        if 0 < reach < 1 / _OTHER_UNITS:
+            warn(f"{found} If they are in other units, bring them to the training range.")
 
     @property
     def _span(self) -> float:

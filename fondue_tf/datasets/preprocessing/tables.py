@@ -10,10 +10,11 @@ import numpy as np
 
 from fondue_tf.datasets.blocks import blocks
 from fondue_tf.datasets.dataset import Dataset, Part, check_datum_shape
-from fondue_tf.datasets.loading import has_column_names, load_data
+from fondue_tf.datasets.loading import has_column_names, read
+from fondue_tf.datasets.options import ReadOptions, TrainedOn
 from fondue_tf.datasets.preprocessing.base import Preprocessing, check_varies
 from fondue_tf.datasets.wording import category_key, tidy
-from fondue_tf.errors import DataError, listing, warn
+from fondue_tf.errors import ConfigError, DataError, listing, warn
 
 Levels = Sequence[Sequence[str]]
 
@@ -28,6 +29,8 @@ class TableScaling(Preprocessing):
         fill: The value of a gap in each: its mean.
         columns: The names of the table's own columns, or None for a bare array.
         levels: The categories of each of those, or nothing if there are none.
+        id_column: The column that named the rows.
+        na_values: What the user said marks a gap. It does so in new data too.
     """
 
     kind = "table"
@@ -37,6 +40,8 @@ class TableScaling(Preprocessing):
     fill: tuple[float, ...]
     columns: tuple[str, ...] | None = None
     levels: tuple[tuple[str, ...], ...] = ()
+    id_column: str | None = None
+    na_values: tuple[str, ...] = ()
 
     @classmethod
     def fit(cls, part: Part, standardise: bool) -> "TableScaling":
@@ -48,11 +53,20 @@ class TableScaling(Preprocessing):
             scaled &= np.repeat([not each for each in levels], _widths(levels))
         centre = mean if standardise else np.zeros_like(mean)
         vectors = (tuple(v.tolist()) for v in (centre, np.where(scaled, deviation, 1.0), mean))
-        return cls(next(vectors), next(vectors), next(vectors), part.data.columns, levels)
+        layout = part.data.columns, levels, part.data.id_column, part.data.na_values
+        return cls(next(vectors), next(vectors), next(vectors), *layout)
 
-    def load(self, source: Any) -> Dataset:
-        by_name = self.columns and has_column_names(source)
-        data = load_data(source, columns=self.columns if by_name else None)
+    def load(self, source: Any, **options: Any) -> Dataset:
+        if self.columns and has_column_names(source):
+            if chosen := sorted({"columns", "exclude"} & set(options)):
+                raise ConfigError(
+                    f"The model finds its own columns by name, and ignores the rest. Leave out "
+                    f"--{chosen[0]}."
+                )
+            options["trained"] = TrainedOn(self.columns, self.id_column)
+        if self.na_values and not isinstance(source, Dataset):
+            options.setdefault("na_values", self.na_values)
+        data = read(source, ReadOptions(**options))
         if self.columns and data.columns:
             return self._aligned(data, self.columns, data.columns)
         if self.levels or data.categories:

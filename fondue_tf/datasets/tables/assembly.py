@@ -40,14 +40,11 @@ def assemble(
 ) -> Dataset:
     """Make a dataset. `screen` sets litter aside; `ids` names the rows unless a column does."""
     _make_names_distinct(columns)
-    id_column = find([options.id_column], columns, "--id_column")[0] if options.id_column else None
-    left_out = {id(c) for c in (*find(options.exclude or (), columns, "--exclude"), id_column)}
-    chosen = find(options.columns, columns, "--columns") if options.columns else columns
-    chosen = [column for column in chosen if id(column) not in left_out]
+    chosen, id_column = _choose(columns, options)
     gaps = cells.GAPS | {tidy(value) for value in options.na_values or ()}
     cells.read_numbers(chosen, options.decimal, gaps)
     features = [_feature(column, gaps) for column in chosen]
-    if screen and not options.columns and not options.shape:
+    if screen and not (options.columns or options.shape or options.trained):
         features, found_id = _without_litter(features, any(column.named for column in columns))
         id_column = id_column or found_id
     if not features:
@@ -78,10 +75,28 @@ def assemble(
         categories={f.column.name: f.levels for f in features if f.levels},
         id_column=id_name,
         notes=(f"{unused:,} more not used", *notes) if unused else notes,
+        na_values=options.na_values or (),
     )
 
 
-def find(names: Sequence[str], columns: Sequence[Column], flag: str) -> list[Column]:
+def _choose(columns: list[Column], options: ReadOptions) -> tuple[list[Column], Column | None]:
+    """The columns that the options leave to use, and the one that they say names the rows."""
+    id_column = None
+    if options.id_column:
+        id_column = find([options.id_column], columns, "--id_column names")[0]
+    if trained := options.trained:
+        if trained.id_column and not id_column:
+            with contextlib.suppress(DataError):
+                id_column = find([trained.id_column], columns, "names the rows")[0]
+        return find(trained.columns, columns, "the model needs"), id_column
+    left_out = {
+        id(c) for c in (*find(options.exclude or (), columns, "--exclude names"), id_column)
+    }
+    chosen = find(options.columns, columns, "--columns names") if options.columns else columns
+    return [column for column in chosen if id(column) not in left_out], id_column
+
+
+def find(names: Sequence[str], columns: Sequence[Column], wanted_by: str) -> list[Column]:
     """The columns of some names. Case, spaces and underscores count only where they must."""
     exact = {column.name: column for column in columns}
     loose = collections.defaultdict(list)
@@ -92,7 +107,7 @@ def find(names: Sequence[str], columns: Sequence[Column], flag: str) -> list[Col
         matches = [exact[name]] if name in exact else loose[tidy(name, as_name=True)]
         if len(matches) != 1:
             raise DataError(
-                f"The table has no {'one ' if matches else ''}column {name!r}, which {flag} names. "
+                f"The table has no {'one ' if matches else ''}column {name!r}, which {wanted_by}. "
                 f"It has: {listing(list(map(repr, exact)), 30)}."
             )
         found[matches[0].name] = matches[0]

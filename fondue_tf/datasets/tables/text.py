@@ -103,7 +103,12 @@ def _plain_columns(head: list[list[str]], found: layout.Layout, options: ReadOpt
     """The columns that start with plain numbers, whose text needn't be kept."""
     rows = [row for row in head[found.start :] if len(row) == found.width]
     commas = any("," in cell and cells.is_number(cell) for row in rows for cell in row)
-    if commas or options.decimal == "," or options.id_column:
+    if (
+        commas
+        or options.decimal == ","
+        or options.id_column
+        or (options.trained and options.trained.id_column)
+    ):
         return set()
     filled = (list(filter(None, column)) for column in zip(*rows, strict=True))
     return {j for j, column in enumerate(filled) if column and all(map(_PLAIN.fullmatch, column))}

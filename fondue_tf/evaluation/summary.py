@@ -1,0 +1,91 @@
+"""`evaluate`: what is worth knowing about a trained model, on some data."""
+
+from typing import Any
+
+import numpy as np
+
+from fondue_tf.dimension import usage
+from fondue_tf.errors import ConfigError, check_choice, check_integer, collect_warnings
+from fondue_tf.evaluation.downstream import downstream_f1
+from fondue_tf.evaluation.latents import represent
+from fondue_tf.evaluation.layers import layer_dimensions
+from fondue_tf.evaluation.likelihood import log_likelihoods
+from fondue_tf.evaluation.losses import repeated_terms, warn_unless_bound
+from fondue_tf.models import VAE, Autoencoder
+from fondue_tf.records import Evaluation, presets
+from fondue_tf.records.progress import Progress
+from fondue_tf.records.settings import checked
+
+_LATENT_ROWS = 100_000  # the most whose posteriors are held at once
+
+
+def evaluate(
+    model: VAE,
+    data: Any,
+    *,
+    seed: int = 0,
+    repeats: int = presets.DEFAULTS["evaluate"]["repeats"],
+    importance_samples: int = presets.DEFAULTS["evaluate"]["importance_samples"],
+    proposal: str = presets.DEFAULTS["evaluate"]["proposal"],
+    max_samples: int | None = None,
+    layers: bool = False,
+    downstream: bool = False,
+    labels: Any = None,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Measure a model's loss, its log-likelihood, and the use that it makes of its latents.
+
+    Args:
+        model: A trained `VAE`.
+        data: Anything that `load_data` reads. Every row is used, so give rows held out.
+        seed: Fixes the noise. Models evaluated with one seed get the same noise for each row.
+        repeats: Monte Carlo repeats of the reconstruction term.
+        importance_samples: Samples a row for the log-likelihood, or 0 to skip it.
+        proposal: Where those come from: `posterior`, or `prior`, which is far looser but serves
+            a posterior that has no density.
+        max_samples: The most rows to use, drawn at random. By default all.
+        layers: Whether to add `layer_dimensions`.
+        downstream: Whether to add `downstream_f1`, on the data's own labels.
+        labels: Other labels for that. Giving them asks for it.
+        progress: Told how the work is going.
+    """
+    if not isinstance(model, VAE):
+        raise ConfigError(f"model must be a VAE; got {model!r}. `load_model` opens a saved one.")
+    seed, repeats = checked("seed", seed), checked("repeats", repeats)
+    samples = check_integer("importance_samples", importance_samples, 0)
+    check_choice("proposal", proposal, ("posterior", "prior"))
+    from_prior, is_bound = proposal == "prior", model.covariance.is_bound
+    with collect_warnings() as warnings:
+        part = model.rows(data)
+        if max_samples is not None:
+            part = part.sample(checked("max_samples", max_samples), seed)
+        warn_unless_bound(model)
+        # First, since it is the one that bad labels can stop.
+        scored = downstream or labels is not None
+        macro_f1 = downstream_f1(model, part, labels, seed=seed) if scored else None
+        reconstruction, kl = repeated_terms(model, part, seed, repeats)
+        estimates = None
+        if samples and (is_bound or from_prior) and not isinstance(model, Autoencoder):
+            shown = progress or Progress()
+            estimates = log_likelihoods(model, part, samples, seed, shown, from_prior)
+        mean, variance, _ = represent(model, part.sample(_LATENT_ROWS, seed), seed, aligned=True)
+        latent_kl = usage.latent_kl(mean, variance) if is_bound else None
+        dimensions = layer_dimensions(model, part, seed=seed) if layers else None
+    return Evaluation(
+        loss=float(reconstruction.mean()) + kl,
+        reconstruction=float(reconstruction.mean()),
+        kl=kl,
+        loss_sd=float(np.std(reconstruction, ddof=1)) if repeats > 1 else None,
+        repeat_losses=tuple((reconstruction + kl).tolist()),
+        is_bound=is_bound,
+        log_likelihood=None if estimates is None else float(estimates.mean()),
+        importance_samples=0 if estimates is None else samples,
+        proposal=proposal,
+        n_samples=len(part.rows),
+        variable_types=usage.variable_types(variance),
+        informative_dim=None if latent_kl is None else usage.informative_dim(latent_kl),
+        latent_kl=None if latent_kl is None else tuple(latent_kl.tolist()),
+        layer_dimensions=dimensions,
+        macro_f1=macro_f1,
+        warnings=tuple(warnings),
+    )

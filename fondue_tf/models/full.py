@@ -1,0 +1,51 @@
+"""The full covariance."""
+
+from typing import Any
+
+from keras import ops
+
+from fondue_tf.backend import Tensor
+from fondue_tf.models import distributions, triangles
+from fondue_tf.models.covariance import Covariance, Parameters
+from fondue_tf.models.networks import serializable
+from fondue_tf.records.limits import MAX_FULL_LATENTS
+
+
+@serializable
+class Full(Covariance):
+    """Σ = QQᵀ, with Q lower triangular: "Full" in the RP paper's equation 4.
+
+    The paper leaves the diagonal of Q unconstrained, so a step can carry it across zero, where
+    the KL is infinite. Here it is an exponential, which gives the same family of covariances.
+    """
+
+    max_latents = MAX_FULL_LATENTS
+    has_own_axes = False
+
+    def build(self, features_shape: tuple[int, ...]) -> None:
+        units = triangles.count(self.latent_dim)
+        self.triangle = self.head("triangle", units, features_shape, triangles.START_GAIN)
+
+    @property
+    def values_per_datum(self) -> int:
+        return self.latent_dim**2
+
+    def call(self, features: Tensor, inputs: Tensor) -> Parameters:
+        log_squares, below = triangles.split(self.triangle(features), self.latent_dim)
+        factor = triangles.join(ops.exp(0.5 * log_squares), below)
+        return {"factor": factor, "log_squares": log_squares}
+
+    def deviation(self, parameters: Parameters, noise: Tensor) -> Tensor:
+        return triangles.times(parameters["factor"], noise)
+
+    def variances(self, parameters: Parameters) -> Tensor:
+        return ops.sum(ops.square(parameters["factor"]), axis=-1)
+
+    def log_determinant(self, parameters: Parameters) -> Tensor:
+        return ops.sum(parameters["log_squares"], axis=-1)
+
+    def scale(self, parameters: Parameters) -> Tensor:
+        return parameters["factor"]
+
+    def distribution(self, mean: Tensor, parameters: Parameters) -> Any:
+        return distributions.module().MultivariateNormalTriL(mean, parameters["factor"])

@@ -1,0 +1,97 @@
+"""Writing rows to `.npy`, CSV or Parquet, a batch at a time."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from fondue_tf.datasets.wording import as_cell
+from fondue_tf.errors import listing, warn
+
+_ROW_GROUP_BYTES = 2**26
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Rows on their way to a file.
+
+    Attributes:
+        batches: Arrays with `count` rows in all.
+        columns: The name of each value in a flattened row.
+        categories: For a column that holds codes, what each stands for.
+        ids: The name of a first column and its values, or None.
+    """
+
+    batches: Iterator[np.ndarray]
+    count: int
+    columns: Sequence[str]
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    ids: tuple[str, np.ndarray] | None = None
+
+
+def write_npy(sheet: Sheet, path: Path) -> None:
+    """The numbers alone, in the order of the input."""
+    if sheet.categories:
+        warn(
+            f"An .npy holds only numbers, so {listing(list(map(repr, sheet.categories)))} got the "
+            "position of each category in sorted order. A .csv or .parquet gets their names."
+        )
+    first = next(sheet.batches)
+    shape = (sheet.count, *first.shape[1:])
+    with path.open("wb") as file:
+        header = {"descr": first.dtype.str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        for batch in itertools.chain([first], sheet.batches):
+            file.write(np.ascontiguousarray(batch).data)
+
+
+def write_csv(sheet: Sheet, path: Path) -> None:
+    """UTF-8 with commas, in which no text is a formula."""
+    tables = _tables(sheet, as_cell)
+    first = next(tables)
+    with path.open("wb") as file, pyarrow.csv.CSVWriter(file, first.schema) as writer:
+        for table in itertools.chain([first], tables):
+            writer.write_table(table)
+
+
+def write_parquet(sheet: Sheet, path: Path) -> None:
+    """In row groups of about 64 MB."""
+    tables = _tables(sheet, str)
+    first = next(tables)
+    group = max(1, _ROW_GROUP_BYTES // first.nbytes)
+    tables = itertools.chain([first], tables)
+    with path.open("wb") as file, pyarrow.parquet.ParquetWriter(file, first.schema) as writer:
+        while some := list(itertools.islice(tables, group)):
+            writer.write_table(pa.concat_tables(some))
+
+
+def _tables(sheet: Sheet, guard: Callable[[str], str]) -> Iterator[pa.Table]:
+    def texts(values: Any) -> pa.Array:  # A file's name needn't be valid Unicode.
+        spelled = (None if v is None or v != v else guard(str(v)) for v in values)
+        return pa.array([s and s.encode(errors="backslashreplace") for s in spelled], pa.string())
+
+    names = [guard(name) for name in sheet.columns]
+    levels = {name: texts(values) for name, values in sheet.categories.items()}
+    if sheet.ids:
+        id_name = guard(sheet.ids[0])
+        while id_name in names:
+            id_name += "_id"
+        names.insert(0, id_name)
+    start = 0
+    for batch in sheet.batches:
+        values = np.ascontiguousarray(batch.reshape(len(batch), -1).T)
+        arrays = [
+            levels[name].take(column.astype(int)) if name in levels else pa.array(column)
+            for name, column in zip(sheet.columns, values, strict=True)
+        ]
+        if sheet.ids:
+            ids = sheet.ids[1][start : start + len(batch)]
+            arrays.insert(0, pa.array(ids) if ids.dtype.kind in "biufM" else texts(ids))
+        start += len(batch)
+        yield pa.table(arrays, names)

@@ -1,0 +1,125 @@
+"""`encode`, `score`, `reconstruct` and `sample`, to a file whose extension gives its kind."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from keras import ops
+
+from fondue_tf.datasets import Dataset
+from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.preprocessing.tables import TableScaling
+from fondue_tf.errors import ConfigError
+from fondue_tf.evaluation.losses import LossTerms, score_batches
+from fondue_tf.models import VAE
+from fondue_tf.outputs import grids, sheets
+from fondue_tf.outputs.sheets import Sheet
+from fondue_tf.records import OutputResult
+from fondue_tf.records.progress import Progress
+from fondue_tf.runs import atomic
+
+GRID_RECONSTRUCTIONS = 64
+_GRID_SAMPLES = 1_024
+_WRITERS = {".npy": sheets.write_npy, ".csv": sheets.write_csv, ".parquet": sheets.write_parquet}
+
+
+def encode(
+    model: VAE, data: Dataset, path: Path, progress: Progress, sampled: bool = False, seed: int = 0
+) -> OutputResult:
+    """Write each row's mean representation, or a sample from its posterior."""
+    batches = model.encode_batches(data.whole(), sampled=sampled, seed=seed)
+    columns = [f"z{number}" for number in range(model.latent_dim)]
+    return _write(Sheet(batches, len(data), columns, ids=_ids(data)), path, progress)
+
+
+def score(model: VAE, data: Dataset, path: Path, progress: Progress, seed: int = 0) -> OutputResult:
+    """Write each row's reconstruction term and KL."""
+    batches = score_batches(model, data.whole(), seed)
+    return _write(Sheet(batches, len(data), LossTerms._fields, ids=_ids(data)), path, progress)
+
+
+def reconstruct(model: VAE, data: Dataset, path: Path, progress: Progress) -> OutputResult:
+    """Write the decoding of each row's mean. A PNG shows some, each under its original."""
+    if _is_grid(model, path):
+        # Spread over the data, since a folder's first images are all of one class.
+        count = min(len(data), GRID_RECONSTRUCTIONS)
+        part = Part(data, np.linspace(0, len(data) - 1, count).astype(int))
+        originals = np.concatenate([ops.convert_to_numpy(x) for _, x in model.batches(part)])
+        return _draw(model, model.reconstruct(part), path, originals)
+    batches = map(model.decode, model.encode_batches(data.whole()))
+    return _write(_in_own_units(model, batches, len(data), _ids(data)), path, progress)
+
+
+def sample(model: VAE, count: int, path: Path, progress: Progress, seed: int = 0) -> OutputResult:
+    """Write the decodings of draws from the prior."""
+    if not _is_grid(model, path):
+        batches = model.sample_batches(count, seed=seed)
+        return _write(_in_own_units(model, batches, count, None), path, progress)
+    if count > _GRID_SAMPLES:
+        raise ConfigError(
+            f"A PNG holds up to {_GRID_SAMPLES:,} images. Lower --count, or use .npy."
+        )
+    return _draw(model, model.sample(count, seed=seed), path)
+
+
+def _is_grid(model: VAE, path: Path) -> bool:
+    return path.suffix.lower() == ".png" and len(model.datum_shape) == 3
+
+
+def _ids(data: Dataset) -> tuple[str, np.ndarray] | None:
+    """The rows' ids, unless they only count from 0."""
+    if data.id_column:
+        return data.id_column, data.ids
+    if data.ids.dtype == object:
+        return "file", data.ids
+    return None if np.array_equal(data.ids, np.arange(len(data))) else ("row", data.ids)
+
+
+def _in_own_units(
+    model: VAE, batches: Iterator[np.ndarray], count: int, ids: tuple[str, np.ndarray] | None
+) -> Sheet:
+    fitted = model.preprocessing
+    if isinstance(fitted, TableScaling) and fitted.columns:
+        levels = zip(fitted.columns, fitted.levels, strict=False)
+        return Sheet(batches, count, fitted.columns, {k: v for k, v in levels if v}, ids)
+    stem = "pixel" if len(model.datum_shape) == 3 else "x"
+    columns = [f"{stem}{number}" for number in range(math.prod(model.datum_shape))]
+    return Sheet(batches, count, columns, ids=ids)
+
+
+def _write(sheet: Sheet, path: Path, progress: Progress) -> OutputResult:
+    write = _WRITERS.get(path.suffix.lower())
+    if write is None:
+        raise ConfigError(
+            "A PNG is for images, and this output is a table. End --output in "
+            f"{', '.join(_WRITERS)}."
+        )
+
+    def reported(batches: Iterator[np.ndarray], done: int = 0) -> Iterator[np.ndarray]:
+        for batch in batches:
+            progress.advance("Writing", done := done + len(batch), sheet.count)
+            yield batch
+
+    with _replacing(path) as temporary:
+        write(dataclasses.replace(sheet, batches=reported(sheet.batches)), temporary)
+    return OutputResult(str(path), sheet.count)
+
+
+def _draw(
+    model: VAE, images: np.ndarray, path: Path, originals: np.ndarray | None = None
+) -> OutputResult:
+    with _replacing(path) as temporary:
+        unit = model.preprocessing.apply(images) if model.preprocessing else images
+        grids.write_grid(unit, temporary, originals)
+    return OutputResult(str(path), len(images))
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    with atomic.writing(path, elsewhere="another --output"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic.replacing(path, "another --output") as temporary:
+        yield temporary
