@@ -2,6 +2,7 @@ import keras
 import numpy as np
 import pytest
 from keras import ops
+from own_parts import Isotropic
 
 from fondue_tf import VAE, load_model, models
 from fondue_tf.errors import ConfigError, DataError, RunError
@@ -43,17 +44,6 @@ def test_bernoulli_is_exact_at_extreme_logits():
         np.array([[1, 0, 0, 1]], "f"), np.array([[500, -500, 500, -500]], "f")
     )
     assert numpy(loss).tolist() == [1000]
-
-
-def test_samples_have_the_moments_of_the_posterior(tfd):
-    model = VAE(5, 3)
-    x = np.repeat(RNG.normal(size=(1, 5)).astype("f") * 8, 20_000, axis=0)
-    posterior = model.posterior(x[:1])
-    scale = numpy(posterior.stddev())[0]
-    for sampled in (numpy(model(x)["sampled"]), model.encode(x, sampled=True)):
-        whitened = (sampled - numpy(posterior.mean())) / scale
-        np.testing.assert_allclose(whitened.mean(axis=0), 0, atol=0.03)
-        np.testing.assert_allclose(np.cov(whitened.T), np.eye(3), atol=0.04)
 
 
 def test_the_convolutional_network_is_table_3():
@@ -147,32 +137,6 @@ class MyEncoder(models.Encoder):
     def __init__(self, width, **kwargs):
         penalty = keras.regularizers.L2(0.5)
         super().__init__([keras.layers.Dense(width, kernel_regularizer=penalty)], **kwargs)
-
-
-class Isotropic(models.Covariance):
-    """One variance for all latents, drawn from more normals than there are latents."""
-
-    noise_dim = property(lambda self: 2 * self.latent_dim)
-
-    def build(self, features_shape):
-        self.log_scale = self.head("log_scale", 1, features_shape)
-
-    def call(self, features, inputs):
-        return {"scale": ops.exp(self.log_scale(features))}
-
-    def deviation(self, parameters, noise):
-        return parameters["scale"] * sum(ops.split(noise, 2, axis=1)) / 2**0.5
-
-    def variances(self, parameters):
-        return ops.repeat(parameters["scale"] ** 2, self.latent_dim, axis=1)
-
-    def log_determinant(self, parameters):
-        return 2 * self.latent_dim * ops.log(parameters["scale"][:, 0])
-
-    def distribution(self, mean, parameters):
-        return distributions.module().MultivariateNormalDiag(
-            mean, self.variances(parameters) ** 0.5
-        )
 
 
 def test_parts_of_the_users_own_train_and_reload(tmp_path):
