@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fondue_tf import dimension, errors, evaluation, models
+    from fondue_tf import dimension, errors, evaluation, models, sweeps
     from fondue_tf.datasets import Dataset, load_data
     from fondue_tf.dimension import intrinsic_dimension
     from fondue_tf.errors import FondueError
@@ -18,11 +18,17 @@ if TYPE_CHECKING:
         Evaluation,
         ModelConfig,
         SearchResult,
+        SweepResult,
         TrainConfig,
         TrainResult,
     )
+    from fondue_tf.records.progress import Progress
+    from fondue_tf.report import write_report
     from fondue_tf.runs import Run, load_run
-    from fondue_tf.search import find_latent_dim, search_with
+    from fondue_tf.search.diagnosis import diagnose
+    from fondue_tf.search.find import find_latent_dim
+    from fondue_tf.search.probing import search_with
+    from fondue_tf.sweeps import sweep
     from fondue_tf.training import train
 
 __version__ = "0.1.0"
@@ -34,10 +40,13 @@ __all__ = [
     "Evaluation",
     "FondueError",
     "ModelConfig",
+    "Progress",
     "Run",
     "SearchResult",
+    "SweepResult",
     "TrainConfig",
     "TrainResult",
+    "diagnose",
     "dimension",
     "errors",
     "evaluate",
@@ -49,10 +58,13 @@ __all__ = [
     "load_run",
     "models",
     "search_with",
+    "sweep",
+    "sweeps",
     "train",
+    "write_report",
 ]
 
-_MODULES = ("dimension", "errors", "evaluation", "models")
+_MODULES = ("dimension", "errors", "evaluation", "models", "sweeps")
 _HOMES = {
     "datasets": ("Dataset", "load_data"),
     "dimension": ("intrinsic_dimension",),
@@ -64,11 +76,17 @@ _HOMES = {
         "Evaluation",
         "ModelConfig",
         "SearchResult",
+        "SweepResult",
         "TrainConfig",
         "TrainResult",
     ),
+    "records.progress": ("Progress",),
+    "report": ("write_report",),
     "runs": ("Run", "load_run"),
-    "search": ("find_latent_dim", "search_with"),
+    "search.diagnosis": ("diagnose",),
+    "search.find": ("find_latent_dim",),
+    "search.probing": ("search_with",),
+    "sweeps": ("sweep",),
     "training": ("train",),
 }
 

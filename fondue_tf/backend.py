@@ -23,6 +23,8 @@ Tensor: TypeAlias = Any
 
 DEVICES = ("auto", "cpu", "gpu")
 
+OUT_OF_MEMORY = "Out of memory. Lower --batch_size or --max_samples, or use smaller images."
+
 _state = {"quiet": False}
 
 
@@ -142,11 +144,16 @@ def prefers_xla(convolutional: bool) -> bool:
     return not convolutional or name() == "jax" or bool(gpu_names())
 
 
-def cpu_count() -> int:
+def cores() -> list[int]:
     """The cores that this process may run on."""
     if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
+def cpu_count() -> int:
+    """How many those are."""
+    return len(cores())
 
 
 @functools.cache
@@ -157,7 +164,8 @@ def describe_device() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    return f"{models[0] if models else platform.machine()}, {cpu_count()} cores"
+    count = cpu_count()
+    return f"{models[0] if models else platform.machine()}, {count} core{'s' * (count > 1)}"
 
 
 def is_out_of_memory(error: BaseException) -> bool:

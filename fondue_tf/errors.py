@@ -64,6 +64,11 @@ def warn(message: str, category: type[FondueWarning] = DataWarning) -> None:
     warnings.warn(message, category, stacklevel=3)
 
 
+def raised_so_far() -> list[str]:
+    """The messages that the outermost `collect_warnings` has gathered."""
+    return list(next(iter(_collectors.get()), ()))
+
+
 @contextlib.contextmanager
 def collect_warnings() -> Iterator[list[str]]:
     """Gather the messages passed to `warn`, whatever the caller's warning filters do with them."""

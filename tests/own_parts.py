@@ -30,5 +30,3 @@ class Isotropic(models.Covariance):
         return distributions.module().MultivariateNormalDiag(
             mean, self.variances(parameters) ** 0.5
         )
-
-

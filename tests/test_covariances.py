@@ -62,7 +62,11 @@ def test_samples_and_kl_agree_with_the_posterior(model, run, tfd):
     variances = np.diagonal(covariances, axis1=1, axis2=2)
     np.testing.assert_allclose(numpy(outputs["variance"])[::count], variances, rtol=1e-4)
 
-    kl, means, covariances = numpy(outputs["kl"])[::count], means.astype("d"), covariances.astype("d")
+    kl, means, covariances = (
+        numpy(outputs["kl"])[::count],
+        means.astype("d"),
+        covariances.astype("d"),
+    )
     if model.covariance.is_bound:
         exact = tfd.MultivariateNormalTriL(means, np.linalg.cholesky(covariances))
         expected = numpy(exact.kl_divergence(tfd.MultivariateNormalDiag(np.zeros(J))))
@@ -138,7 +142,9 @@ def test_projections_are_spread_evenly_and_independent_between_like_data():
     x[:, 0] = np.arange(4000) / 255
     q = numpy(projection_of(x))
     np.testing.assert_allclose(q.mean(axis=0), 0, atol=0.025)
-    np.testing.assert_allclose((q @ q.transpose(0, 2, 1)).mean(axis=0), np.eye(8) * 3 / 8, atol=0.02)
+    np.testing.assert_allclose(
+        (q @ q.transpose(0, 2, 1)).mean(axis=0), np.eye(8) * 3 / 8, atol=0.02
+    )
     np.testing.assert_allclose((q[1:] * q[:-1]).mean(axis=0), 0, atol=0.01)
 
 

@@ -26,7 +26,9 @@ def run(frame, tmp_path_factory):
     folder = tmp_path_factory.mktemp("table")
     frame.to_csv(folder / "plants.csv", index=False)
     data = load_data(folder / "plants.csv", id_column="id")
-    return train(ModelConfig(4), data, training=TrainConfig(steps=400), run_dir=folder / "run").run_dir
+    return train(
+        ModelConfig(4), data, training=TrainConfig(steps=400), run_dir=folder / "run"
+    ).run_dir
 
 
 def write_images(folder, side=8):

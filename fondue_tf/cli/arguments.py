@@ -14,6 +14,7 @@ _SOURCES = (
     "an array (.npy, .npz), a table (.csv, .tsv, .txt, .xlsx, .parquet), a folder of images, "
     f"digits, sprites, {', '.join(RECIPES)}, or tfds:NAME"
 )
+_THRESHOLD = "the largest gap, as a fraction of the data's dimension"
 _EXIT_CODES = (
     "Exit codes: 0 success; 2 bad input or usage; 3 a status other than ok; 4 disk, memory or "
     "device."
@@ -50,6 +51,11 @@ def rank(text: str) -> int | float:
     if text.endswith("%"):
         return float(text[:-1]) / 100
     return int(text) if text.strip().isdecimal() else float(text)
+
+
+def sizes(text: str) -> list[int]:
+    """Whole numbers between commas or spaces."""
+    return [int(size) for size in text.replace(",", " ").split()]
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -96,6 +102,12 @@ def _commands() -> dict[
         "reconstruct": ("write each row as the model redraws it", using),
         "sample": ("write new rows, drawn from a model", (_trained, _general, _output)),
         "dimension": ("estimate the intrinsic dimension of data", (_general, _estimator, *reading)),
+        "diagnose": (
+            "find the latent size from the posteriors of a VAE trained anywhere",
+            (_diagnosis, _general, _estimator),
+        ),
+        "sweep": ("train or search with each of many settings", (_sweep, _general)),
+        "report": ("write a run's or a sweep's page again", (_folder, _general)),
         "prepare": ("fetch and decode a dataset, once, into the cache", (_general, *reading)),
     }
 
@@ -111,8 +123,12 @@ def _trained(parser: argparse.ArgumentParser, command: str) -> None:
 def _general(parser: argparse.ArgumentParser, command: str) -> None:
     flags = _Flags(parser, command, "general")
     flags.switch("json", "print one JSON object")
-    flags.group.add_argument("--device", choices=DEVICES, default="auto", help="where to compute")
-    flags.add("seed", int, "fixes everything random")
+    if command != "report":
+        flags.group.add_argument(
+            "--device", choices=DEVICES, default="auto", help="where to compute"
+        )
+    if command not in ("report", "sweep"):
+        flags.add("seed", int, "fixes everything random")
     if command in ("dimension", "search", "train"):
         flags.add("preset", str, f"a paper's settings, which flags override: {', '.join(PRESETS)}")
 
@@ -197,13 +213,14 @@ def _model(parser: argparse.ArgumentParser, command: str) -> None:
         "rank", rank, "of rp or rp_diagonal: a count, or a fraction such as 0.1 (the default)"
     )
     flags.add("likelihood", str, "bernoulli, gaussian or auto")
-    flags.add("noise_scale", float, "a Gaussian likelihood's standard deviation (default: 0.5)")
+    flags.add("noise_scale", float, "gaussian's deviation (default: 0.5, more past 64 columns)")
     flags.add("beta", float, "the weight of the KL")
 
 
 def _training(parser: argparse.ArgumentParser, command: str) -> None:
     flags = _Flags(parser, command, "training")
-    flags.add("steps", int, "batches for each model")
+    until = " (default: until the answer settles)" if command == "search" else ""
+    flags.add("steps", int, f"batches for each model{until}")
     flags.add("epochs", int, "passes over the data, in place of --steps")
     flags.add("batch_size", int, "rows in a batch")
     flags.add("learning_rate", float, "Adam's step size")
@@ -213,6 +230,34 @@ def _training(parser: argparse.ArgumentParser, command: str) -> None:
 
 def _search(parser: argparse.ArgumentParser, command: str) -> None:
     flags = _Flags(parser, command, "search")
-    flags.add("method", str, "fondue is the paper's Algorithm 1")
-    flags.add("threshold", float, "the largest gap, as a fraction of the data's dimension")
+    flags.add("method", str, "single, fondue (Algorithm 1), variable_types (Algorithm 3) or grid")
+    flags.add("threshold", float, _THRESHOLD)
     flags.add("max_dim", int, "the largest size to examine (default: 4 × the input's, up to 1024)")
+    flags.add("max_steps", int, "the most steps for a model while the answer settles")
+    flags.add("sizes", sizes, "those that grid trains (default: powers of two)", "A,B")
+    flags.switch("keep_mixed", "variable_types counts the mixed latents with the active")
+    flags.add("estimate_on", str, "estimate dimensions on this, not the training rows", "SOURCE")
+    flags.add("seeds", int, "search with this many seeds, and give the median")
+    flags.switch("train", "go on to train the chosen size, and save the model")
+
+
+def _diagnosis(parser: argparse.ArgumentParser, command: str) -> None:
+    parser.add_argument("file", metavar="FILE", help="an .npz of `mean` and `log_variance`")
+    flags = _Flags(parser, "search", "search")
+    flags.add("threshold", float, _THRESHOLD)
+    flags.add("data_dimension", float, "from `fondue dimension` (default: that of the means)")
+
+
+def _sweep(parser: argparse.ArgumentParser, command: str) -> None:
+    parser.add_argument(
+        "spec", metavar="SPEC", help=".toml or .json: command, settings, grid, runs"
+    )
+    flags = _Flags(parser, command, "sweep")
+    flags.add("run_dir", str, "by default one under runs/, named from the spec's file", "DIR")
+    flags.add("workers", int, "start this many Dask workers, one to a GPU (default: no Dask)")
+    flags.add("scheduler", str, "the address or scheduler file of a Dask cluster", "ADDRESS")
+    flags.add("shard", str, "do every n-th run from the i-th, counting from 0", "i/n")
+
+
+def _folder(parser: argparse.ArgumentParser, command: str) -> None:
+    parser.add_argument("folder", metavar="RUN_DIR", help="of a search, a training or a sweep")

@@ -1,35 +1,33 @@
 """From parsed flags to calls of the library. Keras loads only once the data has been read."""
 
-import dataclasses
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from fondue_tf import backend
+from fondue_tf import backend, sweeps
 from fondue_tf.datasets import Dataset, load_data
 from fondue_tf.datasets.labels import labels_of
-from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.errors import warn
 from fondue_tf.outputs import targets
-from fondue_tf.records import EstimatorConfig, ModelConfig, PrepareResult, TrainConfig
+from fondue_tf.records import EstimatorConfig, PrepareResult
 from fondue_tf.records.base import Record
 from fondue_tf.records.presets import DEFAULTS
 from fondue_tf.records.progress import Progress
-from fondue_tf.records.settings import given
+from fondue_tf.records.results import ReportResult
+from fondue_tf.report import write_report
 from fondue_tf.runs import AutoFolder
+from fondue_tf.sweeps import jobs
 
 if TYPE_CHECKING:
     from fondue_tf.models import VAE
-
-T = TypeVar("T")
 
 
 def dimension(args: Namespace, progress: Progress) -> Record:
     """`fondue dimension`."""
     options = _flags(args, "preset", "max_samples", "seed")
-    estimator = _config(args, EstimatorConfig)
-    data = _start(args, progress)
+    estimator = jobs.config(vars(args), EstimatorConfig)
+    data = jobs.read(vars(args), progress)
     standardised = data.scale == "standard" or (data.scale is None and data.columns)
     progress.note(f"Read {data.describe()}{'; columns standardised' if standardised else ''}.")
     from fondue_tf.dimension import estimate_dimension
@@ -37,31 +35,34 @@ def dimension(args: Namespace, progress: Progress) -> Record:
     return estimate_dimension(data, estimator=estimator, **options)
 
 
-def train(args: Namespace, progress: Progress) -> Record:
-    """`fondue train`."""
-    model, options = _config(args, ModelConfig), _run_options(args, progress)
-    data = _start(args, progress)
-    backend.load()
-    from fondue_tf import training
-
-    return training.train(model, data, **options)
+def run(args: Namespace, progress: Progress) -> Record:
+    """`fondue train` and `search`."""
+    return jobs.run(args.command, vars(args), args.run_dir or AutoFolder(), progress)
 
 
-def search(args: Namespace, progress: Progress) -> Record:
-    """`fondue search`."""
-    options = _run_options(args, progress)
-    options |= _flags(args, "method", "threshold", "max_dim", "max_samples")
-    model, estimator = _config(args, ModelConfig), _config(args, EstimatorConfig)
-    data = _start(args, progress)
-    backend.load()
-    from fondue_tf.search import find_latent_dim
+def diagnose(args: Namespace, progress: Progress) -> Record:
+    """`fondue diagnose`."""
+    options = _flags(args, "data_dimension", "threshold", "max_samples", "seed")
+    estimator = jobs.config(vars(args), EstimatorConfig)
+    from fondue_tf.search import diagnosis
 
-    return find_latent_dim(data, model=model, estimator=estimator, **options)
+    return diagnosis.diagnose(*diagnosis.read_posteriors(args.file), estimator=estimator, **options)
+
+
+def sweep(args: Namespace, progress: Progress) -> Record:
+    """`fondue sweep`."""
+    options = _flags(args, "run_dir", "workers", "scheduler", "shard", "device")
+    return sweeps.sweep(args.spec, progress=progress, **options)
+
+
+def report(args: Namespace, progress: Progress) -> Record:
+    """`fondue report`."""
+    return ReportResult(str(write_report(args.folder)))
 
 
 def prepare(args: Namespace, progress: Progress) -> Record:
     """`fondue prepare`."""
-    data = _start(args, progress)
+    data = jobs.read(vars(args), progress)
     mapped = getattr(data.inputs, "filename", None)
     return PrepareResult(
         name=data.name,
@@ -105,22 +106,18 @@ def use(args: Namespace, progress: Progress) -> Record:
 
 
 COMMANDS: dict[str, Callable[[Namespace, Progress], Record]] = {
+    "diagnose": diagnose,
     "dimension": dimension,
     "evaluate": evaluate,
     "prepare": prepare,
-    "search": search,
-    "train": train,
+    "report": report,
+    "sweep": sweep,
+    **dict.fromkeys(("search", "train"), run),
     **dict.fromkeys(("encode", "reconstruct", "sample", "score"), use),
 }
 
 
-def _start(args: Namespace, progress: Progress) -> Dataset:
-    backend.configure_process(args.device)
-    return load_data(args.source, **_reading(args), progress=progress)
-
-
 def _open_model(args: Namespace) -> "VAE":
-    backend.configure_process(args.device)
     backend.load()
     from fondue_tf.models import load_model
 
@@ -137,21 +134,8 @@ def _new_data(args: Namespace, model: "VAE", progress: Progress) -> Dataset:
 
 
 def _reading(args: Namespace) -> dict[str, Any]:
-    return _flags(args, *(field.name for field in dataclasses.fields(ReadOptions)))
+    return _flags(args, *jobs.READING)
 
 
 def _flags(args: Namespace, *names: str) -> dict[str, Any]:
-    return given(**{name: getattr(args, name, None) for name in names})
-
-
-def _config(args: Namespace, kind: Callable[..., T]) -> T:
-    fields = dataclasses.fields(kind)  # type: ignore[arg-type]
-    return kind(**_flags(args, *(field.name for field in fields)))
-
-
-def _run_options(args: Namespace, progress: Progress) -> dict[str, Any]:
-    return _flags(args, "preset", "seed") | {
-        "training": _config(args, TrainConfig),
-        "run_dir": args.run_dir or AutoFolder(),
-        "progress": progress,
-    }
+    return jobs.pick(vars(args), *names)

@@ -3,19 +3,25 @@
 import contextlib
 import io
 import json
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fondue_tf import backend
-from fondue_tf.cli import arguments, printing
-from fondue_tf.cli.commands import COMMANDS
-from fondue_tf.cli.terminal import TerminalProgress, console, plain
+from fondue_tf.cli import arguments
+from fondue_tf.cli.terminal import TerminalProgress, console
 from fondue_tf.errors import FondueError, FondueWarning, ResourceError, collect_warnings
+from fondue_tf.records.sentences import plain
 
 _NOT_OK = 3
-_INTERRUPTED = 130
+_STOPPED = "Interrupted. The same command goes on from here."
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which a scheduler sends before it kills a job."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,8 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")  # Not every terminal has ± and ×.
     try:
         return _run(words)
-    except KeyboardInterrupt:
-        message, code = "Interrupted. The same command keeps what was finished.", _INTERRUPTED
+    except KeyboardInterrupt as stop:
+        number = signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT
+        message, code = _STOPPED, 128 + number
     except FondueError as error:
         message, code = str(error), error.exit_code
     except OSError as error:
@@ -34,8 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if not backend.is_out_of_memory(error):
             raise
-        message = "Out of memory. Lower --batch_size or --max_samples, or use smaller images."
-        code = ResourceError.exit_code
+        message, code = backend.OUT_OF_MEMORY, ResourceError.exit_code
     if "--json" in words:
         _print_json({"error": message})
     console(stderr=True).print(f"Error: {plain(message)}")
@@ -44,11 +50,17 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(words: list[str]) -> int:
     args = arguments.parse(words)
+    # Only now, so that `--help` waits for none of it.
+    from fondue_tf.cli import printing
+    from fondue_tf.cli.commands import COMMANDS
+
     with (
+        _catching_sigterm(),
         contextlib.closing(TerminalProgress()) as progress,
         _showing_warnings(progress),
         collect_warnings() as raised,
     ):
+        backend.configure_process(getattr(args, "device", "auto"))
         result = COMMANDS[args.command](args, progress)
     values = result.to_dict()
     values["warnings"] = list(dict.fromkeys([*values["warnings"], *raised]))
@@ -57,6 +69,17 @@ def _run(words: list[str]) -> int:
     else:
         printing.show(result, console())
     return 0 if values.get("status", "ok") == "ok" else _NOT_OK
+
+
+@contextlib.contextmanager
+def _catching_sigterm() -> Iterator[None]:
+    def stop(*_: object) -> None:
+        raise _Terminated
+
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, stop))
+        yield
 
 
 @contextlib.contextmanager

@@ -1,22 +1,25 @@
 """Results, for people."""
 
 import functools
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from fondue_tf.cli.terminal import plain
 from fondue_tf.records import (
     DimensionResult,
     Evaluation,
     OutputResult,
     PrepareResult,
     SearchResult,
+    SweepResult,
     TrainResult,
+    files,
+    sentences,
 )
-
-_NO_BOUND = "This loss is not a bound on the likelihood, and can't be compared with other models'."
+from fondue_tf.records.results import ReportResult
+from fondue_tf.records.sentences import NO_BOUND, plain
 
 
 @functools.singledispatch
@@ -43,11 +46,8 @@ def _show_prepared(result: PrepareResult, out: Console) -> None:
 
 @show.register
 def _show_training(result: TrainResult, out: Console) -> None:
-    if result.status == "ok":
-        out.print(f"Held-out loss: {result.loss:.2f} nats", style="bold")
-        out.print(f"That is reconstruction {result.reconstruction:.2f} plus KL {result.kl:.2f}.")
-        if not result.is_bound:
-            out.print(_NO_BOUND)
+    for number, sentence in enumerate(sentences.training(result)):
+        out.print(sentence, style=None if number else "bold")
     _show_ending(result, f"{result.latent_dim} latents", out)
 
 
@@ -63,7 +63,7 @@ def _show_evaluation(result: Evaluation, out: Console) -> None:
     out.print(f"Loss: {result.loss:.2f}{spread} nats, on {result.n_samples:,} rows", style="bold")
     out.print(f"That is reconstruction {result.reconstruction:.2f} plus KL {result.kl:.2f}.")
     if not result.is_bound:
-        out.print(_NO_BOUND)
+        out.print(NO_BOUND)
     if result.log_likelihood is not None:
         out.print(
             f"Log-likelihood: {result.log_likelihood:.2f}, from {result.importance_samples:,} "
@@ -81,45 +81,53 @@ def _show_evaluation(result: Evaluation, out: Console) -> None:
 
 
 @show.register
+def _show_report(result: ReportResult, out: Console) -> None:
+    out.print(f"Wrote {plain(result.output)}")
+
+
+@show.register
+def _show_sweep(result: SweepResult, out: Console) -> None:
+    out.print(sentences.tally(result.runs), style="bold")
+    for row in result.runs:
+        if row["advice"]:
+            out.print(plain(f"{row['run']} is {row['status']}: {row['advice']}"))
+    out.print(f"Table: {plain(result.output)}")
+    _show_folder(result.run_dir, out)
+
+
+@show.register
 def _show_search(result: SearchResult, out: Console) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for title in ("size", "mean dim", "sampled dim", "gap", "passes", "in use", "loss", "seconds"):
-        table.add_column(title, justify="right")
-    for trial in result.trials:
-        table.add_row(
-            str(trial.latent_dim),
-            *(_cell(x, ".2f") for x in (trial.mean_dimension, trial.sampled_dimension, trial.gap)),
-            "yes" if trial.passed else "no",
-            _cell(trial.informative_dim, "d"),
-            _cell(trial.loss, ".1f"),
-            _cell(trial.seconds, ".1f"),
-            style="bold" if trial.latent_dim == result.latent_dim else None,
-        )
-    out.print(table)
-    out.print(
-        f"The data's dimension is {result.data_dimension:.2f}. A size passes if its gap is at "
-        f"most {result.max_gap:.2f}."
-    )
-    if result.status == "ok":
+    out.print(_table(*(sentences.seed_table if result.runs else sentences.trial_table)(result)))
+    out.print(sentences.headline(result), style="bold")
+    for sentence in sentences.explanation(result):
+        out.print(sentence)
+    if result.trained and result.trained.status == "ok":
         out.print(
-            f"Latent size: {result.latent_dim} ({result.informative_dim} in use)", style="bold"
+            f"The model of that size, after {result.trained.train_steps:,} steps, has a held-out "
+            f"loss of {result.trained.loss:.2f} nats."
         )
-    else:
-        arrived = f" The search ended at {result.latent_dim}." if result.latent_dim else ""
-        out.print(f"No answer that can be trusted.{arrived}", style="bold")
     count = result.models_trained
-    _show_ending(result, f"{count} model{'s' * (count != 1)}", out)
+    _show_ending(result, f"{count} model{'s' * (count != 1)}" if count else "", out)
+
+
+def _table(titles: list[str], rows: list[list[str]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for title in titles:
+        table.add_column(title, justify="right")
+    for row in rows:
+        table.add_row(*row)
+    return table
 
 
 def _show_ending(result: SearchResult | TrainResult, what: str, out: Console) -> None:
-    out.print(
-        f"Status: {result.status}. Trained {what}: {result.train_steps:,} steps in "
-        f"{result.seconds:.0f} s."
-    )
+    spent = f" Trained {what}: {result.train_steps:,} steps in {result.seconds:.0f} s."
+    out.print(f"Status: {result.status}.{spent if what else ''}")
     if result.advice:
         out.print(result.advice)
-    out.print(f"Run folder: {plain(result.run_dir)}")
+    _show_folder(result.run_dir, out)
 
 
-def _cell(value: float | None, form: str) -> str:
-    return "-" if value is None else format(value, form)
+def _show_folder(run_dir: str | None, out: Console) -> None:
+    if run_dir:
+        out.print(f"Run folder: {plain(run_dir)}")
+        out.print(f"Evidence: {plain(Path(run_dir) / files.REPORT)}")

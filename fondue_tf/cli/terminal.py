@@ -1,27 +1,21 @@
 """Progress on stderr: bars on a terminal, and a line now and then in a log."""
 
 import datetime
-import re
 import time
 
 from rich import progress as bars
 from rich.console import Console
 
-from fondue_tf.records import Trial
+from fondue_tf.records import Check, Trial
 from fondue_tf.records.progress import Progress
+from fondue_tf.records.sentences import plain
 
 _LOG_EVERY = 15.0  # seconds
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def console(*, stderr: bool = False) -> Console:
     """A console on which a user's text, such as `temp [degC]`, stays text."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
-
-
-def plain(text: object) -> str:
-    """Text with its control characters spelled out, so that a file name can't drive a terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 class TerminalProgress(Progress):
@@ -30,7 +24,7 @@ class TerminalProgress(Progress):
     def __init__(self) -> None:
         self._console = console(stderr=True)
         self._bars: bars.Progress | None = None
-        self._task: str | None = None
+        self._task: tuple[str, int] | None = None
         self._first: tuple[float, int] | None = None
         self._logged = 0.0
 
@@ -39,12 +33,18 @@ class TerminalProgress(Progress):
 
     def trial(self, trial: Trial) -> None:
         self.close()
+        if trial.model_dim:  # These take no time, and the table lists them.
+            return
         verdict = "passes" if trial.passed else "is too large"
         outcome = "diverged" if trial.gap is None else f"{verdict}: gap {trial.gap:.2f}"
         self.note(f"Size {trial.latent_dim} {outcome} ({trial.seconds:.0f} s)")
 
+    def check(self, check: Check) -> None:
+        self.close()
+        self.note(f"After {check.train_steps:,} steps the answer is {check.latent_dim or 'none'}.")
+
     def advance(self, task: str, done: int, total: int, detail: str = "") -> None:
-        if task != self._task:
+        if (task, total) != self._task:
             self._begin(task, done, total)
             return
         now = time.monotonic()
@@ -69,7 +69,7 @@ class TerminalProgress(Progress):
 
     def _begin(self, task: str, done: int, total: int) -> None:
         self.close()
-        self._task, self._logged = task, time.monotonic()
+        self._task, self._logged = (task, total), time.monotonic()
         if self._console.is_terminal:
             self._bars = bars.Progress(
                 bars.TextColumn("{task.description}", markup=False),

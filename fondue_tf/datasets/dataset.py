@@ -36,6 +36,7 @@ class Dataset:
         categories: The values of each column that is a category.
         id_column: The name of the column that `ids` came from, or None.
         na_values: The values that were read as gaps, besides the usual ones.
+        arguments: The words of a command line that read the same data, if there are any.
         notes: What the reader did, in a few words each.
     """
 
@@ -50,6 +51,7 @@ class Dataset:
     id_column: str | None = None
     notes: tuple[str, ...] = ()
     na_values: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.inputs)

@@ -90,6 +90,8 @@ def read(source: Any, options: ReadOptions) -> Dataset:
     if options.shape or options.image_size or options.channels:
         data = _reader("images.arrays:reshape")(data, options)
     arrays.check_shape(data.inputs.shape)
+    if isinstance(source, str | os.PathLike):
+        data = dataclasses.replace(data, arguments=options.as_arguments(os.fspath(source)))
     if scale is None:
         return data
     if data.is_image and scale != "none":

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import io
 import os
 import re
 from collections.abc import Sequence
@@ -61,6 +62,17 @@ class ReadOptions:
         """Refuse any option but these, since whoever gave it expects it to do something."""
         if extra := [name for name in self._given() if name not in (*names, *_EVERYWHERE)]:
             raise ConfigError(f"--{extra[0]} doesn't apply to {source}. Leave it out.")
+
+    def as_arguments(self, source: str) -> tuple[str, ...]:
+        """A source and these options, as the words of a command line."""
+        words = [f"./{source}" if source.startswith("-") else source]
+        for name, value in self._given().items():
+            if name not in ("trained", "progress"):
+                text = io.StringIO()
+                if isinstance(value, tuple):
+                    csv.writer(text, lineterminator="").writerow(value)
+                words.append(f"--{name}={text.getvalue() or value}")
+        return tuple(words)
 
     @property
     def folder(self) -> Path:

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-INFORMATIVE_KL = 0.1  # nats
+INFORMATIVE_KL = 0.1  # nats; a latent with less is never in use
 
+_SURE_KL = 1.0  # A latent with more always is.
+_QUIET_KL = 0.05  # Differences below this mean nothing.
 _TYPE_TOLERANCE = 0.1
 
 
@@ -15,9 +17,25 @@ def latent_kl(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
     )
 
 
+def ranking(kl: np.ndarray) -> np.ndarray:
+    """The latents in order of falling KL."""
+    return np.argsort(-kl, kind="stable")
+
+
 def informative_dim(kl: np.ndarray) -> int:
-    """How many latents are in use, judged by their mean KL."""
-    return int(np.sum(kl > INFORMATIVE_KL))
+    """How many latents are in use: those before the steepest fall in the ranked KL.
+
+    No fixed cut serves, since a convolutional network's idle latents go quiet slowly.
+
+    >>> informative_dim(np.array([4, 3, 1.2, 0.3, 0.25, 0.2, 0.12, 0.08]))
+    3
+    >>> informative_dim(np.array([4, 1, 0.4, 0.002, 0.001]))
+    3
+    """
+    ranked = kl[ranking(kl)]
+    following = np.maximum(np.append(ranked[1:], 0), _QUIET_KL)
+    falls = np.where((ranked > INFORMATIVE_KL) & (following < _SURE_KL), ranked / following, 0)
+    return int(np.argmax(falls)) + 1 if falls.any() else 0
 
 
 def variable_types(variance: np.ndarray) -> dict[str, int]:

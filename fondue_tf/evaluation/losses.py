@@ -60,6 +60,17 @@ def loss_terms(model: VAE, part: Part, seed: int) -> LossTerms:
     return LossTerms(float(reconstruction[0]), kl)
 
 
+def guessing_loss(model: VAE, known: Part, part: Part) -> float:
+    """The loss on `part` of ignoring the input, and always giving the mean of the `known` rows."""
+    total = sum(ops.convert_to_numpy(ops.sum(batch, axis=0)) for _, batch in model.batches(known))
+    guess = model.likelihood.output_for(np.asarray(total / len(known.rows), np.float32))
+    losses = (
+        model.likelihood.loss(batch, ops.broadcast_to(guess, batch.shape))
+        for _, batch in model.batches(part)
+    )
+    return sum(float(ops.sum(each)) for each in losses) / len(part.rows)
+
+
 def repeated_terms(model: VAE, part: Part, seed: int, repeats: int) -> LossTerms:
     """The reconstruction term of each Monte Carlo repeat, and the KL, which is exact."""
     totals, width = np.zeros(repeats + 1), model.covariance.noise_dim

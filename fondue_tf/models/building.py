@@ -14,9 +14,9 @@ from fondue_tf.models.vae import VAE
 DETERMINISTIC = "none"  # the `covariance` setting that makes an `Autoencoder`
 
 
-def likelihood_of(settings: Mapping[str, Any], is_image: bool) -> Likelihood:
+def likelihood_of(settings: Mapping[str, Any], shape: registry.Shape) -> Likelihood:
     """The likelihood that the settings describe."""
-    likelihood = registry.get_likelihood(settings["likelihood"], is_image)
+    likelihood = registry.get_likelihood(settings["likelihood"], shape)
     if "noise_scale" not in settings:
         return likelihood
     if not isinstance(likelihood, Gaussian):
@@ -44,7 +44,7 @@ def build(settings: Mapping[str, Any], shape: registry.Shape, latent_dim: int, s
     shared: dict[str, Any] = {
         "architecture": settings["architecture"],
         "hidden_units": settings.get("hidden_units"),
-        "likelihood": likelihood_of(settings, is_image=len(shape) == 3),
+        "likelihood": likelihood_of(settings, shape),
         "seed": seed,
     }
     if isinstance(covariance, PointMass):

@@ -28,12 +28,14 @@ class Covariance(keras.Layer, abc.ABC):
             anywhere, and a search turns to the principal axes of the means before it counts them.
         why_not_searchable: The reason, if no search can use this covariance.
         max_latents: The largest latent size that it takes.
+        start_log_variance: About where log σ² should start. The `VAE` sets it before `build`.
     """
 
     is_bound = True
     has_own_axes = True
     why_not_searchable: str | None = None
     max_latents = MAX_LATENTS
+    start_log_variance = 0.0
     latent_dim: int
     seed: int
 
@@ -50,11 +52,15 @@ class Covariance(keras.Layer, abc.ABC):
         self.latent_dim, self.seed = latent_dim, seed
 
     def head(
-        self, name: str, units: int, features_shape: tuple[int, ...], gain: float = 1.0
+        self, name: str, units: int, shape: tuple[int, ...], gain: float = 1.0, bias: Any = 0.0
     ) -> keras.Layer:
-        """A built, seeded, linear layer for use in `build`. `gain` scales its first weights."""
-        layer = keras.layers.Dense(units, **seeded(name, self.seed, gain))
-        layer.build(features_shape)
+        """A built, seeded, linear layer on features of this shape, for use in `build`.
+
+        `gain` scales its first weights, and `bias` is its first bias.
+        """
+        start = keras.initializers.Constant(bias)
+        layer = keras.layers.Dense(units, bias_initializer=start, **seeded(name, self.seed, gain))
+        layer.build(shape)
         return layer
 
     @property

@@ -15,7 +15,8 @@ class Diagonal(Covariance):
     """Σ = diag(σ²), with log σ² a linear function of the features (Kingma and Welling, 2014)."""
 
     def build(self, features_shape: tuple[int, ...]) -> None:
-        self.log_variance = self.head("log_variance", self.latent_dim, features_shape)
+        start = self.start_log_variance
+        self.log_variance = self.head("log_variance", self.latent_dim, features_shape, bias=start)
 
     def call(self, features: Tensor, inputs: Tensor) -> Parameters:
         return {"log_variance": self.log_variance(features)}

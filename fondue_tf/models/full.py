@@ -24,7 +24,8 @@ class Full(Covariance):
 
     def build(self, features_shape: tuple[int, ...]) -> None:
         units = triangles.count(self.latent_dim)
-        self.triangle = self.head("triangle", units, features_shape, triangles.START_GAIN)
+        start = self.start_log_variance * triangles.on_diagonal(self.latent_dim)
+        self.triangle = self.head("triangle", units, features_shape, triangles.START_GAIN, start)
 
     @property
     def values_per_datum(self) -> int:

@@ -1,5 +1,6 @@
 """Architectures, covariances and likelihoods by name."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -78,14 +79,14 @@ def get_covariance(covariance: str | Covariance) -> Covariance:
     return COVARIANCES[covariance]()
 
 
-def get_likelihood(likelihood: str | Likelihood, is_image: bool) -> Likelihood:
+def get_likelihood(likelihood: str | Likelihood, shape: Shape) -> Likelihood:
     """A likelihood. `auto` is Bernoulli for images and Gaussian for tables."""
     if isinstance(likelihood, Likelihood):
         return likelihood
     check_choice("likelihood", likelihood, ("auto", *LIKELIHOODS))
-    if likelihood == "auto":
-        return Bernoulli() if is_image else Gaussian()
-    return LIKELIHOODS[likelihood]()
+    if len(shape) != 3 and likelihood in ("auto", "gaussian"):
+        return Gaussian.for_columns(math.prod(shape))
+    return LIKELIHOODS.get(likelihood, Bernoulli)()
 
 
 def name_of(plug_in: Any) -> str:

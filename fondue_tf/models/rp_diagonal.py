@@ -25,7 +25,8 @@ class RandomProjectionPlusDiagonal(Projected):
     """
 
     def build(self, features_shape: tuple[int, ...]) -> None:
-        self.log_variance = self.head("log_variance", self.latent_dim, features_shape)
+        start = self.start_log_variance
+        self.log_variance = self.head("log_variance", self.latent_dim, features_shape, bias=start)
         units = triangles.count(self.n)
         self.triangle = self.head("triangle", units, features_shape, triangles.START_GAIN)
 

@@ -27,9 +27,16 @@ def split(values: Tensor, side: int) -> tuple[Tensor, Tensor]:
     return diagonal(square), square * (np.tri(side, k=-1, dtype="float32") / math.sqrt(side))
 
 
-def join(on_diagonal: Tensor, below: Tensor) -> Tensor:
+def on_diagonal(side: int) -> np.ndarray:
+    """1 for each value that `split` puts on the diagonal, and 0 for the others."""
+    places = np.arange(count(side))
+    chosen = np.concatenate([places[side:], places[::-1]])[:: side + 1]
+    return np.isin(places, chosen).astype("float32")
+
+
+def join(along: Tensor, below: Tensor) -> Tensor:
     """The triangles that have these parts."""
-    return below + on_diagonal[:, :, None] * identity(below.shape[-1])
+    return below + along[:, :, None] * identity(below.shape[-1])
 
 
 def diagonal(matrices: Tensor) -> Tensor:

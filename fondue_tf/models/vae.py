@@ -70,7 +70,7 @@ class VAE(keras.Model):
         self.beta = checked("beta", beta)
         self.seed = checked("seed", seed)
         self.preprocessing: Preprocessing | None = None
-        self.likelihood = registry.get_likelihood(likelihood, is_image=len(shape) == 3)
+        self.likelihood = registry.get_likelihood(likelihood, shape)
 
         self.architecture = "custom"
         self.hidden_units = None if hidden_units is None else checked("hidden_units", hidden_units)
@@ -86,6 +86,7 @@ class VAE(keras.Model):
         self.encoder = _checked_layer("encoder", encoder)
         self.mean_layer = keras.layers.Dense(self.latent_dim, **seeded("mean", seed))
         self.covariance = registry.get_covariance(covariance)
+        self.covariance.start_log_variance = self.likelihood.start_log_variance
         self.covariance.attach(self.latent_dim, self.seed)
         self.decoder = _checked_layer("decoder", decoder)
 
@@ -192,13 +193,17 @@ class VAE(keras.Model):
 
     def decode(self, latents: Any) -> np.ndarray:
         """The expected datum for each row of (n, latent_dim) latents."""
+        decoded = self.expected(latents)
+        return self.preprocessing.undo(decoded) if self.preprocessing else decoded
+
+    def expected(self, latents: Any) -> np.ndarray:
+        """`decode`, in the units that the networks see."""
         latents = np.asarray(latents, np.float32)
         if latents.ndim != 2 or latents.shape[1] != self.latent_dim or not len(latents):
             raise DataError(f"Latents must have shape (n, {self.latent_dim}); got {latents.shape}.")
         parts = batching.spans(len(latents), math.prod(self.datum_shape))
         means = (self.likelihood.mean(self._outputs(latents[part])) for part in parts)
-        decoded = np.concatenate([ops.convert_to_numpy(mean) for mean in means])
-        return self.preprocessing.undo(decoded) if self.preprocessing else decoded
+        return np.concatenate([ops.convert_to_numpy(mean) for mean in means])
 
     def reconstruct(self, data: Any) -> np.ndarray:
         """The decoding of each datum's mean representation."""

@@ -5,20 +5,23 @@ from fondue_tf.records.results import (
     Evaluation,
     OutputResult,
     PrepareResult,
-    SearchResult,
+    SweepResult,
     TrainResult,
-    Trial,
 )
+from fondue_tf.records.searches import Check, Fit, SearchResult, Trial
 from fondue_tf.records.settings import EstimatorConfig, ModelConfig, TrainConfig
 
 __all__ = [
+    "Check",
     "DimensionResult",
     "EstimatorConfig",
     "Evaluation",
+    "Fit",
     "ModelConfig",
     "OutputResult",
     "PrepareResult",
     "SearchResult",
+    "SweepResult",
     "TrainConfig",
     "TrainResult",
     "Trial",

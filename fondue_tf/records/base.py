@@ -1,6 +1,7 @@
 """Frozen records and their JSON form."""
 
 import dataclasses
+import importlib
 import math
 import typing
 from collections.abc import Mapping
@@ -30,6 +31,23 @@ class Record:
     @classmethod
     def _stored(cls) -> list[dataclasses.Field]:
         return [field for field in dataclasses.fields(cls) if field.metadata != TRANSIENT]
+
+
+@dataclasses.dataclass(frozen=True)
+class Shown(Record):
+    """A result that a notebook displays as a table, and that can draw its evidence."""
+
+    def plot(self) -> Any:
+        """A Matplotlib figure of the evidence."""
+        return _display().plot(self)
+
+    def _repr_html_(self) -> str:
+        return _display().as_html(self)
+
+
+def _display() -> Any:
+    # By name, since the report lies above the records and is slow to import.
+    return importlib.import_module("fondue_tf.report.notebook")
 
 
 TRANSIENT = {"transient": True}

@@ -2,9 +2,24 @@
 
 FORMAT_VERSION = 1
 
+CHECKPOINTS = "checkpoints"
 CONFIG = "config.json"
 EVIDENCE = "evidence.npz"
+FITS = "fits.jsonl"
 LOCK = ".lock"
 MODEL = "model.keras"
+REPORT = "report.html"
 RESULT = "result.json"
+SWEEP = "sweep.json"
+SWEEP_RUNS = "runs"
+SWEEP_TABLE = "results.csv"
+TRAINED = "train"
 TRIALS = "trials.jsonl"
+
+# A folder that is not a run's, and has one of these, would lose it.
+WRITTEN = (CHECKPOINTS, EVIDENCE, FITS, MODEL, REPORT, RESULT, TRIALS)
+
+
+def seed_folder(seed: int) -> str:
+    """The subfolder of one of a search's several seeds."""
+    return f"seed_{seed}"

@@ -8,6 +8,7 @@ from fondue_tf.errors import check_choice
 MAX_SAMPLES = 10_000
 THRESHOLD = 0.2
 
+_LENGTHS = {"steps", "epochs", "max_steps"}  # Each replaces the others.
 _MODEL = {"architecture": "auto", "covariance": "diagonal", "likelihood": "auto", "beta": 1.0}
 _TRAINING = {"batch_size": 64, "learning_rate": 1e-3, "adam_epsilon": 1e-7, "seed": 0}
 _ESTIMATOR = {
@@ -20,14 +21,14 @@ _ESTIMATOR = {
     "max_samples": MAX_SAMPLES,
     "seed": 0,
 }
-_SEARCH = {"method": "fondue", "threshold": THRESHOLD, "truncate_dimension": False}
+_SEARCH = {"method": "single", "threshold": THRESHOLD, "truncate_dimension": False}
 
 DEFAULTS: dict[str, dict[str, Any]] = {
     "dimension": _ESTIMATOR,
     "evaluate": {"repeats": 5, "importance_samples": 100, "proposal": "posterior"},
     "sample": {"count": 64},
     "train": {**_MODEL, **_TRAINING, "latent_dim": 10, "steps": 10_000},
-    "search": {**_MODEL, **_TRAINING, **_ESTIMATOR, **_SEARCH, "steps": 3_000},
+    "search": {**_MODEL, **_TRAINING, **_ESTIMATOR, **_SEARCH, "max_steps": 32_000},
 }
 
 # FONDUE's Tables 2, 3 and 5. Its numbers come from a divisor of k − 2, not equation 4's k − 1.
@@ -81,8 +82,7 @@ def resolve(
         check_choice("preset", preset, PRESETS)
     settings = dict(DEFAULTS[command])
     for layer in (PRESETS[preset][command] if preset else {}, inherited or {}, given):
-        if "steps" in layer or "epochs" in layer:
-            settings.pop("steps", None)
-            settings.pop("epochs", None)
+        if _LENGTHS & set(layer):
+            settings = {name: value for name, value in settings.items() if name not in _LENGTHS}
         settings.update(layer)
     return settings

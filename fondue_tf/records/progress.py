@@ -1,6 +1,6 @@
 """How long work reports on itself, since the library prints nothing."""
 
-from fondue_tf.records.results import Trial
+from fondue_tf.records.searches import Check, Trial
 
 
 class Progress:
@@ -14,3 +14,6 @@ class Progress:
 
     def trial(self, trial: Trial) -> None:
         """A search finished with one latent size."""
+
+    def check(self, check: Check) -> None:
+        """A search that trains until its answer settles has an answer for now."""

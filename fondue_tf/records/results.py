@@ -3,7 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from fondue_tf.records.base import TRANSIENT, Record
+from fondue_tf.records.base import TRANSIENT, Record, Shown
+
+DIVERGED_ADVICE = (
+    "The loss stopped being a number. Try a tenth of the --learning_rate; for a table, also "
+    "check for extreme values, and keep --scale=standard."
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class PrepareResult(Record):
 
 
 @dataclass(frozen=True)
-class TrainResult(Record):
+class TrainResult(Shown):
     """A finished training.
 
     Attributes:
@@ -48,6 +53,7 @@ class TrainResult(Record):
         advice: What to try next, when the status isn't `ok`.
         is_bound: Whether the loss bounds the likelihood. If not, it can't be compared with others.
         model: The trained `VAE`. It is not part of the JSON form.
+        curve: Rows of step, loss, reconstruction and KL. Nor is this; a run folder keeps it.
     """
 
     status: str
@@ -62,10 +68,11 @@ class TrainResult(Record):
     warnings: tuple[str, ...] = ()
     is_bound: bool = True
     model: Any = field(default=None, repr=False, compare=False, metadata=TRANSIENT)
+    curve: Any = field(default=(), repr=False, compare=False, metadata=TRANSIENT)
 
 
 @dataclass(frozen=True)
-class Evaluation(Record):
+class Evaluation(Shown):
     """A model on some data.
 
     Attributes:
@@ -107,54 +114,25 @@ class OutputResult(Record):
 
 
 @dataclass(frozen=True)
-class Trial(Record):
-    """One latent size that a search examined.
+class ReportResult(Record):
+    """A page that was written."""
 
-    Attributes:
-        mean_dimension: The intrinsic dimension of the mean representation. None if diverged.
-        sampled_dimension: That of the sampled representation.
-        gap: The second less the first.
-        passed: Whether the gap is within the threshold.
-        loss: Reconstruction plus KL on held-out rows, where the search trained the model.
-        latent_kl: The mean KL of each latent, likewise.
-    """
-
-    latent_dim: int
-    mean_dimension: float | None
-    sampled_dimension: float | None
-    gap: float | None
-    passed: bool
-    seconds: float
-    train_steps: int = 0
-    informative_dim: int | None = None
-    loss: float | None = None
-    latent_kl: tuple[float, ...] = field(default=(), repr=False)
+    output: str
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class SearchResult(Record):
-    """The answer of a search, and its evidence.
+class SweepResult(Shown):
+    """The state of a sweep.
 
     Attributes:
-        latent_dim: The method's answer. Unless `status` is `ok` it is not advice, and may be None.
-        informative_dim: The latents in use at that size, judged by their mean KL.
-        status: `ok`, `undertrained`, `collapsed`, `at_max_dim` or `diverged`.
-        max_gap: The largest gap that passes: the threshold times the data's dimension.
-        trials: Each size examined, in order.
-        train_steps: The sum over every model trained.
-        advice: What to try next, when the status isn't `ok`.
+        status: `ok`, or `incomplete` if a run of this shard failed or has another status.
+        output: The CSV.
+        runs: Its rows: each run's name, settings, status and measurements.
     """
 
-    latent_dim: int | None
-    informative_dim: int | None
     status: str
-    data_dimension: float
-    max_gap: float
-    trials: tuple[Trial, ...]
-    models_trained: int
-    train_steps: int
-    seconds: float
-    method: str = "fondue"
-    run_dir: str | None = None
-    advice: str | None = None
+    run_dir: str
+    output: str
+    runs: tuple[dict[str, Any], ...] = field(repr=False)
     warnings: tuple[str, ...] = ()

@@ -2,7 +2,7 @@
 
 import functools
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -21,6 +21,14 @@ def _rank(name: str, value: Any) -> int | float:
     return check_real(f"{name}, unless it is a whole count, is a fraction and", value, high=1)
 
 
+def _sizes(name: str, value: Any) -> list[int]:
+    each = value if isinstance(value, Iterable) and not isinstance(value, str) else ()
+    sizes = sorted({check_integer(f"Each of {name}", size, high=MAX_LATENTS) for size in each})
+    if len(sizes) < 2:
+        raise ConfigError(f"{name} must list two or more latent sizes, as in 2,4,8; got {value!r}.")
+    return sizes
+
+
 _RANGES: dict[str, Callable[[str, Any], Any]] = {
     "adam_epsilon": check_real,
     "anchor_fraction": functools.partial(check_real, high=1),
@@ -34,10 +42,13 @@ _RANGES: dict[str, Callable[[str, Any], Any]] = {
     "learning_rate": check_real,
     "max_dim": functools.partial(check_integer, high=MAX_LATENTS),
     "max_samples": functools.partial(check_integer, low=3, high=MAX_POINTS),
+    "max_steps": functools.partial(check_integer, low=2),
     "noise_scale": check_real,
     "rank": _rank,
     "repeats": check_integer,
     "seed": functools.partial(check_integer, low=0, high=MAX_SEED),
+    "seeds": functools.partial(check_integer, high=1_000),
+    "sizes": _sizes,
     "steps": check_integer,
     "threshold": check_real,
     "weight_decay": functools.partial(check_real, zero=True),

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import os
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,16 @@ writing = functools.partial(errors.writing, elsewhere="another --run_dir")
 
 
 @contextlib.contextmanager
-def replacing(path: Path, elsewhere: str = "another --run_dir") -> Iterator[Path]:
-    """A temporary path to write to, which takes the place of `path` once it is on the disk."""
-    temporary = path.with_name(f".partial-{path.name}")  # Keras and NumPy go by the extension.
+def replacing(
+    path: Path, elsewhere: str = "another --run_dir", shared: bool = False
+) -> Iterator[Path]:
+    """A temporary path to write to, which takes the place of `path` once it is on the disk.
+
+    Its name is always the same, so that kills leave no heap of them, unless it is `shared` with
+    processes that hold no lock.
+    """
+    own = f"{uuid.uuid4().hex}-" if shared else ""
+    temporary = path.with_name(f".partial-{own}{path.name}")  # Keras goes by the extension.
     with writing(path, elsewhere=elsewhere):
         try:
             yield temporary

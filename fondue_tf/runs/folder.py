@@ -7,21 +7,23 @@ import json
 import os
 import platform
 import re
+import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import filelock
 import numpy as np
 
 from fondue_tf.datasets import Dataset, load_data
-from fondue_tf.errors import RunError, RunWarning, warn
-from fondue_tf.records import Trial, files, presets
+from fondue_tf.errors import RunError, RunWarning, raised_so_far, warn
+from fondue_tf.records import Fit, Trial, files, presets
 from fondue_tf.records.base import Record, jsonable
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.settings import CUSTOM
 from fondue_tf.runs import atomic
+from fondue_tf.runs.checkpoints import Checkpoints
+from fondue_tf.runs.lock import locked
 from fondue_tf.runs.reading import Run, load_run, read_evidence
 
 _LIBRARIES = ("fondue_tf", "keras", "tensorflow", "jax", "numpy")
@@ -49,12 +51,10 @@ class RunFolder:
         self, run_dir: RunDir, command: str, data: Dataset, given: Mapping[str, Any]
     ) -> None:
         """Look at the folder, writing nothing."""
-        self._command, self._data = command, data
+        self._command, self._data, self._reading = command, data, ""
         if isinstance(run_dir, AutoFolder):
-            identity = json.dumps([data.fingerprint, given], sort_keys=True)
-            stem = re.sub(r"[^\w]+", "-", Path(data.name).stem).strip("-")[:40] or "data"
-            digest = hashlib.sha256(identity.encode()).hexdigest()[:10]
-            run_dir = Path(run_dir.parent) / f"{stem}-{command}-{digest}"
+            name = folder_name(command, data.name, data.fingerprint, given)
+            run_dir = Path(run_dir.parent) / name
         self.path = None if run_dir is None else Path(run_dir).expanduser()
         self.earlier = self._read()
 
@@ -70,31 +70,40 @@ class RunFolder:
 
     @contextlib.contextmanager
     def open(
-        self, settings: Mapping[str, Any], device: str, may_change: Collection[str] = ()
+        self,
+        settings: Mapping[str, Any],
+        device: str,
+        may_change: Collection[str] = (),
+        reading: str = "",
     ) -> Iterator[None]:
-        """Lock the folder, and record the settings or check them against those it has."""
+        """Lock the folder, and record the settings or check them against those it has.
+
+        `reading` says what was read, for the report.
+        """
         if self.path is None:
             yield
             return
-        lock = filelock.FileLock(self.path / files.LOCK, timeout=0)
-        with atomic.writing(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                lock.acquire()
-            except filelock.Timeout:
-                raise RunError(
-                    f"Another process is running in {self.path}. Wait for it to end, or give "
-                    "another --run_dir."
-                ) from None
-        try:
+        with locked(self.path):
             self.earlier = self._read()  # Another process may have run since the first look.
+            self._reading = reading
             if self.earlier:
                 self._compare(self.earlier, settings, device, may_change)
             else:
                 self._write_config(settings, device)
             yield
-        finally:
-            lock.release()
+
+    def inside(self, name: str) -> Path | None:
+        """The path of a subfolder that holds a run of its own."""
+        return self.path / name if self.path else None
+
+    def checkpoints(self, name: str) -> Checkpoints:
+        """Those of one model."""
+        return Checkpoints(self.path, name)
+
+    def add_fit(self, fit: Fit) -> None:
+        """Add a line to `fits.jsonl`."""
+        if self.path:
+            atomic.append_line(self.path / files.FITS, fit)
 
     def add_trial(self, trial: Trial) -> None:
         """Add a line to `trials.jsonl`."""
@@ -105,7 +114,7 @@ class RunFolder:
         """Add arrays to `evidence.npz`, replacing any of the same names."""
         if self.path:
             merged: dict[str, Any] = {**read_evidence(self.path), **arrays}
-            self.save(files.EVIDENCE, lambda path: np.savez(path, **merged))
+            self.save(files.EVIDENCE, lambda path: np.savez_compressed(path, **merged))
 
     def save(self, name: str, write: Callable[[Path], object]) -> None:
         """Have `write` make a file, atomically."""
@@ -117,12 +126,16 @@ class RunFolder:
         """Mark a run as unfinished, to go on under new settings."""
         if self.path:
             with atomic.writing(self.path):
+                (self.path / files.REPORT).unlink(missing_ok=True)
                 (self.path / files.RESULT).unlink(missing_ok=True)
             self._write_config(settings, device)
 
     def finish(self, result: Record) -> None:
-        """Write `result.json`, which marks the run as finished."""
-        self._write_json(files.RESULT, result)
+        """Write `result.json`, which marks the run as finished, and drop what that outdates."""
+        if self.path:
+            (self.path / files.REPORT).unlink(missing_ok=True)
+            self._write_json(files.RESULT, result)
+            shutil.rmtree(self.path / files.CHECKPOINTS, ignore_errors=True)
 
     def _write_config(self, settings: Mapping[str, Any], device: str) -> None:
         data = self._data
@@ -134,6 +147,9 @@ class RunFolder:
                 "name": data.name,
                 "shape": data.inputs.shape,
                 "fingerprint": data.fingerprint,
+                "arguments": data.arguments,
+                "reading": self._reading,
+                "warnings": raised_so_far(),
             },
             "versions": _versions(),
             "device": device,
@@ -150,7 +166,7 @@ class RunFolder:
         if not self.path.is_dir():
             raise RunError(f"{self.path} is a file. Give a folder as --run_dir.")
         if not (self.path / files.CONFIG).exists():
-            for name in (files.MODEL, files.RESULT, files.TRIALS, files.EVIDENCE):
+            for name in files.WRITTEN:
                 if (self.path / name).exists():
                     raise RunError(
                         f"{self.path} has a {name} but is not a run folder, and the file would be "
@@ -195,6 +211,13 @@ class RunFolder:
                 "has changed. If it has, give another run_dir.",
                 RunWarning,
             )
+
+
+def folder_name(command: str, data_name: str, fingerprint: str, given: Mapping[str, Any]) -> str:
+    """A name that is the same whenever the data and the given settings are."""
+    stem = re.sub(r"[^\w]+", "-", Path(data_name).stem).strip("-")[:40] or "data"
+    identity = json.dumps([fingerprint, given], sort_keys=True)
+    return f"{stem}-{command}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
 
 
 def set_up(

@@ -3,6 +3,7 @@
 import json
 import os
 import zipfile
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from fondue_tf.errors import RunError
-from fondue_tf.records import SearchResult, TrainResult, Trial, files
+from fondue_tf.records import Fit, SearchResult, TrainResult, Trial, files
+from fondue_tf.runs import checkpoints
 
 _RESULTS: dict[str, type[SearchResult | TrainResult]] = {
     "search": SearchResult,
@@ -25,17 +27,28 @@ class Run:
     Attributes:
         config: `config.json`: the format version, command, settings, data, versions and device.
         result: What the command returned, or None if it hasn't finished.
-        trials: The finished trials of a search.
+        trials: The finished trials of a search, at every length of training.
+        fits: Its models, at each step where they were measured.
     """
 
     path: Path
     config: dict[str, Any]
     result: SearchResult | TrainResult | None
     trials: tuple[Trial, ...]
+    fits: tuple[Fit, ...] = ()
 
     def evidence(self) -> dict[str, np.ndarray]:
         """The arrays of `evidence.npz`."""
         return read_evidence(self.path)
+
+    def curves(self) -> dict[int, np.ndarray]:
+        """By latent size, rows of step, loss, reconstruction and KL; from checkpoints too."""
+        found = {name: rows for name, rows in self.evidence().items() if name.startswith("curve")}
+        for name, notes in checkpoints.newest_notes(self.path).items():
+            key = name.replace("size", "curve").replace("model", "curve")
+            found[key] = max(found.get(key, np.empty(0)), np.array(notes["curve"]), key=len)
+        own = self.config["settings"].get("latent_dim")
+        return {int(name.partition("_")[2] or own): rows for name, rows in found.items()}
 
 
 def load_run(path: str | os.PathLike) -> Run:
@@ -46,26 +59,37 @@ def load_run(path: str | os.PathLike) -> Run:
             f"{folder} is not a run folder: it has no {files.CONFIG}. Give the folder that "
             "`fondue search` or `fondue train` printed."
         )
-    config = _parse(folder / files.CONFIG)
-    version = config.get("format_version")
-    if not isinstance(version, int) or not {"command", "settings", "data"} <= set(config):
-        raise RunError(f"{folder / files.CONFIG} was not written by fondue. Use another folder.")
-    if version > files.FORMAT_VERSION or config["command"] not in _RESULTS:
-        raise RunError(
-            f"{folder} was written by a later release (format {version}; this one reads up to "
-            f"{files.FORMAT_VERSION}). Upgrade fondue_tf."
-        )
-    result, log = folder / files.RESULT, folder / files.TRIALS
-    # What follows the last newline was cut short by a crash.
-    lines = log.read_bytes().split(b"\n")[:-1] if log.exists() else []
+    config = parse(folder / files.CONFIG)
+    check_version(folder / files.CONFIG, config, ("command", "settings", "data"), _RESULTS)
+    result, kind = folder / files.RESULT, _RESULTS[config["command"]]
     try:
-        trials = tuple(Trial.from_dict(_parse(log, line)) for line in lines)
-        kind = _RESULTS[config["command"]]
+        trials = tuple(map(Trial.from_dict, _lines(folder / files.TRIALS)))
+        # A trial with a model of its own describes it, where the folder has no other record.
+        own = (Fit.from_dict(trial.to_dict()) for trial in trials if not trial.model_dim)
+        fits = (*own, *map(Fit.from_dict, _lines(folder / files.FITS)))
         return Run(
-            folder, config, kind.from_dict(_parse(result)) if result.exists() else None, trials
+            folder,
+            config,
+            kind.from_dict(parse(result)) if result.exists() else None,
+            trials,
+            tuple({(fit.latent_dim, fit.train_steps): fit for fit in fits}.values()),
         )
     except TypeError as error:
         raise _damaged(folder, error) from error
+
+
+def check_version(
+    path: Path, values: dict[str, Any], keys: Collection[str], commands: Collection[str]
+) -> None:
+    """Refuse a file that isn't ours, or that a later release wrote."""
+    version = values.get("format_version")
+    if not isinstance(version, int) or not set(keys) <= set(values):
+        raise RunError(f"{path} was not written by fondue. Use another folder.")
+    if version > files.FORMAT_VERSION or values["command"] not in commands:
+        raise RunError(
+            f"{path.parent} was written by a later release (format {version}; this one reads up "
+            f"to {files.FORMAT_VERSION}). Upgrade fondue_tf."
+        )
 
 
 def read_evidence(folder: Path) -> dict[str, np.ndarray]:
@@ -80,7 +104,14 @@ def read_evidence(folder: Path) -> dict[str, np.ndarray]:
         raise _damaged(path, error) from error
 
 
-def _parse(path: Path, line: bytes | None = None) -> dict[str, Any]:
+def _lines(path: Path) -> list[dict[str, Any]]:
+    # What follows the last newline was cut short by a crash.
+    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    return [parse(path, line) for line in lines]
+
+
+def parse(path: Path, line: bytes | None = None) -> dict[str, Any]:
+    """The JSON object in a file, or in one of its lines."""
     try:
         return dict(json.loads(path.read_bytes() if line is None else line))
     except (ValueError, TypeError) as error:

@@ -1,6 +1,4 @@
-"""Algorithm 1 over a callable, and the searches built on it."""
+"""Algorithm 1 over a callable, the methods built on it, and `diagnose`.
 
-from fondue_tf.search.find import find_latent_dim
-from fondue_tf.search.probing import search_with
-
-__all__ = ["find_latent_dim", "search_with"]
+Nothing is imported here, since `diagnose` and `search_with` needn't wait for Keras.
+"""

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from fondue_tf.records import SearchResult, Trial, presets
 from fondue_tf.records.limits import MAX_LATENTS
 from fondue_tf.records.settings import checked
 from fondue_tf.search.algorithm import fondue
+from fondue_tf.search.outcome import Outcome
 from fondue_tf.search.verdict import verdict
 
 
@@ -57,7 +58,7 @@ def search_with(
         began = time.perf_counter()
         return judge(size, *_representations(probe(size), size), estimate, max_gap, began)
 
-    return run_search(examine, data_dimension, max_gap, max_dim)
+    return result_of(run_algorithm_1(examine, data_dimension, max_dim), data_dimension, max_gap, {})
 
 
 def judge(
@@ -87,10 +88,10 @@ class _Diverged(Exception):
     """Ends a search: a diverged model says nothing about which way to go."""
 
 
-def run_search(
-    examine: Callable[[int], Trial], data_dimension: float, max_gap: float, max_dim: int
-) -> SearchResult:
-    """Run Algorithm 1 on the trials that `examine` makes, and give the verdict."""
+def run_algorithm_1(
+    examine: Callable[[int], Trial], data_dimension: float, max_dim: int
+) -> Outcome:
+    """Run Algorithm 1 on the trials that `examine` makes."""
     trials: dict[int, Trial] = {}
 
     def passes(size: int) -> bool:
@@ -101,20 +102,31 @@ def run_search(
 
     answer = None
     with contextlib.suppress(_Diverged):
-        answer = trials.get(fondue(passes, data_dimension, max_dim))
-    examined = tuple(trials.values())
-    status, advice = verdict(answer, examined, max_dim)
+        answer = fondue(passes, data_dimension, max_dim) or None
+    return Outcome(answer, tuple(trials.values()), answer == max_dim)
+
+
+def result_of(
+    found: Outcome,
+    data_dimension: float,
+    max_gap: float,
+    settings: Mapping[str, Any],
+    unsettled: bool = False,
+) -> SearchResult:
+    """A method's finding with its verdict, counting a model for each trial."""
+    status, advice = verdict(found, settings, unsettled)
     return SearchResult(
-        latent_dim=answer.latent_dim if answer else None,
-        informative_dim=answer.informative_dim if answer else None,
+        latent_dim=found.answer,
+        informative_dim=found.fit.informative_dim if found.fit else None,
         status=status,
         data_dimension=data_dimension,
         max_gap=max_gap,
-        trials=examined,
-        models_trained=len(examined),
-        train_steps=sum(trial.train_steps for trial in examined),
-        seconds=sum(trial.seconds for trial in examined),
+        trials=found.trials,
+        models_trained=len(found.trials),
+        train_steps=0,
+        seconds=sum(trial.seconds for trial in found.trials),
         advice=advice,
+        fit=found.fit,
     )
 
 

@@ -1,7 +1,6 @@
 """Training one model, into a run folder."""
 
 import dataclasses
-import functools
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -10,19 +9,25 @@ from typing import Any
 import keras
 import numpy as np
 
-from fondue_tf import backend
+from fondue_tf import backend, report
 from fondue_tf.datasets import preprocessing
 from fondue_tf.datasets.dataset import Part, check_datum_shape
+from fondue_tf.dimension import usage
 from fondue_tf.errors import ConfigError, RunError, collect_warnings
+from fondue_tf.evaluation import latents
+from fondue_tf.evaluation.exhibits import exhibits
 from fondue_tf.evaluation.losses import loss_terms, warn_unless_bound
 from fondue_tf.models import VAE, building
 from fondue_tf.models.loading import load_weights
 from fondue_tf.records import ModelConfig, TrainConfig, TrainResult, files
 from fondue_tf.records.progress import Progress
+from fondue_tf.records.results import DIVERGED_ADVICE
 from fondue_tf.records.settings import default, given, training_settings
 from fondue_tf.runs import RunDir, RunFolder, set_up
-from fondue_tf.training import fitting
-from fondue_tf.training.batches import Schedule
+from fondue_tf.training import batches
+from fondue_tf.training.trainer import Trainer
+
+_KL_ROWS = 2_000
 
 
 def train(
@@ -46,8 +51,8 @@ def train(
         training: The length of the training, and Adam's settings.
         callbacks: Keras callbacks. They see each batch, and `val_loss` after each epoch.
         seed: Fixes the held-out rows and the order of the batches.
-        run_dir: Where to save the model and the result. A finished run is loaded into `model`
-            rather than repeated, and goes on if it is given more steps.
+        run_dir: Where to save checkpoints, the model and the result. A run that was cut off goes
+            on. A finished one is loaded into `model`, and goes on if it is given more steps.
         progress: Told how the work is going.
     """
     began, progress = time.perf_counter(), progress or Progress()
@@ -66,39 +71,58 @@ def train(
         part, held_out = dataset.split(settings["seed"])
         if model.preprocessing is None:
             model.preprocessing = preprocessing.fit(part, model.likelihood.unit_interval)
-        progress.note(f"Read {dataset.describe()}; {model.preprocessing.describe()}.")
-        schedule = Schedule(part.rows, settings, settings["seed"])
+        reading = f"Read {dataset.describe()}; {model.preprocessing.describe()}."
+        progress.note(reading)
         warn_unless_bound(model)
-        fitting.prepare(model, settings)
+        trainer = Trainer(model, part, settings, settings["seed"], folder.checkpoints("model"))
+        steps, task = batches.length(settings, len(part.rows)), f"Size {model.latent_dim}"
 
-        with folder.open(settings, backend.describe_device(), may_change=("steps", "epochs")):
-            if finished := _take_up(folder, model, settings, part):
+        with folder.open(settings, backend.describe_device(), ("steps", "epochs"), reading):
+            if result := _take_up(folder, trainer, settings, part):
                 progress.note(f"{folder.name} is finished already.")
-                return dataclasses.replace(finished, run_dir=folder.name, model=model)
-            report = functools.partial(progress.advance, f"Size {model.latent_dim}")
-            monitor = fitting.fit(model, part, schedule, report, callbacks, held_out)
-            terms = None if monitor.diverged else loss_terms(model, held_out, settings["seed"])
-            if terms and not math.isfinite(terms.loss):  # The last step ruined the weights.
-                terms = None
-            if terms:
-                folder.save(files.MODEL, model.save)
-            _extend_curve(folder, monitor.curve)
-            result = TrainResult(
-                status="ok" if terms else "diverged",
-                train_steps=monitor.step,
-                latent_dim=model.latent_dim,
-                loss=terms.loss if terms else None,
-                reconstruction=terms.reconstruction if terms else None,
-                kl=terms.kl if terms else None,
-                seconds=time.perf_counter() - began,
-                run_dir=folder.name,
-                advice=None if terms else fitting.DIVERGED_ADVICE,
-                warnings=tuple(warnings),
-                is_bound=model.covariance.is_bound,
-                model=model,
-            )
-            folder.finish(result)
-    return result
+            else:
+                trainer.run_to(
+                    steps,
+                    lambda n, text: progress.advance(task, n, steps, text),
+                    callbacks,
+                    held_out,
+                )
+                result = _conclude(trainer, held_out, folder, settings["seed"], began)
+                result = dataclasses.replace(result, warnings=tuple(warnings))
+                folder.finish(result)
+            report.write_if_missing(folder.path)
+    return dataclasses.replace(result, run_dir=folder.name, model=model)
+
+
+def _conclude(
+    trainer: Trainer, held_out: Part, folder: RunFolder, seed: int, began: float
+) -> TrainResult:
+    """Measure the model, and save it with its evidence."""
+    model, evidence = trainer.model, {"curve": np.array(trainer.curve)}
+    terms = None if trainer.diverged else loss_terms(model, held_out, seed)
+    if terms and not math.isfinite(terms.loss):  # The last step ruined the weights.
+        terms = None
+    if terms and folder.path:
+        evidence |= exhibits(model, held_out)
+        if model.covariance.is_bound:
+            shown = latents.represent(model, held_out.sample(_KL_ROWS, seed), seed, aligned=True)
+            evidence["latent_kl"] = usage.latent_kl(shown.mean, shown.variance)
+    folder.add_evidence(evidence)
+    if terms:
+        folder.save(files.MODEL, model.save)
+    return TrainResult(
+        status="ok" if terms else "diverged",
+        train_steps=trainer.step,
+        latent_dim=model.latent_dim,
+        loss=terms.loss if terms else None,
+        reconstruction=terms.reconstruction if terms else None,
+        kl=terms.kl if terms else None,
+        seconds=trainer.earlier_seconds + time.perf_counter() - began,
+        run_dir=folder.name,
+        advice=None if terms else DIVERGED_ADVICE,
+        is_bound=model.covariance.is_bound,
+        curve=tuple(map(tuple, trainer.curve)),
+    )
 
 
 def _model_settings(model: VAE | ModelConfig) -> dict[str, Any]:
@@ -121,28 +145,23 @@ def _check_savable(model: VAE) -> None:
 
 
 def _take_up(
-    folder: RunFolder, model: VAE, settings: Mapping[str, Any], part: Part
+    folder: RunFolder, trainer: Trainer, settings: Mapping[str, Any], part: Part
 ) -> TrainResult | None:
-    """Load the folder's model, if it has one, and return its result if no step is left to do."""
+    """Load the folder's latest state, and return its result if no step is left to do."""
     if folder.earlier is None:
         return None
-    before, now = (Schedule(part.rows, each, 0).steps for each in (folder.settings, settings))
+    before, now = (batches.length(each, len(part.rows)) for each in (folder.settings, settings))
     if now < before:
         raise RunError(
             f"{folder.name} holds a run of {before:,} steps, and steps is now {now:,}. A run can "
             "only be made longer; give another --run_dir for a shorter one."
         )
     if (saved := folder.earlier.path / files.MODEL).exists():
-        load_weights(model, saved)
+        load_weights(trainer.model, saved)
+        trainer.curve = folder.earlier.evidence().get("curve", np.empty(0)).tolist()
     result = folder.earlier.result
     if isinstance(result, TrainResult) and (now == before or result.status != "ok"):
         return result
     folder.reopen(settings, backend.describe_device())
+    trainer.resume(now)
     return None
-
-
-def _extend_curve(folder: RunFolder, curve: list[tuple[float, ...]]) -> None:
-    if curve:
-        evidence = folder.earlier.evidence() if folder.earlier else {}
-        earlier = [point for point in evidence.get("curve", ()) if point[0] < curve[0][0]]
-        folder.add_evidence({"curve": np.array([*earlier, *curve])})

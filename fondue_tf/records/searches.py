@@ -1,0 +1,120 @@
+"""What a search returns. Losses are nats per datum, summed over pixels and over latents."""
+
+from dataclasses import dataclass, field
+
+from fondue_tf.records.base import Record, Shown
+from fondue_tf.records.results import TrainResult
+
+
+@dataclass(frozen=True)
+class Trial(Record):
+    """One latent size that a search examined.
+
+    Attributes:
+        mean_dimension: The intrinsic dimension of the mean representation. None if diverged.
+        sampled_dimension: That of the sampled representation.
+        gap: The second less the first.
+        passed: Whether the gap is within the threshold.
+        seconds: The time it took, with any training that it had to wait for.
+        train_steps: The steps that the model had done.
+        loss: Reconstruction plus KL on held-out rows, where the size had a model of its own.
+        latent_kl: The mean KL of each latent, likewise.
+        model_dim: The size of the wider model whose leading latents these are, or None.
+    """
+
+    latent_dim: int
+    mean_dimension: float | None
+    sampled_dimension: float | None
+    gap: float | None
+    passed: bool
+    seconds: float
+    train_steps: int = 0
+    informative_dim: int | None = None
+    loss: float | None = None
+    latent_kl: tuple[float, ...] = field(default=(), repr=False)
+    model_dim: int | None = None
+
+
+@dataclass(frozen=True)
+class Fit(Record):
+    """One model at one step of its training. If it diverged, only those two are set.
+
+    Attributes:
+        loss: Reconstruction plus KL on held-out rows.
+        latent_kl: The mean KL of each latent.
+        gain: How far its objective on training rows is below that of always guessing the mean.
+        halfway_gain: The gain after half the steps.
+        held_out_gain: The gain on held-out rows.
+    """
+
+    latent_dim: int
+    train_steps: int
+    loss: float | None = None
+    informative_dim: int | None = None
+    latent_kl: tuple[float, ...] = field(default=(), repr=False)
+    variable_types: dict[str, int] | None = None
+    gain: float | None = None
+    halfway_gain: float | None = None
+    held_out_gain: float | None = None
+
+    @property
+    def late_share(self) -> float:
+        """The part of the gain that came in the second half of training: 1 if there is no gain,
+        and 0 if it wasn't measured."""
+        if self.gain is None or self.halfway_gain is None:
+            return 0.0
+        return min(1 - self.halfway_gain / self.gain, 1) if self.gain > 0 else 1.0
+
+
+@dataclass(frozen=True)
+class Check(Record):
+    """The answer after each model had done some steps, and the model behind it."""
+
+    train_steps: int
+    latent_dim: int | None
+    informative_dim: int | None
+    loss: float | None
+
+
+@dataclass(frozen=True)
+class SearchResult(Shown):
+    """The answer of a search, and its evidence.
+
+    Attributes:
+        latent_dim: The method's answer. Unless `status` is `ok` it is not advice, and may be None.
+        informative_dim: The latents in use in the model behind it, judged by their mean KL.
+        status: `ok`, `undertrained`, `collapsed`, `at_max_dim`, `diverged` or `inconclusive`.
+        max_gap: The largest gap that passes: the threshold times the data's dimension.
+        trials: Each size examined, in order, at the length of training that gave the answer.
+        train_steps: The sum over every model trained.
+        advice: What to try next, when the status isn't `ok`.
+        fit: The model behind the answer.
+        checks: The answer at each length of training that was tried.
+        stopped: Why training ended: `settled`, `overfitting`, `max_steps`, `failed`, or `given`.
+        compresses: False if the model uses about as many latents as the data has values.
+        runs: With several seeds, the result of each. `latent_dim` is then their median.
+        latent_dim_sd: The standard deviation of their answers.
+        trained: The training of the chosen size, if that was asked for.
+    """
+
+    latent_dim: int | None
+    informative_dim: int | None
+    status: str
+    data_dimension: float
+    max_gap: float
+    trials: tuple[Trial, ...]
+    models_trained: int
+    train_steps: int
+    seconds: float
+    method: str = "fondue"
+    run_dir: str | None = None
+    advice: str | None = None
+    warnings: tuple[str, ...] = ()
+    seed: int | None = None
+    fit: Fit | None = field(default=None, repr=False)
+    checks: tuple[Check, ...] = ()
+    stopped: str | None = None
+    compresses: bool | None = None
+    runs: tuple["SearchResult", ...] = field(default=(), repr=False)
+    latent_dim_sd: float | None = None
+    trained: TrainResult | None = None

@@ -1,0 +1,119 @@
+"""A result in words, the same in the terminal, in a notebook and on the page."""
+
+import collections
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from fondue_tf.records.results import TrainResult
+from fondue_tf.records.searches import SearchResult
+
+Table: TypeAlias = tuple[list[str], list[list[str]]]
+
+NO_BOUND = "This loss is not a bound on the likelihood, and can't be compared with other models'."
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_STOPS = {
+    "settled": "The answer held when training was doubled to {steps:,} steps.",
+    "overfitting": "It comes from {steps:,} steps, since more made the held-out loss worse.",
+}
+
+
+def plain(text: object) -> str:
+    """Text with its control characters spelled out, so that a file name can't drive a terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def headline(result: SearchResult) -> str:
+    """The answer, or that there is none."""
+    if result.status != "ok":
+        arrived = f" The search ended at {result.latent_dim}." if result.latent_dim else ""
+        return f"No answer that can be trusted.{arrived}"
+    in_use = "" if result.informative_dim is None else f" ({result.informative_dim} in use)"
+    return f"Latent size: {result.latent_dim}{in_use}"
+
+
+def explanation(result: SearchResult) -> list[str]:
+    """How the answer came about, a sentence at a time."""
+    said = [_rule(result)]
+    if result.runs:
+        spread = "" if result.latent_dim_sd is None else f" (SD {result.latent_dim_sd:.1f})"
+        said.append(f"The answer is the median over {len(result.runs)} seeds{spread}.")
+    if result.status != "ok":
+        return said
+    if result.stopped in _STOPS and result.fit and not result.runs:
+        said.append(_STOPS[result.stopped].format(steps=result.fit.train_steps))
+    size, in_use = result.latent_dim or 0, result.informative_dim
+    if in_use is not None and in_use < size:
+        said.append(
+            f"Only {in_use} of those latents carry information. The rest are slack, which the "
+            "method allows by design and which costs little."
+        )
+    elif in_use is not None and in_use > size:
+        said.append(
+            f"The model uses {in_use} latents, but the last of them hold more noise than signal: "
+            "they refine the reconstruction a little, and add no dimension of their own."
+        )
+    return said
+
+
+def training(result: TrainResult) -> list[str]:
+    """The loss of a trained model, and what it is made of."""
+    if result.status != "ok":
+        return ["The training diverged."]
+    return [
+        f"Held-out loss: {result.loss:.2f} nats",
+        f"That is reconstruction {result.reconstruction:.2f} plus KL {result.kl:.2f}.",
+        *([] if result.is_bound else [NO_BOUND]),
+    ]
+
+
+def tally(runs: Sequence[Mapping[str, Any]]) -> str:
+    """How many of a sweep's runs have each status."""
+    counts = collections.Counter(run["status"] for run in runs)
+    return f"{len(runs)} runs: " + ", ".join(f"{n} {status}" for status, n in counts.items())
+
+
+def trial_table(result: SearchResult) -> Table:
+    """The sizes examined, in order, without the columns that this method leaves empty."""
+    titles = ["size", "mean dim", "sampled dim", "gap", "passes", "in use", "loss"]
+    rows = [
+        [
+            str(trial.latent_dim),
+            *(cell(x, ".2f") for x in (trial.mean_dimension, trial.sampled_dimension, trial.gap)),
+            "yes" if trial.passed else "no",
+            cell(trial.informative_dim),
+            cell(trial.loss, ".1f"),
+        ]
+        for trial in result.trials
+    ]
+    kept = [n for n in range(len(titles)) if any(row[n] != "-" for row in rows)]
+    return [titles[n] for n in kept], [[row[n] for n in kept] for row in rows]
+
+
+def seed_table(result: SearchResult) -> Table:
+    """The answer of each seed."""
+    return ["seed", "size", "in use", "status", "steps"], [
+        [*map(cell, (run.seed, run.latent_dim, run.informative_dim, run.status, run.train_steps))]
+        for run in result.runs
+    ]
+
+
+def cell(value: object, form: str = "") -> str:
+    """A value in a table."""
+    if isinstance(value, float) and not form:
+        form = ".6g"
+    return "-" if value is None else plain(format(value, form))
+
+
+def _rule(result: SearchResult) -> str:
+    dimension = f"The data's dimension is {result.data_dimension:.2f}."
+    if result.method == "grid":
+        return f"{dimension} The answer is the smallest size whose loss is about the best."
+    if result.method == "variable_types" and result.fit and result.fit.variable_types:
+        counts = ", ".join(f"{n} {name}" for name, n in result.fit.variable_types.items())
+        return f"{dimension} The last model's latents are {counts}."
+    rule = f"{dimension} A size passes if its gap is at most {result.max_gap:.2f}."
+    if result.method == "single" and result.fit:
+        rule += f" Each size is the leading latents of one model of {result.fit.latent_dim}."
+    return rule

@@ -1,0 +1,91 @@
+"""The page of a search or a training."""
+
+from collections.abc import Iterator
+
+from fondue_tf.records import SearchResult, TrainResult, files, sentences
+from fondue_tf.report import evidence, next_step
+from fondue_tf.report.page import Page, Section
+from fondue_tf.runs import Run, load_run
+
+
+def of(run: Run) -> Page:
+    """Whatever the folder holds so far."""
+    result, config = run.result, run.config
+    if isinstance(result, SearchResult):
+        headline, text = sentences.headline(result), sentences.explanation(result)
+    elif isinstance(result, TrainResult):
+        headline, *text = sentences.training(result)
+    else:
+        headline, text = "Not finished", ["This page shows what has been done so far."]
+    if result:
+        text += [f"It took {result.train_steps:,} training steps and {result.seconds:.0f} s."]
+    return Page(
+        title=f"fondue {config['command']}: {config['data']['name']}",
+        headline=headline,
+        status=result.status if result else "unfinished",
+        text=[result.advice, *text] if result and result.advice else text,
+        next_step=next_step.after(run),
+        evidence=list(figures(run)),
+        details=list(_details(run)),
+    )
+
+
+def figures(run: Run) -> Iterator[Section]:
+    """The evidence of a run."""
+    if run.config["command"] == "search":
+        yield from _of_search(run)
+        return
+    arrays, size = run.evidence(), run.config["settings"]["latent_dim"]
+    yield from evidence.of_latents(arrays["latent_kl"].tolist() if "latent_kl" in arrays else ())
+    yield from evidence.of_curves(run.curves())
+    yield from evidence.of_exhibits(arrays, size)
+
+
+def _of_search(whole: Run) -> Iterator[Section]:
+    run = _typical_seed(whole)
+    result, fit = run.result, run.fits[-1] if run.fits else None
+    if isinstance(result, SearchResult):
+        fit = result.fit or next((f for f in run.fits if f.latent_dim == result.latent_dim), fit)
+        answer = result.latent_dim if result.status == "ok" else None
+        yield from evidence.of_trials(result.trials, result.max_gap, answer)
+    elif run.trials and (max_gap := run.evidence().get("max_gap")) is not None:
+        stage = run.trials[-1].train_steps, run.trials[-1].model_dim
+        latest = [trial for trial in run.trials if (trial.train_steps, trial.model_dim) == stage]
+        yield from evidence.of_trials(latest, float(max_gap), None)
+    yield from evidence.of_latents(fit.latent_kl if fit else ())
+    yield from evidence.of_curves(run.curves())
+    yield from evidence.of_checks(result.checks if isinstance(result, SearchResult) else ())
+    if isinstance(whole.result, SearchResult) and whole.result.trained:
+        arrays = load_run(whole.path / files.TRAINED).evidence()
+        yield from evidence.of_exhibits(arrays, whole.result.trained.latent_dim)
+    elif fit:
+        ending = f"_{fit.latent_dim}"
+        arrays = {name.removesuffix(ending): array for name, array in run.evidence().items()}
+        yield from evidence.of_exhibits(arrays, fit.latent_dim)
+
+
+def _typical_seed(run: Run) -> Run:
+    """Of several seeds, the one that the result quotes, or else the latest."""
+    settings = run.config["settings"]
+    seeds = range(settings["seed"], settings["seed"] + settings.get("seeds", 0))
+    if isinstance(run.result, SearchResult) and run.result.runs and run.result.seed is not None:
+        seeds = range(run.result.seed, run.result.seed + 1)
+    begun = [run.path / files.seed_folder(seed) for seed in seeds]
+    begun = [path for path in begun if (path / files.CONFIG).exists()]
+    return load_run(begun[-1]) if begun else run
+
+
+def _details(run: Run) -> Iterator[Section]:
+    result, config = run.result, run.config
+    if isinstance(result, SearchResult):
+        if result.runs:
+            which = f"The figures and the sizes below are those of seed {result.seed}."
+            yield Section("Each seed", [which], table=sentences.seed_table(result))
+        yield Section("The sizes examined", table=sentences.trial_table(result))
+    data = config["data"]
+    warnings = dict.fromkeys([*data.get("warnings", ()), *(result.warnings if result else ())])
+    read = data.get("reading") or f"Read {data['name']}, of shape {tuple(data['shape'])}."
+    yield Section("What was read, and set aside", [read, *(warnings or ["There was no warning."])])
+    machine = {"device": config.get("device"), **config.get("versions", {})}
+    for title, values in (("Settings", config["settings"]), ("Device and versions", machine)):
+        yield Section(title, table=([], [[k, sentences.cell(v)] for k, v in values.items()]))

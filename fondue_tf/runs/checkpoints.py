@@ -1,0 +1,65 @@
+"""The state of a model in training, saved so that a killed run loses little."""
+
+import contextlib
+import json
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fondue_tf.errors import RunWarning, warn
+from fondue_tf.records import files
+from fondue_tf.runs import atomic
+
+_KEPT = 2  # so that one is left if the newest is damaged
+_DAMAGE = (ValueError, KeyError, EOFError, OSError, zipfile.BadZipFile)
+
+
+class Checkpoints:
+    """One model's files, `checkpoints/NAME-STEP.npz`. With no run folder, it keeps nothing."""
+
+    def __init__(self, run_dir: Path | None, name: str) -> None:
+        self.folder = run_dir / files.CHECKPOINTS if run_dir else None
+        self._name = name
+
+    def save(self, step: int, arrays: Mapping[str, Any]) -> None:
+        """Add a checkpoint, and only then drop the oldest."""
+        if self.folder is None:
+            return
+        with atomic.writing(self.folder):
+            self.folder.mkdir(exist_ok=True)
+        with atomic.replacing(self.folder / f"{self._name}-{step}.npz") as temporary:
+            np.savez(temporary, **arrays)
+        for path in [path for saved, path in self._newest_first() if saved <= step][_KEPT:]:
+            path.unlink()
+
+    def load(self, restore: Callable[[dict[str, np.ndarray]], None], steps: range) -> None:
+        """Pass `restore` the newest sound checkpoint among these steps, if there is one."""
+        for step, path in self._newest_first():
+            if step not in steps:
+                continue
+            try:
+                with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+                    return restore(dict(arrays))
+            except _DAMAGE as error:
+                warn(f"{path} is damaged ({error}), so its steps are done again.", RunWarning)
+
+    def _newest_first(self) -> list[tuple[int, Path]]:
+        paths = self.folder.glob(f"{self._name}-*.npz") if self.folder else ()
+        named = ((path.stem.rpartition("-")[2], path) for path in paths)
+        return sorted(((int(step), path) for step, path in named if step.isdecimal()), reverse=True)
+
+
+def newest_notes(run_dir: Path) -> dict[str, Any]:
+    """For each model, what was noted beside its weights. A running job may be replacing them."""
+    found = {}
+    for path in sorted((run_dir / files.CHECKPOINTS).glob("[!.]*.npz"), key=_by_step):
+        with contextlib.suppress(*_DAMAGE), np.load(path, allow_pickle=False) as arrays:
+            found[path.stem.rpartition("-")[0]] = json.loads(str(arrays["notes"]))
+    return found
+
+
+def _by_step(path: Path) -> tuple[int, str]:
+    return len(path.name), path.name

@@ -1,0 +1,108 @@
+"""Running tasks on Dask, which does all the scheduling and restarts a killed worker."""
+
+import contextlib
+import functools
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import distributed
+
+from fondue_tf import backend
+from fondue_tf.errors import ConfigError, RunWarning, warn
+from fondue_tf.records.progress import Progress
+
+_LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+_CORES = "FONDUE_WORKER_CORES"
+_CONNECT_SECONDS = 30
+_ONE_AT_A_TIME = threading.Lock()  # A worker of the user's may have several threads.
+
+
+def run(
+    attempt: Callable[[Any, Progress], str | None],
+    tasks: Mapping[str, Any],
+    workers: int,
+    scheduler: str | None,
+    device: str,
+) -> Iterator[tuple[str, str | None]]:
+    """Each task's name and its error or None, in the order in which they end."""
+    with contextlib.ExitStack() as stack:
+        cluster = scheduler or stack.enter_context(_local_cluster(workers, device))
+        client = stack.enter_context(_connect(cluster))
+        names = {
+            client.submit(_work, attempt, task, device, pure=False): name
+            for name, task in tasks.items()
+        }
+        for future in distributed.as_completed(names):
+            try:
+                error = future.result()
+            except distributed.KilledWorker:
+                error = f"Its worker died again and again. {backend.OUT_OF_MEMORY}"
+            except Exception as cause:
+                error = f"Its worker couldn't start it: {cause}"
+            yield names.pop(future), error
+
+
+def environments(workers: int, gpus: Sequence[str], cores: Sequence[int]) -> list[dict[str, str]]:
+    """What gives each worker its own GPU and cores, since Dask pins neither."""
+    if gpus and workers > len(gpus):
+        warn(f"Only {len(gpus)} workers are started, one for each GPU.", RunWarning)
+        workers = len(gpus)
+    each = []
+    for number in range(workers):
+        own = cores[number::workers] or [cores[number % len(cores)]]
+        threads = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS")
+        each.append(dict.fromkeys(threads, str(len(own))) | {_CORES: ",".join(map(str, own))})
+        if gpus:
+            each[-1]["CUDA_VISIBLE_DEVICES"] = gpus[number]
+    return each
+
+
+def _local_cluster(workers: int, device: str) -> distributed.SpecCluster:
+    gpus = []
+    if device != "cpu":
+        backend.load()
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+        gpus = [visible[n] if visible[0] else str(n) for n in range(len(backend.gpu_names()))]
+    # Dask would take TensorFlow's memory for a leak, and pause the worker.
+    options = {**_LOOPBACK, "nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
+    return distributed.SpecCluster(
+        scheduler={"cls": distributed.Scheduler, "options": {**_LOOPBACK, "port": 0}},
+        workers={
+            number: {"cls": distributed.Nanny, "options": {**options, "env": env}}
+            for number, env in enumerate(environments(workers, gpus, backend.cores()))
+        },
+        silence_logs=logging.CRITICAL,
+    )
+
+
+def _connect(cluster: Any) -> distributed.Client:
+    is_file = isinstance(cluster, str) and (cluster.endswith(".json") or Path(cluster).is_file())
+    if is_file and not Path(cluster).is_file():
+        raise ConfigError(f"There is no scheduler file {cluster}. Start `dask scheduler` first.")
+    where = {"scheduler_file" if is_file else "address": cluster}
+    try:
+        return distributed.Client(**where, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ConfigError(
+            f"No Dask scheduler answers at {cluster} ({error}). Give the address that `dask "
+            "scheduler` printed, or its --scheduler-file."
+        ) from error
+
+
+def _work(attempt: Callable[[Any, Progress], str | None], task: Any, device: str) -> str | None:
+    with _ONE_AT_A_TIME:
+        _set_up(device)
+        return attempt(task, Progress())
+
+
+@functools.cache
+def _set_up(device: str) -> None:
+    if _CORES in os.environ and hasattr(os, "sched_setaffinity"):
+        # XLA sizes its threads by this, and they inherit it.
+        os.sched_setaffinity(0, map(int, os.environ[_CORES].split(",")))
+    backend.configure_process(device)
+    backend.load()
