@@ -1,0 +1,1 @@
+"""What the experiments share: flags, scales, data, runs that resume, and writing."""

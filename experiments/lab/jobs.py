@@ -1,0 +1,50 @@
+"""A piece of work with a folder of its own. Experiments that ask for the same one share it."""
+
+import abc
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fondue_tf import Progress
+
+
+@dataclass(frozen=True)
+class Job(abc.ABC):
+    """Its folder is named from all that sets it apart from the other jobs of its scale."""
+
+    @property
+    @abc.abstractmethod
+    def name(self) -> str:
+        """The name of its folder."""
+
+    @property
+    def trainings(self) -> int:
+        """About how many models it trains."""
+        return 1
+
+    @abc.abstractmethod
+    def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
+        """Do what is left of the work, and return the measurements as JSON values."""
+
+    def run(self, runs: Path, progress: Progress) -> None:
+        """Measure, and save the measurements."""
+        folder = runs / self.name
+        remember(folder / "measured.json", lambda: self.measure(folder, progress))
+
+    def saved(self, runs: Path) -> dict[str, Any] | None:
+        """The measurements, if it is finished."""
+        path = runs / self.name / "measured.json"
+        return json.loads(path.read_text()) if path.exists() else None
+
+
+def remember(path: Path, compute: Callable[[], Any]) -> Any:
+    """The JSON in a file, which is computed and written first if it isn't there."""
+    if not path.exists():
+        text = json.dumps(compute(), indent=2)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        partial.write_text(text)
+        partial.replace(path)
+    return json.loads(path.read_text())

@@ -1,0 +1,99 @@
+"""How much of a paper is done. `paper` is everything as published."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+FONDUE_DATASETS = ("symsol", "dsprites", "celeba")
+RP_DATASETS = ("mnist", "cifar10", "flowers102")
+EMBEDDED = "digits"
+
+# Batches of 64 in nine tenths of each whole dataset, so that a subset trains for just as long.
+EPOCH_STEPS = {"symsol": 1_587, "dsprites": 10_368, "celeba": 2_850, EMBEDDED: 150}
+
+_SIZES = (3, 6, 8, 10, 12, 18, 24, 32)
+_RP_SIZES = {
+    "mnist": (10, 30, 50, 70, 100),
+    "cifar10": (10, 50, 70, 100),
+    "flowers102": (50, 100, 150),
+}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The settings that a scale changes. The defaults are the papers'.
+
+    Attributes:
+        summary: The reduction in words, for the caption of each table and figure.
+        search_steps: The most steps for a model of a search, or None for its published epochs.
+        train_steps: Those of a model in FONDUE's figures.
+        samples: The rows on which a search or Figure 1 estimates dimensions.
+        layer_samples: Those on which a model's layers are measured.
+        rp_steps: The steps of an RP model, or None for the preset's epochs.
+        likelihood: The test rows, and the importance samples of each, for a log-likelihood.
+        timing: How many timings are taken, and the batches in each.
+        changes: Other settings of every model.
+    """
+
+    name: str
+    summary: str
+    seeds: int = 5
+    search_steps: int | None = None
+    max_dim: int | None = None
+    train_steps: int = 300_000
+    sizes: Mapping[str, tuple[int, ...]] = field(
+        default_factory=lambda: {
+            "symsol": _SIZES,
+            "dsprites": _SIZES,
+            "celeba": (*_SIZES, 42, 52, 62, 100, 150, 200),
+        }
+    )
+    samples: int = 10_000
+    layer_samples: int = 10_000
+    rp_steps: int | None = None
+    rp_sizes: Mapping[str, tuple[int, ...]] = field(default_factory=lambda: _RP_SIZES)
+    ranks: tuple[float, ...] = (0.1, 0.3, 0.5, 0.7, 1.0)
+    likelihood: tuple[int, int] = (1_000, 1_000)
+    timing: tuple[int, int] = (10, 100)
+    changes: Mapping[str, Any] = field(default_factory=dict)
+
+    def steps_for(self, dataset: str, epochs: int) -> int:
+        """The steps of a search's model that the paper trains for so many epochs."""
+        steps = epochs * EPOCH_STEPS[dataset]
+        return min(steps, self.search_steps or steps)
+
+
+SCALES = {
+    "paper": Scale("paper", "every setting and seed as published"),
+    "cpu": Scale(
+        "cpu",
+        "one seed; at most 10,368 steps a model in a search, 3,000 elsewhere; fewer sizes and ranks",
+        seeds=1,
+        search_steps=10_368,
+        train_steps=3_000,
+        sizes={"symsol": (3, 6, 10, 18), "dsprites": (3, 6, 10, 18), "celeba": (10, 24, 52, 100)},
+        layer_samples=2_000,
+        rp_steps=3_000,
+        rp_sizes={"mnist": (10, 50), "cifar10": (10, 50), "flowers102": (50, 100)},
+        ranks=(0.1,),
+        likelihood=(200, 500),
+        timing=(3, 20),
+    ),
+    "smoke": Scale(
+        "smoke",
+        "a check of the code: one seed, 64 hidden units, a rate of 0.003, 450 steps or fewer",
+        seeds=1,
+        search_steps=450,
+        max_dim=12,
+        train_steps=450,
+        sizes=dict.fromkeys((*FONDUE_DATASETS, EMBEDDED), (3, 6, 10)),
+        samples=1_000,
+        layer_samples=500,
+        rp_steps=150,
+        rp_sizes=dict.fromkeys((*RP_DATASETS, EMBEDDED), (10, 20)),
+        ranks=(0.1, 1.0),
+        likelihood=(50, 20),
+        timing=(2, 5),
+        changes={"hidden_units": 64, "learning_rate": 3e-3},
+    ),
+}

@@ -1,0 +1,167 @@
+"""An experiment's flags, and what it does with them: find data, run jobs, write results."""
+
+import functools
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+from absl import app, flags, logging
+from matplotlib.figure import Figure
+
+from experiments.lab import writing
+from experiments.lab.jobs import Job
+from experiments.lab.scales import EMBEDDED, FONDUE_DATASETS, RP_DATASETS, SCALES
+from experiments.lab.sources import Source
+from fondue_tf import FondueError, Progress, backend
+from fondue_tf.sweeps import Pool
+
+J = TypeVar("J", bound=Job)
+
+_SCALE = flags.DEFINE_enum("scale", "paper", list(SCALES), "How much of the paper to do.")
+_RESULTS = flags.DEFINE_string("results", "results", "Where the runs, tables and figures go.")
+_DATA_DIR = flags.DEFINE_string("data_dir", None, "The cache of prepared datasets.")
+_FILES = flags.DEFINE_multi_string(
+    "file", [], "NAME=PATH: a dataset from a local file. Repeatable."
+)
+_DATASETS = flags.DEFINE_list("datasets", None, "Only these datasets.")
+_SEEDS = flags.DEFINE_integer("seeds", None, "How many seeds, in place of the scale's.", 1)
+_WORKERS = flags.DEFINE_integer("workers", None, "Local Dask workers, one to a GPU.", 1)
+_SCHEDULER = flags.DEFINE_string("scheduler", None, "The address of a Dask cluster.")
+_SHARD = flags.DEFINE_string("shard", None, "i/n: do every n-th run, from 0, for a job array.")
+_DEVICE = flags.DEFINE_enum("device", "auto", list(backend.DEVICES), "Where to compute.")
+
+_LOG_EVERY = 30  # seconds
+
+
+class _Log(Progress):
+    def __init__(self) -> None:
+        self._logged = time.monotonic()
+
+    def note(self, message: str) -> None:
+        logging.info("%s", message)
+
+    def advance(self, task: str, done: int, total: int, detail: str = "") -> None:
+        now = time.monotonic()
+        if not detail:  # A training starts.
+            self._start = now, done
+        elif now - self._logged > _LOG_EVERY and done > self._start[1]:
+            left = (total - done) * (now - self._start[0]) / (done - self._start[1])
+            self.note(f"{task}: {done:,}/{total:,}, {detail}, {left / 60:.0f} min left")
+            self._logged = now
+
+
+class Lab:
+    """One call of a script.
+
+    Attributes:
+        missing: Why each dataset that was asked for can't be used.
+        failures: What makes the script fail, once it has done everything else.
+    """
+
+    def __init__(self, datasets: Iterable[str]) -> None:
+        self.scale = SCALES[_SCALE.value]
+        self.results = Path(_RESULTS.value).expanduser().resolve()
+        self.runs = self.results / "runs" / self.scale.name
+        self.seeds = range(_SEEDS.value or self.scale.seeds)
+        self.seeds_given = _SEEDS.value
+        self.pool = Pool(_WORKERS.value, _SCHEDULER.value, _SHARD.value, _DEVICE.value)
+        self.missing: dict[str, str] = {}
+        self.failures: list[str] = []
+        self._files: dict[str, list[str]] = {}
+        for name, _, path in (given.partition("=") for given in _FILES.value):
+            self._files.setdefault(name.lower(), []).append(str(Path(path).expanduser().absolute()))
+        self._asked = _DATASETS.value and [name.strip().lower() for name in _DATASETS.value]
+        if unknown := {*self._files, *(self._asked or ())} - set(datasets):
+            raise app.UsageError(
+                f"There is no dataset {', '.join(sorted(unknown))}. Write --file=NAME=PATH and "
+                f"--datasets=NAME,NAME with names among: {', '.join(datasets)}."
+            )
+
+    def wants(self, name: str) -> bool:
+        """Whether `--datasets` allows a dataset."""
+        return not self._asked or name in self._asked
+
+    def sources(self, names: Sequence[str], embedded: bool = True) -> list[Source]:
+        """Those at hand, prepared before any worker starts. `smoke` adds an embedded set."""
+        found = [source for name in names if (source := self._source(name))]
+        return [*found, Source(EMBEDDED)] if embedded and self.scale.name == "smoke" else found
+
+    def _source(self, name: str) -> Source | None:
+        cache = _DATA_DIR.value and str(Path(_DATA_DIR.value).expanduser().absolute())
+        source = Source(name, tuple(self._files.get(name, ())), cache)
+        if not self.wants(name):
+            self.missing[name] = "not run: left out by --datasets"
+        elif self.scale.name == "smoke" and not source.files:
+            self.missing[name] = f"no data: smoke fetches nothing; give --file={name}=PATH"
+        elif name not in self.missing:
+            try:
+                logging.info("Using %s.", source.describe())
+                return source
+            except FondueError as error:
+                self.missing[name] = f"no data: {error}"
+                logging.warning("%s has %s", name, self.missing[name])
+                if self.scale.name == "paper" or source.files or self._asked:
+                    self.failures.append(f"{name} has {self.missing[name]}")
+        return None
+
+    def run(self, jobs: Iterable[J], alone: bool = False) -> list[tuple[J, dict[str, Any]]]:
+        """Do this shard's unfinished jobs, and return every finished one with its measurements.
+
+        With `alone`, they run in this process, one at a time, as timings must.
+        """
+        named = {job.name: job for job in jobs}
+        todo = [job for job in self.pool.share(named).values() if job.saved(self.runs) is None]
+        if todo:
+            logging.info(
+                "Ahead: %d of %d runs, which train about %d models.",
+                *(len(todo), len(named), sum(job.trainings for job in todo)),
+            )
+        tasks = {job.name: functools.partial(job.run, self.runs) for job in todo}
+        for name, error in (Pool() if alone else self.pool).run(tasks, _Log()):
+            self.failures += [f"{name} failed: {error}"] if error else []
+        saved = ((job, job.saved(self.runs)) for job in named.values())
+        return [(job, measured) for job, measured in saved if measured is not None]
+
+    def caption(self, title: str, done: Sequence[tuple[Any, Mapping[str, Any]]]) -> str:
+        """A title, with the scale, and the data and hardware of the jobs behind it."""
+        data = ", ".join(dict.fromkeys(measured["data"] for _, measured in done))
+        devices = "; ".join(dict.fromkeys(measured["device"] for _, measured in done))
+        return (
+            f"{title}. Scale {self.scale.name}: {self.scale.summary}. Data: {data or 'none'}. "
+            f"Hardware: {devices or 'none'}."
+        )
+
+    def table(self, name: str, table: pd.DataFrame, caption: str) -> None:
+        """Print a table, and write it as CSV, Markdown and LaTeX."""
+        print(writing.write_table(self.results / name, table, caption), flush=True)
+
+    def figure(self, name: str, figure: Figure, caption: str) -> None:
+        """Write a figure as PNG and PDF."""
+        writing.write_figure(self.results / name, figure, caption)
+        print(f"Wrote {self.results / name}.png and .pdf", flush=True)
+
+
+def main(*experiments: Callable[[Lab], None], datasets: Iterable[str] = ()) -> None:
+    """Parse the flags, do the experiments, and fail at the end if anything was left undone."""
+
+    def run(words: list[str]) -> None:
+        if words[1:]:
+            raise app.UsageError(f"Only flags are taken; got {' '.join(words[1:])}.")
+        logging.get_absl_handler().setFormatter(None)
+        try:
+            backend.configure_process(_DEVICE.value)
+            lab = Lab(list(dict.fromkeys([*FONDUE_DATASETS, *RP_DATASETS, *datasets])))
+            backend.load()
+            for experiment in experiments:
+                experiment(lab)
+        except FondueError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(error.exit_code)
+        except KeyboardInterrupt:
+            sys.exit("Interrupted. The same command goes on from here.")
+        sys.exit("\n".join(lab.failures) or None)
+
+    app.run(run)

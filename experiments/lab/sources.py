@@ -1,0 +1,66 @@
+"""The data of an experiment: a dataset by name, or local files in its place."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fondue_tf import Dataset, FondueError, load_data
+
+
+@dataclass(frozen=True)
+class Source:
+    """Small enough to send to a worker, which loads it there.
+
+    Attributes:
+        files: What stands in for the named dataset. Several `.npz` files are joined by their
+            `index` arrays, and dimensions are then estimated on the first alone.
+    """
+
+    name: str
+    files: tuple[str, ...] = ()
+    data_dir: str | None = None
+
+    @property
+    def data(self) -> Dataset:
+        return _load(self)
+
+    @property
+    def typical(self) -> Dataset:
+        """The rows on which to estimate dimensions."""
+        return dataclasses.replace(self, files=self.files[:1]).data
+
+    @property
+    def key(self) -> str:
+        """Names its run folders, so that a subset's are never taken for the whole set's."""
+        return f"{self.name}_{self.data.fingerprint[:6]}" if self.files else self.name
+
+    def describe(self) -> str:
+        """For a caption."""
+        rows = f"{len(self.data):,} images"
+        names = " + ".join(Path(file).name for file in self.files)
+        return f"{self.name} ({rows}, from {names})" if self.files else f"{self.name} ({rows})"
+
+
+@functools.lru_cache(maxsize=4)
+def _load(source: Source) -> Dataset:
+    parts = [load_data(each, data_dir=source.data_dir) for each in source.files or [source.name]]
+    if len(parts) == 1:
+        return parts[0]
+    try:
+        index = np.concatenate([np.load(file)["index"] for file in source.files])
+    except (KeyError, IndexError, ValueError, OSError) as error:
+        raise FondueError(
+            f"Several files of {source.name} are joined by an array `index` in each .npz ({error}). "
+            "Add it, or give one file."
+        ) from error
+    ids, first = np.unique(index, return_index=True)
+    labels = [part.labels for part in parts if part.labels is not None]
+    return Dataset(
+        np.concatenate([part.inputs for part in parts])[first],
+        np.concatenate(labels)[first] if len(labels) == len(parts) else None,
+        ids,
+        source.name,
+    )

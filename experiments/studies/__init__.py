@@ -1,0 +1,1 @@
+"""The data of `make study`, and its summary."""
