@@ -7,10 +7,12 @@ BIN := $(VENV)/bin
 comma := ,
 WITH_GPU := $(filter 1,$(GPU))
 BASE := $(VENV)/.installed$(if $(WITH_GPU),-gpu)
+CLUSTER := $(BASE)-cluster
 DEV := $(BASE)-dev
 
 .DEFAULT_GOAL := install
-.PHONY: install demo data test test-slow lint format benchmark clean help check-python
+.PHONY: install demo data test test-slow lint format benchmark study covariances
+.PHONY: reproduce-all test-install clean help check-python
 
 install: $(BASE) ## Build .venv with the `fondue` command (GPU=1 adds CUDA)
 
@@ -20,8 +22,11 @@ demo: $(BASE) ## Find the latent size of an embedded set, and show the evidence
 test: $(DEV) ## Run the tests (FONDUE_TEST_DATA adds those on real data)
 	$(BIN)/pytest -m "not slow"
 
-test-slow: $(DEV) ## Run the tests that kill processes or need much memory
+test-slow: $(DEV) ## Run the browser, kill, cluster, install and smoke tests
 	$(BIN)/pytest -m slow
+
+test-install: $(DEV) ## Install from a wheel and from git, and run a search in each
+	$(BIN)/pytest tests/test_install.py
 
 lint: $(DEV) ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .
@@ -44,11 +49,36 @@ data: $(BASE) ## Prepare the papers' datasets (DATASETS, DATA_DIR, MANUAL_DIR)
 benchmark: $(DEV) ## Time the estimators and a training step beside their peers
 	$(BIN)/python -m experiments.benchmark $(ARGS)
 
+SCALE ?= paper
+RESULTS ?= results
+# FILES="dsprites=a.npz mnist=b.npz" gives datasets from local files.
+LAB = --results="$(RESULTS)" $(if $(DATA_DIR),--data_dir="$(DATA_DIR)") $(FILES:%=--file=%) \
+  $(if $(WORKERS),--workers=$(WORKERS)) $(if $(SHARD),--shard=$(SHARD)) $(ARGS)
+LAB_NEEDS = $(if $(WORKERS)$(findstring --scheduler,$(ARGS)),$(CLUSTER),$(BASE))
+
+# FONDUE's are table1, figure2 and so on, and the other paper's rp-table2, rp-grids and so on.
+SCRIPTS := $(basename $(notdir $(wildcard experiments/fondue_*.py experiments/rp_*.py)))
+REPRODUCE := $(addprefix reproduce-,$(subst _,-,$(SCRIPTS:fondue_%=%)))
+.PHONY: $(REPRODUCE)
+
+$(REPRODUCE): reproduce-%: $(LAB_NEEDS)
+	$(BIN)/python -m experiments.$(if $(filter rp-%,$*),$(subst -,_,$*),fondue_$*) --scale=$(SCALE) $(LAB)
+
+reproduce-all: $(LAB_NEEDS) ## Reproduce both papers (SCALE, DATA_DIR, RESULTS, WORKERS, SHARD, FILES)
+	$(BIN)/python -m experiments.reproduce_all --scale=$(SCALE) $(LAB)
+
+study: $(LAB_NEEDS) ## Measure every search method on the same data
+	$(BIN)/python -m experiments.study $(LAB)
+
+covariances: $(LAB_NEEDS) ## Train the four covariances on MNIST for equal steps
+	$(BIN)/python -m experiments.covariances $(LAB)
+
 clean: ## Remove .venv and the caches, but no run
 	rm -rf $(VENV) build *.egg-info .hypothesis .*_cache
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@echo; echo "One table or figure: $(REPRODUCE)" | fold -sw 100
 
 check-python:
 	@test -x $(BIN)/python || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
@@ -62,6 +92,10 @@ $(BASE): pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check -e '.$(if $(WITH_GPU),[gpu])'
 	@touch $@
 
+$(CLUSTER): pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[cluster$(if $(WITH_GPU),$(comma)gpu)]'
+	@touch $@ $(BASE)
+
 $(DEV): pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev$(if $(WITH_GPU),$(comma)gpu)]'
-	@touch $@ $(BASE)
+	@touch $@ $(BASE) $(CLUSTER)

@@ -13,7 +13,7 @@ from absl import app, flags
 
 from fondue_tf import backend
 
-PARTS = ("estimators", "step", "growth", "data")
+PARTS = ("estimators", "step", "covariances", "search", "growth", "data")
 
 _PARTS = flags.DEFINE_multi_enum("part", list(PARTS), PARTS, "What to measure; may be repeated.")
 _ROUNDS = flags.DEFINE_integer("rounds", 5, "Timings of each side, taken in turn.", lower_bound=1)

@@ -8,7 +8,7 @@ import dataclasses
 from collections.abc import Iterator
 
 from experiments.lab import session
-from experiments.lab.session import Lab
+from experiments.lab.session import Done, Lab
 from experiments.studies import summary
 from experiments.studies.cases import CASES
 from experiments.studies.searches import Search
@@ -40,8 +40,8 @@ def experiment(lab: Lab) -> None:
         summary.write(lab, done, show=jobs is rounds[-1])
 
 
-def _grids(done: summary.Done) -> Iterator[Search]:
-    """A ladder of sizes around the data's dimension, and the answer, trained as long as `single`."""
+def _grids(done: Done) -> Iterator[Search]:
+    """Sizes around the data's dimension, and the answer, each trained as long as `single`."""
     for job, result in done:
         if job.method == "single":
             dimension = result["data_dimension"]

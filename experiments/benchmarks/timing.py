@@ -1,5 +1,6 @@
 """Timing two things in turn, so that a machine's drift falls on both."""
 
+import os
 import re
 import statistics
 import subprocess
@@ -41,6 +42,15 @@ def header(*titles: str) -> None:
 def row(*cells: object) -> None:
     """Print a row of a Markdown table."""
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def mnist() -> str | None:
+    """The file of real MNIST, or None after a row that says how to give it."""
+    path = Path(os.environ.get("FONDUE_TEST_DATA", "")) / "mnist.npz"
+    if path.exists():
+        return str(path)
+    row("not run: FONDUE_TEST_DATA must name a folder with mnist.npz")
+    return None
 
 
 def comparison(pairs: Sequence[tuple[float, float]], goal: float) -> list[str]:

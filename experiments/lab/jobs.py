@@ -5,14 +5,22 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from fondue_tf import Progress
+from experiments.lab.scales import Scale
+from experiments.lab.sources import Source
+from fondue_tf import Progress, backend
 
 
 @dataclass(frozen=True)
 class Job(abc.ABC):
-    """Its folder is named from all that sets it apart from the other jobs of its scale."""
+    """Its folder is named from all that sets it apart from the other jobs of its scale.
+
+    Attributes:
+        alone: Whether it is a timing, which no other job may run beside.
+    """
+
+    alone: ClassVar[bool] = False
 
     @property
     @abc.abstractmethod
@@ -24,6 +32,11 @@ class Job(abc.ABC):
         """About how many models it trains."""
         return 1
 
+    @property
+    @abc.abstractmethod
+    def data(self) -> str:
+        """What it is measured on, for a caption."""
+
     @abc.abstractmethod
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
         """Do what is left of the work, and return the measurements as JSON values."""
@@ -31,12 +44,25 @@ class Job(abc.ABC):
     def run(self, runs: Path, progress: Progress) -> None:
         """Measure, and save the measurements."""
         folder = runs / self.name
-        remember(folder / "measured.json", lambda: self.measure(folder, progress))
+        where = {"data": self.data, "device": backend.describe_device()}
+        remember(folder / "measured.json", lambda: self.measure(folder, progress) | where)
 
     def saved(self, runs: Path) -> dict[str, Any] | None:
         """The measurements, if it is finished."""
         path = runs / self.name / "measured.json"
         return json.loads(path.read_text()) if path.exists() else None
+
+
+@dataclass(frozen=True)
+class PaperJob(Job):
+    """A job on one of a paper's datasets."""
+
+    source: Source
+    scale: Scale
+
+    @property
+    def data(self) -> str:
+        return self.source.describe()
 
 
 def remember(path: Path, compute: Callable[[], Any]) -> Any:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 FONDUE_DATASETS = ("symsol", "dsprites", "celeba")
 RP_DATASETS = ("mnist", "cifar10", "flowers102")
@@ -32,7 +31,8 @@ class Scale:
         rp_steps: The steps of an RP model, or None for the preset's epochs.
         likelihood: The test rows, and the importance samples of each, for a log-likelihood.
         timing: How many timings are taken, and the batches in each.
-        changes: Other settings of every model.
+        hidden_units: The width of every model's dense layers, in place of the paper's.
+        learning_rate: Likewise.
     """
 
     name: str
@@ -55,7 +55,8 @@ class Scale:
     ranks: tuple[float, ...] = (0.1, 0.3, 0.5, 0.7, 1.0)
     likelihood: tuple[int, int] = (1_000, 1_000)
     timing: tuple[int, int] = (10, 100)
-    changes: Mapping[str, Any] = field(default_factory=dict)
+    hidden_units: int | None = None
+    learning_rate: float | None = None
 
     def steps_for(self, dataset: str, epochs: int) -> int:
         """The steps of a search's model that the paper trains for so many epochs."""
@@ -67,7 +68,7 @@ SCALES = {
     "paper": Scale("paper", "every setting and seed as published"),
     "cpu": Scale(
         "cpu",
-        "one seed; at most 10,368 steps a model in a search, 3,000 elsewhere; fewer sizes and ranks",
+        "one seed, fewer sizes and ranks, 3,000 steps a model, or up to 10,368 in a search",
         seeds=1,
         search_steps=10_368,
         train_steps=3_000,
@@ -94,6 +95,7 @@ SCALES = {
         ranks=(0.1, 1.0),
         likelihood=(50, 20),
         timing=(2, 5),
-        changes={"hidden_units": 64, "learning_rate": 3e-3},
+        hidden_units=64,
+        learning_rate=3e-3,
     ),
 }

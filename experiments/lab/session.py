@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import pandas as pd
 from absl import app, flags, logging
@@ -19,6 +19,7 @@ from fondue_tf import FondueError, Progress, backend
 from fondue_tf.sweeps import Pool
 
 J = TypeVar("J", bound=Job)
+Done: TypeAlias = Sequence[tuple[Any, Mapping[str, Any]]]  # jobs, with their measurements
 
 _SCALE = flags.DEFINE_enum("scale", "paper", list(SCALES), "How much of the paper to do.")
 _RESULTS = flags.DEFINE_string("results", "results", "Where the runs, tables and figures go.")
@@ -39,6 +40,7 @@ _LOG_EVERY = 30  # seconds
 class _Log(Progress):
     def __init__(self) -> None:
         self._logged = time.monotonic()
+        self._start = self._logged, 0
 
     def note(self, message: str) -> None:
         logging.info("%s", message)
@@ -70,6 +72,7 @@ class Lab:
         self.pool = Pool(_WORKERS.value, _SCHEDULER.value, _SHARD.value, _DEVICE.value)
         self.missing: dict[str, str] = {}
         self.failures: list[str] = []
+        self._ready: set[str] = set()
         self._files: dict[str, list[str]] = {}
         for name, _, path in (given.partition("=") for given in _FILES.value):
             self._files.setdefault(name.lower(), []).append(str(Path(path).expanduser().absolute()))
@@ -83,6 +86,10 @@ class Lab:
     def wants(self, name: str) -> bool:
         """Whether `--datasets` allows a dataset."""
         return not self._asked or name in self._asked
+
+    def names(self, name: str) -> bool:
+        """Whether `--datasets` or `--file` names a dataset."""
+        return name in self._files or name in (self._asked or ())
 
     def sources(self, names: Sequence[str], embedded: bool = True) -> list[Source]:
         """Those at hand, prepared before any worker starts. `smoke` adds an embedded set."""
@@ -98,7 +105,9 @@ class Lab:
             self.missing[name] = f"no data: smoke fetches nothing; give --file={name}=PATH"
         elif name not in self.missing:
             try:
-                logging.info("Using %s.", source.describe())
+                if name not in self._ready:
+                    logging.info("Using %s.", source.describe())
+                    self._ready.add(name)
                 return source
             except FondueError as error:
                 self.missing[name] = f"no data: {error}"
@@ -107,31 +116,36 @@ class Lab:
                     self.failures.append(f"{name} has {self.missing[name]}")
         return None
 
-    def run(self, jobs: Iterable[J], alone: bool = False) -> list[tuple[J, dict[str, Any]]]:
-        """Do this shard's unfinished jobs, and return every finished one with its measurements.
-
-        With `alone`, they run in this process, one at a time, as timings must.
-        """
+    def run(self, jobs: Iterable[J]) -> list[tuple[J, dict[str, Any]]]:
+        """Do this shard's unfinished jobs, and return every finished one with its measurements."""
         named = {job.name: job for job in jobs}
         todo = [job for job in self.pool.share(named).values() if job.saved(self.runs) is None]
-        if todo:
-            logging.info(
-                "Ahead: %d of %d runs, which train about %d models.",
-                *(len(todo), len(named), sum(job.trainings for job in todo)),
-            )
-        tasks = {job.name: functools.partial(job.run, self.runs) for job in todo}
-        for name, error in (Pool() if alone else self.pool).run(tasks, _Log()):
-            self.failures += [f"{name} failed: {error}"] if error else []
-        saved = ((job, job.saved(self.runs)) for job in named.values())
+        trainings = sum(job.trainings for job in todo)
+        logging.info(
+            "Ahead: %d of %d runs, with about %d trainings.", len(todo), len(named), trainings
+        )
+        for pool, alone in ((self.pool, False), (Pool(), True)):
+            tasks = {j.name: functools.partial(j.run, self.runs) for j in todo if j.alone == alone}
+            for name, error in pool.run(tasks, _Log()):
+                self.failures += [f"{name} failed: {error}"] if error else []
+        return self.finished(named.values())
+
+    def finished(self, jobs: Iterable[J]) -> list[tuple[J, dict[str, Any]]]:
+        """Those of the jobs that are done, by any shard, with their measurements."""
+        saved = ((job, job.saved(self.runs)) for job in jobs)
         return [(job, measured) for job, measured in saved if measured is not None]
 
-    def caption(self, title: str, done: Sequence[tuple[Any, Mapping[str, Any]]]) -> str:
+    def reason(self, name: str) -> str:
+        """Why a measurement on a dataset is empty."""
+        return self.missing.get(name, "not finished: it failed, or is another shard's")
+
+    def caption(self, title: str, done: Done) -> str:
         """A title, with the scale, and the data and hardware of the jobs behind it."""
-        data = ", ".join(dict.fromkeys(measured["data"] for _, measured in done))
-        devices = "; ".join(dict.fromkeys(measured["device"] for _, measured in done))
+        data, hardware = origin(done).values()
+        seeds = f"; but --seeds={self.seeds_given}" if self.seeds_given else ""
         return (
-            f"{title}. Scale {self.scale.name}: {self.scale.summary}. Data: {data or 'none'}. "
-            f"Hardware: {devices or 'none'}."
+            f"{title}. Scale {self.scale.name}: {self.scale.summary}{seeds}. "
+            f"Data: {data or 'none'}. Hardware: {hardware or 'none'}."
         )
 
     def table(self, name: str, table: pd.DataFrame, caption: str) -> None:
@@ -144,8 +158,35 @@ class Lab:
         print(f"Wrote {self.results / name}.png and .pdf", flush=True)
 
 
-def main(*experiments: Callable[[Lab], None], datasets: Iterable[str] = ()) -> None:
-    """Parse the flags, do the experiments, and fail at the end if anything was left undone."""
+def origin(done: Done) -> dict[str, str]:
+    """The data and the hardware behind some measurements."""
+    return {
+        column: "; ".join(dict.fromkeys(measured[key] for _, measured in done))
+        for column, key in (("data", "data"), ("hardware", "device"))
+    }
+
+
+class Experiment(NamedTuple):
+    """The jobs that a table or figure needs, and what writes it from those that are finished."""
+
+    jobs: Callable[[Lab], Sequence[Job]]
+    write: Callable[[Lab, Done], None]
+
+
+def reproduce(*experiments: Experiment) -> None:
+    """A script's whole work. The jobs go to the workers together, and a shared one runs once."""
+
+    def work(lab: Lab) -> None:
+        needs = [experiment.jobs(lab) for experiment in experiments]
+        lab.run(job for jobs in needs for job in jobs)
+        for experiment, jobs in zip(experiments, needs, strict=True):
+            experiment.write(lab, lab.finished(jobs))
+
+    main(work)
+
+
+def main(work: Callable[[Lab], None], datasets: Iterable[str] = ()) -> None:
+    """Parse the flags, do the work, and fail at the end if anything was left undone."""
 
     def run(words: list[str]) -> None:
         if words[1:]:
@@ -155,8 +196,7 @@ def main(*experiments: Callable[[Lab], None], datasets: Iterable[str] = ()) -> N
             backend.configure_process(_DEVICE.value)
             lab = Lab(list(dict.fromkeys([*FONDUE_DATASETS, *RP_DATASETS, *datasets])))
             backend.load()
-            for experiment in experiments:
-                experiment(lab)
+            work(lab)
         except FondueError as error:
             print(f"Error: {error}", file=sys.stderr)
             sys.exit(error.exit_code)

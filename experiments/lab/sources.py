@@ -53,8 +53,8 @@ def _load(source: Source) -> Dataset:
         index = np.concatenate([np.load(file)["index"] for file in source.files])
     except (KeyError, IndexError, ValueError, OSError) as error:
         raise FondueError(
-            f"Several files of {source.name} are joined by an array `index` in each .npz ({error}). "
-            "Add it, or give one file."
+            f"Several files of {source.name} are joined by an array `index` in each .npz "
+            f"({error}). Add it, or give one file."
         ) from error
     ids, first = np.unique(index, return_index=True)
     labels = [part.labels for part in parts if part.labels is not None]

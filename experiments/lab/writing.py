@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,10 @@ from matplotlib.figure import Figure
 
 PUBLISHED = Path(__file__).parents[2] / "data"
 
-# Okabe and Ito's colours, each with a marker of its own.
+# Okabe and Ito's colours, and markers to tell more lines apart.
 _COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")
 _STYLE: Any = {
-    "axes.prop_cycle": cycler(color=_COLORS) + cycler(marker=list("os^Dv<PX")),
+    "axes.prop_cycle": cycler(color=_COLORS * 2) + cycler(marker=list("os^Dv<PX*hx+>p1d")),
     "axes.spines.right": False,
     "axes.spines.top": False,
 }
@@ -28,9 +29,13 @@ _LATEX = {
 }
 
 
-def published(name: str) -> pd.DataFrame:
-    """A paper's own numbers. Their columns are named `published_…`."""
-    return pd.read_csv(PUBLISHED / f"{name}.csv")
+def beside(ours: pd.DataFrame, name: str, after: str) -> pd.DataFrame:
+    """Our table with a paper's own columns, named `published_…`, put in after one of ours."""
+    theirs = pd.read_csv(PUBLISHED / f"{name}.csv")
+    added = [column for column in theirs if column.startswith("published_")]
+    keys = [column for column in theirs if column not in added]
+    cut = list(ours).index(after) + 1
+    return ours.merge(theirs, "left", keys)[[*ours.columns[:cut], *added, *ours.columns[cut:]]]
 
 
 def write_table(stem: Path, table: pd.DataFrame, caption: str) -> str:
@@ -61,6 +66,19 @@ def panels(columns: int, rows: int = 1, width: float = 4.4) -> tuple[Figure, lis
     with mpl.rc_context(_STYLE):
         figure = Figure((max(width * columns, 6.4), 3.3 * rows + 0.8), layout="constrained")
         return figure, figure.subplots(rows, columns, squeeze=False).tolist()
+
+
+def lines(points: Sequence[Mapping[str, Any]], xlabel: str, ylabel: str) -> Figure:
+    """From points with a `panel`, `line`, `x` and `y`, and perhaps an `error` and `dashed`."""
+    table = pd.DataFrame(points, columns=["panel", "line", "x", "y", "error", "dashed"])
+    figure, [row] = panels(table.panel.nunique(), width=6)
+    for axes, (title, panel) in zip(row, table.groupby("panel", sort=False), strict=False):
+        for label, line in panel.groupby("line", sort=False):
+            dashes, errors = "--" if line.dashed.any() else "-", line.error.astype(float).fillna(0)
+            axes.errorbar(line.x, line.y, errors, label=label, linestyle=dashes, capsize=2)
+        axes.set(title=title, xlabel=xlabel, ylabel=ylabel, xticks=panel.x.unique())
+        axes.legend(frameon=False, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure
 
 
 def write_figure(stem: Path, figure: Figure, caption: str) -> None:

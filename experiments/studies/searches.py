@@ -1,5 +1,6 @@
 """One search of the study."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,12 @@ import fondue_tf
 from experiments.lab.jobs import Job
 from experiments.lab.sources import Source
 from experiments.studies.cases import CASES
-from fondue_tf import Progress, TrainConfig, backend
+from fondue_tf import Progress, TrainConfig
 
 
 @dataclass(frozen=True)
 class Search(Job):
-    """With the default settings, apart from `mlp` on every dataset, and a grid's sizes and steps."""
+    """With the default settings, apart from `mlp` throughout, and a grid's sizes and steps."""
 
     case: str
     source: Source | None
@@ -30,9 +31,14 @@ class Search(Job):
     def trainings(self) -> int:
         return len(self.sizes) if self.sizes else 4 if self.method == "fondue" else 1
 
+    @property
+    def data(self) -> str:
+        return self.source.describe() if self.source else self.case
+
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
         source, make = self.source, CASES[self.case].make
         data = source.data if source else make and make()
+        began = time.process_time()
         result = fondue_tf.find_latent_dim(
             data,
             method=self.method,
@@ -44,5 +50,5 @@ class Search(Job):
             run_dir=folder,
             progress=progress,
         )
-        described = source.describe() if source else self.case
-        return result.to_dict() | {"data": described, "device": backend.describe_device()}
+        # Other jobs on the machine hardly change the processor's time.
+        return result.to_dict() | {"cpu_seconds": time.process_time() - began}

@@ -1,18 +1,14 @@
 """The study's two tables and its figure."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from experiments.lab import writing
-from experiments.lab.session import Lab
+from experiments.lab.session import Done, Lab, origin
 from experiments.studies.cases import CASES
-from experiments.studies.searches import Search
-
-Done: TypeAlias = Sequence[tuple[Search, Mapping[str, Any]]]
 
 METHODS = ("single", "fondue", "variable_types", "grid")
 
@@ -30,8 +26,7 @@ def write(lab: Lab, done: Done, show: bool) -> None:
         if job.method == "grid"
     }
     table = methods(done, losses)
-    devices = "; ".join(dict.fromkeys(result["device"] for _, result in done))
-    caption = f"Default settings, with the mlp networks. Hardware: {devices}."
+    caption = f"Default settings, with the mlp networks. Hardware: {origin(done)['hardware']}."
     first = {j.case: r["latent_dim"] for j, r in done if (j.method, j.seed) == ("single", 0)}
     writing.write_table(lab.results / "study", table, caption)
     text = writing.write_table(lab.results / "study_goals", goals(table, losses, first), caption)
@@ -61,6 +56,7 @@ def methods(done: Done, losses: Mapping[str, Mapping[int, float]]) -> pd.DataFra
                 "status": " ".join(dict.fromkeys(run["status"] for run in runs)),
                 "steps": np.median([run["train_steps"] for run in runs]),
                 "seconds": round(np.median([run["seconds"] for run in runs])),
+                "cpu_seconds": round(np.median([run["cpu_seconds"] for run in runs])),
                 "loss": np.interp(np.median(answers), sizes, curve, left=np.nan),
                 "best_loss": min(curve),
             }

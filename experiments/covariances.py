@@ -1,0 +1,59 @@
+"""The four covariances on MNIST, with the default settings, for equal steps: `make covariances`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import fondue_tf
+from experiments.lab import session
+from experiments.lab.jobs import PaperJob
+from experiments.lab.session import Lab
+from experiments.rp_paper.models import losses
+from fondue_tf import ModelConfig, Progress
+
+_SIZE = 50
+_KINDS = {"diagonal": None, "full": None, "rp": 5, "rp_diagonal": 5}
+_LIKELIHOOD = (1_000, 1_000)  # test images, and importance samples of each
+_COLUMNS = ("reconstruction", "kl", "loss", "is_bound", "log_likelihood", "prior_log_likelihood")
+
+
+@dataclass(frozen=True)
+class Model(PaperJob):
+    covariance: str
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.source.key}-{self.covariance}-seed{self.seed}"
+
+    def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
+        data = self.source.data
+        config = ModelConfig(_SIZE, covariance=self.covariance, rank=_KINDS[self.covariance])
+        trained = fondue_tf.train(config, data, seed=self.seed, run_dir=folder, progress=progress)
+        return losses(trained.model, data.split(self.seed)[1], *_LIKELIHOOD)
+
+
+def experiment(lab: Lab) -> None:
+    lab.runs = lab.results / "runs" / "covariances"
+    done = lab.run(
+        Model(source, lab.scale, covariance, seed)
+        for source in lab.sources(["mnist"], embedded=False)
+        for seed in range(lab.seeds_given or 1)
+        for covariance in _KINDS
+    )
+    rows = [
+        {"covariance": job.covariance, "seed": job.seed} | {key: result[key] for key in _COLUMNS}
+        for job, result in done
+    ]
+    data, hardware = session.origin(done).values()
+    caption = (
+        f"Test losses in nats, with {_SIZE} latents and a rank of {_KINDS['rp']}. The loss of rp "
+        f"is no bound, and can't be compared with the others. Data: {data}. Hardware: {hardware}."
+    )
+    lab.table("covariances", pd.DataFrame(rows, columns=["covariance", "seed", *_COLUMNS]), caption)
+
+
+if __name__ == "__main__":
+    session.main(experiment)

@@ -1,0 +1,23 @@
+"""FONDUE's Figure 10: the reconstruction and KL of fully connected VAEs, by latent size."""
+
+from experiments.fondue_paper import figures, searches
+from experiments.fondue_paper.models import models
+from experiments.lab import session
+from experiments.lab.jobs import Job
+from experiments.lab.session import Done, Experiment, Lab
+
+
+def jobs(lab: Lab) -> list[Job]:
+    return [*models(lab, architecture="fc"), *searches.searches(lab, "fc")]
+
+
+def write(lab: Lab, done: Done) -> None:
+    figures.write(
+        lab, 10, "fully connected VAEs", done, *map(figures.by_size, ("reconstruction", "kl"))
+    )
+
+
+EXPERIMENT = Experiment(jobs, write)
+
+if __name__ == "__main__":
+    session.reproduce(EXPERIMENT)

@@ -1,0 +1,21 @@
+"""FONDUE's Figure 11: Figure 3 for fully connected VAEs."""
+
+from experiments.fondue_paper import figures
+from experiments.fondue_paper.models import models
+from experiments.lab import session
+from experiments.lab.jobs import Job
+from experiments.lab.session import Done, Experiment, Lab
+
+
+def jobs(lab: Lab) -> list[Job]:
+    return [*models(lab, architecture="fc")]
+
+
+def write(lab: Lab, done: Done) -> None:
+    figures.write(lab, 11, "fully connected VAEs", done, figures.types)
+
+
+EXPERIMENT = Experiment(jobs, write)
+
+if __name__ == "__main__":
+    session.reproduce(EXPERIMENT)

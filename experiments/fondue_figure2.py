@@ -1,0 +1,21 @@
+"""FONDUE's Figure 2: the dimension of the mean, variance and sampled representations."""
+
+from experiments.fondue_paper import figures
+from experiments.fondue_paper.models import models
+from experiments.lab import session
+from experiments.lab.jobs import Job
+from experiments.lab.session import Done, Experiment, Lab
+
+
+def jobs(lab: Lab) -> list[Job]:
+    return [*models(lab)]
+
+
+def write(lab: Lab, done: Done) -> None:
+    figures.write(lab, 2, "the latent representations", done, figures.dimensions)
+
+
+EXPERIMENT = Experiment(jobs, write)
+
+if __name__ == "__main__":
+    session.reproduce(EXPERIMENT)

@@ -1,0 +1,21 @@
+"""FONDUE's Figure 3: active, mixed and passive latents, by latent size."""
+
+from experiments.fondue_paper import figures
+from experiments.fondue_paper.models import models
+from experiments.lab import session
+from experiments.lab.jobs import Job
+from experiments.lab.session import Done, Experiment, Lab
+
+
+def jobs(lab: Lab) -> list[Job]:
+    return [*models(lab)]
+
+
+def write(lab: Lab, done: Done) -> None:
+    figures.write(lab, 3, "the types of the latents", done, figures.types)
+
+
+EXPERIMENT = Experiment(jobs, write)
+
+if __name__ == "__main__":
+    session.reproduce(EXPERIMENT)

@@ -1,0 +1,21 @@
+"""FONDUE's Figure 9: Figure 2 for fully connected VAEs, with Table 6's answer."""
+
+from experiments.fondue_paper import figures, searches
+from experiments.fondue_paper.models import models
+from experiments.lab import session
+from experiments.lab.jobs import Job
+from experiments.lab.session import Done, Experiment, Lab
+
+
+def jobs(lab: Lab) -> list[Job]:
+    return [*models(lab, architecture="fc"), *searches.searches(lab, "fc")]
+
+
+def write(lab: Lab, done: Done) -> None:
+    figures.write(lab, 9, "fully connected VAEs", done, figures.dimensions)
+
+
+EXPERIMENT = Experiment(jobs, write)
+
+if __name__ == "__main__":
+    session.reproduce(EXPERIMENT)

@@ -1,0 +1,1 @@
+"""What the scripts for FONDUE's tables and figures share."""

@@ -1,0 +1,99 @@
+"""The kinds of figure in the paper. Each has a column for each dataset."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from experiments.fondue_paper.models import LATENTS, Model
+from experiments.fondue_paper.searches import Search
+from experiments.lab import writing
+from experiments.lab.session import Done, Lab
+
+Panel = Callable[[Axes, Done], None]
+
+_LABELS = {
+    "reconstruction": "reconstruction (nats)",
+    "kl": "KL (nats)",
+    "macro_f1": "macro-F1",
+}
+
+
+def write(
+    lab: Lab,
+    number: int,
+    title: str,
+    done: Done,
+    *rows: Panel,
+    column: Callable[[Any], str] = lambda job: job.source.name,
+) -> None:
+    """A row for each of the panels. Any searches among the jobs give a line at their answer."""
+    names = list(dict.fromkeys(column(job) for job, _ in done if isinstance(job, Model)))
+    figure, grid = writing.panels(len(names), len(rows))
+    for panel, row in zip(rows, grid, strict=True):
+        for name, axes in zip(names, row, strict=False):
+            own = [(job, result) for job, result in done if column(job) == name]
+            panel(axes, [(job, result) for job, result in own if isinstance(job, Model)])
+            _mark(axes, [result for job, result in own if isinstance(job, Search)])
+            axes.set_title(name)
+    lab.figure(
+        f"fondue_figure{number}", figure, lab.caption(f"FONDUE, Figure {number}: {title}", done)
+    )
+
+
+def by_size(measure: str) -> Panel:
+    """One measure of the held-out rows against the latent size."""
+
+    def draw(axes: Axes, done: Done) -> None:
+        _over_seeds(axes, [(job.size, result[measure]) for job, result in done])
+        _by_size(axes, _LABELS[measure])
+
+    return draw
+
+
+def dimensions(axes: Axes, done: Done) -> None:
+    """The dimension of the mean, variance and sampled representations."""
+    for name in LATENTS:
+        _over_seeds(axes, [(job.size, result["layers"][name]) for job, result in done], name)
+    _by_size(axes, "intrinsic dimension")
+
+
+def types(axes: Axes, done: Done) -> None:
+    """The active, mixed and passive latents, stacked."""
+    counts = pd.DataFrame([{"size": job.size, **result["variable_types"]} for job, result in done])
+    means, below = counts.groupby("size").mean(), 0.0
+    for name, hatch in zip(means, ("", "//", ".."), strict=True):
+        axes.bar(means.index.astype(str), means[name], bottom=below, label=name, hatch=hatch)
+        below += means[name]
+    axes.set(xlabel="latent size", ylabel="latents")
+
+
+def layers(axes: Axes, lines: Sequence[tuple[str, Mapping[str, float]]]) -> None:
+    """A line through the layers for each label, averaged over the seeds."""
+    labels = list(dict.fromkeys(label for label, _ in lines))
+    for label in labels:
+        means = pd.DataFrame([each for name, each in lines if name == label]).mean()
+        axes.plot(means.index, means, label=label, markersize=4)
+    axes.tick_params("x", labelrotation=90, labelsize=7)
+    axes.set(xlabel="layer", ylabel="intrinsic dimension")
+
+
+def _over_seeds(axes: Axes, points: Sequence[tuple[int, Any]], label: str | None = None) -> None:
+    groups = pd.DataFrame(points, columns=["size", "value"], dtype=float).groupby("size").value
+    means = groups.mean()
+    axes.errorbar(means.index, means, groups.std().fillna(0), label=label, capsize=2)
+
+
+def _by_size(axes: Axes, label: str) -> None:
+    axes.set(xlabel="latent size", ylabel=label)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def _mark(axes: Axes, searches: Sequence[Mapping[str, Any]]) -> None:
+    if answers := [result["latent_dim"] for result in searches if result["latent_dim"]]:
+        doubts = {result["status"] for result in searches} - {"ok"}
+        label = ", ".join([f"FONDUE: {np.mean(answers):.3g}", *sorted(doubts)])
+        axes.axvline(float(np.mean(answers)), color="black", linestyle=":", label=label)

@@ -1,0 +1,27 @@
+"""FONDUE's Table 7: the latent sizes by variable types, Algorithm 3."""
+
+from experiments.fondue_paper import searches
+from experiments.lab import session
+from experiments.lab.jobs import Job
+from experiments.lab.session import Done, Experiment, Lab
+
+_EPOCHS = (1, 2, 5)
+
+
+def jobs(lab: Lab) -> list[Job]:
+    return [job for n in _EPOCHS for job in searches.searches(lab, "conv", "variable_types", n)]
+
+
+def write(lab: Lab, done: Done) -> None:
+    rows = [
+        searches.row(lab, name, [each for each in done if each[0].epochs == epochs], epochs=epochs)
+        for name in searches.datasets(lab)
+        for epochs in _EPOCHS
+    ]
+    searches.write_table(lab, 7, rows, "latent sizes by counting active latents", done)
+
+
+EXPERIMENT = Experiment(jobs, write)
+
+if __name__ == "__main__":
+    session.reproduce(EXPERIMENT)

@@ -1,0 +1,85 @@
+"""The random-projection paper's Figure 4: the time to invert each covariance.
+
+For `rp` that is the n×n block, and the QR that makes the projection. Training inverts nothing, so
+this times NumPy, and Figures 5 to 7 are what a user waits for.
+"""
+
+import functools
+import timeit
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from experiments.lab import session, writing
+from experiments.lab.jobs import Job
+from experiments.lab.session import Done, Experiment, Lab
+from experiments.rp_paper.models import kinds, label
+from fondue_tf import Progress
+
+_SIZES = (10, 30, 50, 70, 100, 150)
+_BATCH = 100
+
+
+def _work(name: str, size: int, rank: float | None) -> Callable[[], object]:
+    rng, n = np.random.default_rng(0), max(round((rank or 1) * size), 1)
+    if name == "diagonal":
+        return functools.partial(np.reciprocal, rng.uniform(1, 2, (_BATCH, size)))
+    factor, normals = rng.normal(size=(_BATCH, n, n)), rng.normal(size=(_BATCH, size, n))
+    block = factor @ factor.mT + np.eye(n)
+    if name == "full":
+        return functools.partial(np.linalg.inv, block)
+    return lambda: (np.linalg.inv(block), np.linalg.qr(normals))
+
+
+@dataclass(frozen=True)
+class Inversions(Job):
+    """The least of several timings, at each size."""
+
+    alone: ClassVar[bool] = True
+
+    covariance: str
+    rank: float | None
+    samples: int
+
+    @property
+    def name(self) -> str:
+        return f"inversions-{self.covariance}{self.rank or ''}"
+
+    @property
+    def trainings(self) -> int:
+        return 0
+
+    @property
+    def data(self) -> str:
+        return f"batches of {_BATCH} random matrices"
+
+    def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
+        works = [_work(self.covariance, size, self.rank) for size in _SIZES]
+        return {
+            "seconds": [min(timeit.repeat(work, number=1, repeat=self.samples)) for work in works]
+        }
+
+
+def jobs(lab: Lab) -> list[Job]:
+    published = [kind for kind in kinds(lab) if kind[0] != "rp_diagonal"]
+    return [Inversions(*kind, lab.scale.timing[0]) for kind in published]
+
+
+def write(lab: Lab, done: Done) -> None:
+    points = [
+        {"panel": "", "line": label(job.covariance, job.rank), "x": size, "y": 1000 * seconds}
+        for job, result in done
+        for size, seconds in zip(_SIZES, result["seconds"], strict=True)
+    ]
+    figure = writing.lines(points, "latent size J", "time (ms)")
+    title = "Random projections, Figure 4: inverting and projecting, in NumPy"
+    lab.figure("rp_figure4", figure, lab.caption(title, done))
+
+
+EXPERIMENT = Experiment(jobs, write)
+
+if __name__ == "__main__":
+    session.reproduce(EXPERIMENT)

@@ -1,0 +1,48 @@
+"""Figures 5 to 7: the time of a training step."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from experiments.lab import writing
+from experiments.lab.session import Done, Experiment, Lab
+from experiments.rp_paper.models import Setting, settings
+from experiments.rp_paper.steps import BATCH_SIZE, stepper
+from fondue_tf import Progress
+
+
+@dataclass(frozen=True)
+class Timing(Setting):
+    """As in the paper: the least of several timings, each of many batches."""
+
+    alone: ClassVar[bool] = True
+
+    @property
+    def name(self) -> str:
+        return f"{super().name}-timing"
+
+    @property
+    def trainings(self) -> int:
+        return 0
+
+    def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
+        images = self.source.data.inputs[:BATCH_SIZE]
+        timer = stepper(images, self.size, self.covariance, self.rank, self.hidden_units)
+        samples, batches = self.scale.timing
+        return {"seconds": min(timer(batches) for _ in range(samples))}
+
+
+def figure(number: int, dataset: str) -> Experiment:
+    """The time of a step against the latent size, for each covariance and rank."""
+
+    def write(lab: Lab, done: Done) -> None:
+        points = [
+            {"panel": job.source.name, "line": job.label, "x": job.size}
+            | {"y": 1000 * result["seconds"], "dashed": job.covariance == "rp_diagonal"}
+            for job, result in done
+        ]
+        title = f"Random projections, Figure {number}: a training step on {BATCH_SIZE} images"
+        drawn = writing.lines(points, "latent size J", "time (ms)")
+        lab.figure(f"rp_figure{number}", drawn, lab.caption(title, done))
+
+    return Experiment(lambda lab: settings(lab, Timing, dataset), write)
