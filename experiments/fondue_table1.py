@@ -17,7 +17,7 @@ def write(lab: Lab, done: Done) -> None:
         row, single = (searches.row(lab, name, each) for each in by_method)
         ours = {"mean": "latent_dim_mean", "seconds": "seconds", "status": "status"}
         rows.append(row | {f"single_{column}": single[key] for column, key in ours.items()})
-    searches.write_table(lab, 1, rows, "latent sizes, by Algorithm 1 and by `single`", done)
+    searches.write_table(lab, 1, rows, "latent sizes, by Algorithm 1 and by single", done)
 
 
 EXPERIMENT = Experiment(jobs, write)

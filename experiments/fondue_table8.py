@@ -21,7 +21,8 @@ def write(lab: Lab, done: Done) -> None:
     rows = [searches.row(lab, name, by_k[k], k=k) for name in searches.datasets(lab) for k in by_k]
     for row in rows:
         del row["seconds"]  # The searches share their models, so none has a time of its own.
-    searches.write_table(lab, 8, rows, "latent sizes by the estimator's k", done)
+    title = "latent sizes by the estimator's k. Below 20, a status judges the gap alone"
+    searches.write_table(lab, 8, rows, title, done)
 
 
 EXPERIMENT = Experiment(jobs, write)

@@ -3,9 +3,11 @@ import os
 import socket
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -50,6 +52,28 @@ def table():
     values = values * np.logspace(-2, 3, 12) + np.arange(12) * 100
     values.flags.writeable = False
     return values
+
+
+HOSTILE = ["<script>alert(1)</script>", "cost in $ or $k", "temp [degC]", "=1+1"]
+
+
+@pytest.fixture(scope="session")
+def pages(table, tmp_path_factory):
+    """The folders of a search, a training, a sweep and a run that failed, with awkward names."""
+    from fondue_tf import ModelConfig, TrainConfig, find_latent_dim, sweep, train
+
+    root = tmp_path_factory.mktemp("pages")
+    file = root / "<b>my & 'data' $x$.csv"
+    pd.DataFrame(table, columns=[*HOSTILE, *"abcdefgh"]).assign(same=1).to_csv(file, index=False)
+    small, settings = ModelConfig(hidden_units=32), {"source": file, "steps": 50, "hidden_units": 8}
+    spec = {"command": "train", "settings": settings, "grid": {"latent_dim": [1, 3]}}
+    with warnings.catch_warnings(action="ignore"):
+        return {
+            "search": find_latent_dim(file, model=small, run_dir=root / "search"),
+            "train": train(small, "sprites", training=TrainConfig(steps=400), run_dir=root / "t"),
+            "sweep": sweep(spec, run_dir=root / "sweep"),
+            "doubt": find_latent_dim(file, model=small, max_steps=10, run_dir=root / "doubt"),
+        }
 
 
 @pytest.fixture

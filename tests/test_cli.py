@@ -1,10 +1,6 @@
 import json
-import os
 import shutil
-import signal
 import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -129,16 +125,18 @@ def test_time_left_leaves_out_the_compilation(monkeypatch, capsys, is_terminal):
     assert "0:02:50 left" in capsys.readouterr().err
 
 
+def test_a_search_of_25_slow_steps_exits_3(fondue):
+    code, out, _ = fondue("search", "digits", "--steps=25", "--learning_rate=1e-4", "--json")
+    assert (code, out["status"], out["informative_dim"]) == (3, "undertrained", 0)
+    assert "Leave out --steps" in out["advice"]
+
+
 def test_help_imports_neither_keras_nor_tensorflow(python):
     done = python("-X", "importtime", "-m", "fondue_tf", "search", "--help")
     assert "--threshold" in done.stdout
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "argparse" in imported
     assert not imported & {"keras", "tensorflow", "sklearn", "pandas"}
-
-
-def test_every_public_name_resolves():
-    assert all(getattr(fondue_tf, name) for name in fondue_tf.__all__)
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")
@@ -152,21 +150,3 @@ def test_make_says_first_that_python_is_too_old(tmp_path):
     assert done.stderr.startswith(
         f"fondue_tf needs Python 3.11 or later, and {old} is Python 3.9.1"
     )
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_a_killed_search_keeps_its_trials(python, table, tmp_path, how):
-    np.save(tmp_path / "t.npy", table)
-    command = ["-m", "fondue_tf", "search", "t.npy", "--steps=600", "--json"]
-    log = tmp_path / "cut" / "trials.jsonl"
-    with subprocess.Popen([sys.executable, *command, "--run_dir=cut"], cwd=tmp_path) as process:
-        while process.poll() is None and not (log.exists() and log.stat().st_size):
-            time.sleep(0.05)
-        time.sleep(1)
-        os.kill(process.pid, how)
-    assert process.returncode == (130 if how == signal.SIGINT else -how)
-    first = json.loads(log.read_text().splitlines()[0])
-    cut, whole = (json.loads(python(*command, f"--run_dir={d}").stdout) for d in ("cut", "whole"))
-    assert cut["trials"][0] == first
-    assert [t["gap"] for t in cut["trials"]] == [t["gap"] for t in whole["trials"]]

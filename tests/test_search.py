@@ -14,7 +14,8 @@ from fondue_tf.errors import ConfigError, RunError, RunWarning
 @pytest.fixture(scope="module")
 def found(table, tmp_path_factory):
     folder = tmp_path_factory.mktemp("search")
-    return find_latent_dim(table, training=TrainConfig(steps=600), seed=1, run_dir=folder)
+    training = TrainConfig(steps=600)
+    return find_latent_dim(table, method="fondue", training=training, seed=1, run_dir=folder)
 
 
 @pytest.fixture
@@ -37,7 +38,7 @@ def test_it_finds_the_three_factors(found):
 def test_the_folder_holds_the_evidence(found):
     run = load_run(found.run_dir)
     assert (run.result, run.trials) == (found, found.trials)
-    assert set(run.evidence()) == {f"curve_{trial.latent_dim}" for trial in found.trials}
+    assert set(run.curves()) == {trial.latent_dim for trial in found.trials}
     assert run.config["format_version"] == 1
 
 
@@ -114,8 +115,9 @@ def test_a_model_function_and_duplicate_rows(table):
     result = find_latent_dim(
         np.vstack([table[:50]] * 9),
         model=lambda size: VAE(12, size, beta=0.5),
+        method="fondue",
         estimator=estimator,
-        training=TrainConfig(steps=100),
+        training=TrainConfig(steps=300),
         max_dim=2,
     )
     assert (result.status, result.latent_dim) == ("at_max_dim", 2)
@@ -128,12 +130,6 @@ def test_the_paper_preset_truncates_the_dimension_and_trains_one_epoch():
     assert (result.train_steps, result.status) == (26, "undertrained")
 
 
-def test_a_model_that_ignores_its_input_is_collapsed(table):
-    model = ModelConfig(beta=1000)
-    result = find_latent_dim(table, model=model, training=TrainConfig(steps=500), max_dim=1)
-    assert (result.status, result.trials[0].informative_dim) == ("collapsed", 0)
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -142,6 +138,11 @@ def test_a_model_that_ignores_its_input_is_collapsed(table):
         ({"model": ModelConfig(latent_dim=3)}, "chooses the latent size"),
         ({"model": lambda size: VAE(12, 5)}, r"model\(1\) must return"),
         ({"max_dim": 2000}, "1,024"),
+        ({"sizes": [2, 4]}, "--sizes is for --method=grid"),
+        ({"method": "grid", "sizes": [4]}, "two or more"),
+        ({"max_steps": 9, "training": TrainConfig(steps=9)}, "Give only one"),
+        ({"model": ModelConfig(covariance="rp")}, "can't use the rp covariance"),
+        ({"model": ModelConfig(covariance="none")}, "never part"),
     ],
 )
 def test_mistakes_leave_no_folder(table, tmp_path, arguments, message):

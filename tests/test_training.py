@@ -7,28 +7,29 @@ from hypothesis import strategies as st
 from fondue_tf import VAE, ModelConfig, TrainConfig, load_model, load_run, models, train
 from fondue_tf.errors import ConfigError, DataError, RunError
 from fondue_tf.records import presets
-from fondue_tf.training.batches import Schedule
+from fondue_tf.training.batches import Schedule, length
 
 
 @given(n=st.integers(1, 90), batch_size=st.integers(1, 40), start=st.integers(0, 9))
 def test_each_epoch_visits_every_row_from_any_start(n, batch_size, start):
     rows = np.arange(n) * 2
-    schedule = Schedule(rows, {"batch_size": batch_size, "epochs": 3}, seed=0)
-    batches = np.array(list(schedule.batches()))
+    schedule = Schedule(rows, batch_size, seed=0)
+    steps = length({"batch_size": batch_size, "epochs": 3}, n)
+    batches = np.array(list(schedule.batches(0, steps)))
     for epoch in batches.reshape(3, -1):
         assert set(epoch) == set(rows)
         assert len(epoch) - n < batch_size
-    assert [b.tolist() for b in schedule.batches(start)] == batches[start:].tolist()
+    assert [b.tolist() for b in schedule.batches(start, steps)] == batches[start:].tolist()
 
 
 def test_the_order_differs_by_epoch_and_by_seed():
-    schedules = [Schedule(np.arange(100), {"batch_size": 50, "epochs": 2}, seed) for seed in (0, 1)]
-    assert len({tuple(batch) for schedule in schedules for batch in schedule.batches()}) == 8
+    schedules = [Schedule(np.arange(100), 50, seed) for seed in (0, 1)]
+    assert len({tuple(batch) for schedule in schedules for batch in schedule.batches(0, 4)}) == 8
 
 
 def test_the_paper_preset():
     search = presets.resolve("search", {"preset": "fondue_paper"})
-    assert Schedule(np.arange(663_552), search, 0).steps == 10_368  # 90% of dSprites
+    assert length(search, 663_552) == 10_368  # 90% of dSprites
     assert (search["learning_rate"], search["adam_epsilon"], search["architecture"]) == (
         1e-4,
         1e-8,

@@ -66,8 +66,9 @@ def types(axes: Axes, done: Done) -> None:
     counts = pd.DataFrame([{"size": job.size, **result["variable_types"]} for job, result in done])
     means, below = counts.groupby("size").mean(), 0.0
     for name, hatch in zip(means, ("", "//", ".."), strict=True):
-        axes.bar(means.index.astype(str), means[name], bottom=below, label=name, hatch=hatch)
+        axes.bar(range(len(means)), means[name], bottom=below, label=name, hatch=hatch)
         below += means[name]
+    axes.set_xticks(range(len(means)), means.index)
     axes.set(xlabel="latent size", ylabel="latents")
 
 

@@ -11,7 +11,7 @@ from experiments.fondue_paper.searches import PRESET, mle
 from experiments.lab.jobs import PaperJob, remember
 from experiments.lab.scales import EPOCH_STEPS, FONDUE_DATASETS
 from experiments.lab.session import Lab
-from fondue_tf import VAE, FondueError, ModelConfig, Progress, TrainConfig, evaluation
+from fondue_tf import FondueError, ModelConfig, Progress, TrainConfig
 
 LATENTS = ("mean", "variance", "sampled")
 WATCHED = 10  # the size whose layers Figure 4 follows through training
@@ -60,7 +60,7 @@ class Model(PaperJob):
         epoch = min(EPOCH_STEPS[self.source.name], self.scale.train_steps // (2 * _STAGES[-1]))
         return [count * epoch for count in _STAGES]
 
-    def _trained(self, steps: int, folder: Path, progress: Progress) -> VAE:
+    def _trained(self, steps: int, folder: Path, progress: Progress) -> "fondue_tf.VAE":
         result = fondue_tf.train(
             ModelConfig(
                 latent_dim=self.size,
@@ -80,10 +80,10 @@ class Model(PaperJob):
             raise FondueError(f"The training diverged at step {result.train_steps:,}.")
         return result.model
 
-    def _layers(self, model: VAE) -> dict[str, float]:
+    def _layers(self, model: "fondue_tf.VAE") -> dict[str, float]:
         if self.covariance == "none":
             return {}
-        return evaluation.layer_dimensions(
+        return fondue_tf.evaluation.layer_dimensions(
             model,
             self.source.typical,
             layers=None if self.architecture == "conv" else LATENTS,
@@ -91,13 +91,13 @@ class Model(PaperJob):
             max_samples=self.scale.layer_samples,
         )
 
-    def _f1(self, model: VAE, held_out: Any) -> float | None:
+    def _f1(self, model: "fondue_tf.VAE", held_out: Any) -> float | None:
         labels = held_out.data.labels
         if labels is None:
             return None
         if self.source.name == "dsprites" and labels.ndim == 2:  # A file has all five factors.
             labels = labels[:, 0]
-        return evaluation.downstream_f1(model, held_out, labels)
+        return fondue_tf.evaluation.downstream_f1(model, held_out, labels)
 
 
 def models(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 FONDUE_DATASETS = ("symsol", "dsprites", "celeba")
 RP_DATASETS = ("mnist", "cifar10", "flowers102")
-EMBEDDED = "digits"
+EMBEDDED = "sprites"
 
 # Batches of 64 in nine tenths of each whole dataset, so that a subset trains for just as long.
 EPOCH_STEPS = {"symsol": 1_587, "dsprites": 10_368, "celeba": 2_850, EMBEDDED: 150}
@@ -82,7 +82,7 @@ SCALES = {
     ),
     "smoke": Scale(
         "smoke",
-        "a check of the code: one seed, 64 hidden units, a rate of 0.003, 450 steps or fewer",
+        "a check of the code, with one seed, 64 hidden units and up to 450 steps at 0.003",
         seeds=1,
         search_steps=450,
         max_dim=12,

@@ -143,9 +143,8 @@ class Lab:
         """A title, with the scale, and the data and hardware of the jobs behind it."""
         data, hardware = origin(done).values()
         seeds = f"; but --seeds={self.seeds_given}" if self.seeds_given else ""
-        return (
-            f"{title}. Scale {self.scale.name}: {self.scale.summary}{seeds}. "
-            f"Data: {data or 'none'}. Hardware: {hardware or 'none'}."
+        return f"{title}. Scale {self.scale.name}: {self.scale.summary}{seeds}. " + (
+            f"Data: {data}. Hardware: {hardware}." if done else "Nothing was trained."
         )
 
     def table(self, name: str, table: pd.DataFrame, caption: str) -> None:

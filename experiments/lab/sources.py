@@ -7,7 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from experiments.lab.scales import EMBEDDED
 from fondue_tf import Dataset, FondueError, load_data
+
+_EMBEDDED_SIDE = 16  # so that a convolutional step takes milliseconds
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Source:
 
 @functools.lru_cache(maxsize=4)
 def _load(source: Source) -> Dataset:
+    if source.name == EMBEDDED and not source.files:
+        return load_data(EMBEDDED, image_size=_EMBEDDED_SIDE, data_dir=source.data_dir)
     parts = [load_data(each, data_dir=source.data_dir) for each in source.files or [source.name]]
     if len(parts) == 1:
         return parts[0]

@@ -10,7 +10,7 @@ import fondue_tf
 from experiments.lab.jobs import PaperJob
 from experiments.lab.scales import EMBEDDED
 from experiments.lab.session import Lab
-from fondue_tf import VAE, FondueError, ModelConfig, Progress, TrainConfig
+from fondue_tf import FondueError, ModelConfig, Progress, TrainConfig
 
 SHOWN = 16
 GRID = "grid.npy"  # the first test images, and their stochastic reconstructions
@@ -74,7 +74,7 @@ class Model(Setting):
         return losses(model, test, *scale.likelihood) | {"train_steps": trained.train_steps}
 
 
-def losses(model: VAE, test: Any, rows: int, samples: int) -> dict[str, Any]:
+def losses(model: "fondue_tf.VAE", test: Any, rows: int, samples: int) -> dict[str, Any]:
     """The loss on every test row, and the log-likelihood of some, by both proposals."""
     measured = fondue_tf.evaluate(model, test, importance_samples=0).to_dict()
     for key, proposal in (("log_likelihood", "posterior"), ("prior_log_likelihood", "prior")):

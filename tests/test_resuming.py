@@ -1,0 +1,177 @@
+"""Whatever stops a run, the same call ends with the numbers of one that was left alone."""
+
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from fondue_tf import ModelConfig, Progress, TrainConfig, find_latent_dim, load_run, train
+from fondue_tf.errors import ResourceError, RunError, RunWarning
+from fondue_tf.training import trainer
+
+MODEL = ModelConfig(latent_dim=4, hidden_units=16)
+STEPS = TrainConfig(steps=400)
+
+
+class At(Progress):
+    """Does something at one step, and notes the step from which training went on."""
+
+    def __init__(self, step=None, action=None):
+        self.step, self.action, self.first = step, action, None
+
+    def advance(self, task, done, total, detail=""):
+        self.first = done if self.first is None else self.first
+        if detail and done == self.step:
+            self.action()
+
+
+def interrupt():
+    signal.raise_signal(signal.SIGINT)
+
+
+@pytest.fixture(scope="module")
+def alone(table):
+    return train(MODEL, table, training=STEPS)
+
+
+@pytest.fixture
+def saving_often(monkeypatch):
+    monkeypatch.setattr(trainer, "SAVE_EVERY", 0)
+
+
+def resumed_from(table, folder, alone):
+    progress = At()
+    result = train(ModelConfig(), table, run_dir=folder, progress=progress)
+    assert (result.train_steps, result.loss) == (400, alone.loss)
+    return progress.first
+
+
+def test_ctrl_c_saves_first(table, tmp_path, alone):
+    with pytest.raises(KeyboardInterrupt):
+        train(MODEL, table, training=STEPS, run_dir=tmp_path, progress=At(150, interrupt))
+    assert load_run(tmp_path).result is None
+    assert resumed_from(table, tmp_path, alone) == 200
+    assert not (tmp_path / "checkpoints").exists()
+
+
+def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(
+    table, tmp_path, alone, saving_often
+):
+    with pytest.raises(KeyboardInterrupt):
+        train(MODEL, table, training=STEPS, run_dir=tmp_path, progress=At(150, interrupt))
+    newest = tmp_path / "checkpoints" / "model-200.npz"
+    newest.write_bytes(newest.read_bytes()[:-999])
+    with pytest.warns(RunWarning, match="model-200.npz is damaged"):
+        assert resumed_from(table, tmp_path, alone) == 150
+
+
+def test_a_full_disk_loses_nothing_that_was_saved(table, tmp_path, alone, saving_often):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ResourceError, match="No space left"):
+        progress = At(150, lambda: patch.setattr(os, "fsync", full))
+        train(MODEL, table, training=STEPS, run_dir=tmp_path, progress=progress)
+    assert not list(tmp_path.rglob(".partial*"))
+    assert resumed_from(table, tmp_path, alone) == 150
+
+
+def test_a_live_lock_refuses_and_a_dead_one_does_not(table, tmp_path, alone):
+    hold = (
+        "import filelock, sys; lock = filelock.FileLock('.lock'); lock.acquire(); print(); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-uc", hold], cwd=tmp_path, **pipes) as holder:
+        holder.stdout.readline()
+        with pytest.raises(RunError, match="Another process"):
+            train(MODEL, table, training=STEPS, run_dir=tmp_path)
+        holder.kill()
+    assert (tmp_path / ".lock").exists()
+    assert train(MODEL, table, training=STEPS, run_dir=tmp_path).loss == alone.loss
+
+
+def test_a_search_stopped_while_it_lengthens(table, tmp_path):
+    arguments = {"model": ModelConfig(hidden_units=16), "max_steps": 2000}
+    with pytest.raises(KeyboardInterrupt):
+        find_latent_dim(table, **arguments, run_dir=tmp_path, progress=At(1400, interrupt))
+    progress = At()
+    cut = find_latent_dim(table, run_dir=tmp_path, progress=progress)
+    whole = find_latent_dim(table, **arguments)
+    assert progress.first == 1450
+    assert (cut.fit, cut.checks, cut.train_steps) == (whole.fit, whole.checks, whole.train_steps)
+    assert [t.gap for t in cut.trials] == [t.gap for t in whole.trials]
+
+
+def timeless(value):
+    if isinstance(value, dict):
+        return {k: timeless(v) for k, v in value.items() if k not in ("seconds", "run_dir")}
+    return [timeless(each) for each in value] if isinstance(value, list) else value
+
+
+# The real command, but saving five times a second, so that a kill may land in a write.
+OFTEN = (
+    "import sys; from fondue_tf import backend; backend.configure_process(); backend.load(); "
+    "from fondue_tf.training import trainer; trainer.SAVE_EVERY = 0.2; "
+    "from fondue_tf.cli.main import main; sys.exit(main())"
+)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "words",
+    [
+        "train t.npy --steps=12000",
+        "search t.npy --steps=12000",
+        "search t.npy --steps=6000 --method=fondue",
+    ],
+)
+def test_killed_again_and_again(python, table, tmp_path, words):
+    np.save(tmp_path / "t.npy", table)
+    command = ["-c", OFTEN, *words.split(), "--json"]
+
+    def saved():
+        return set((tmp_path / "cut").glob("checkpoints/[!.]*.npz"))
+
+    for how, code in ((signal.SIGKILL, -9), (signal.SIGTERM, 143), (signal.SIGKILL, -9)):
+        before = saved()
+        with subprocess.Popen([sys.executable, *command, "--run_dir=cut"], cwd=tmp_path) as process:
+            while process.poll() is None and saved() <= before:
+                time.sleep(0.05)
+            time.sleep(0.3)
+            process.send_signal(how)
+        assert process.returncode == code
+    python("-m", "fondue_tf", "report", "cut")
+    assert "Not finished" in (tmp_path / "cut" / "report.html").read_text("utf-8")
+    cut, whole = (json.loads(python(*command, f"--run_dir={d}").stdout) for d in ("cut", "whole"))
+    assert timeless(cut) == timeless(whole)
+
+
+FIFTY = """
+import re, sys, pathlib, numpy as np, fondue_tf
+from fondue_tf import backend
+backend.configure_process()
+
+class Memory(fondue_tf.Progress):
+    def trial(self, trial):
+        print(re.findall(r"VmRSS:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[0])
+
+fondue_tf.find_latent_dim(
+    np.load("t.npy"), method="grid", sizes=range(1, 51), progress=Memory(),
+    training=fondue_tf.TrainConfig(steps=10),
+)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_memory_stays_flat_over_50_models(python, table, tmp_path):
+    np.save(tmp_path / "t.npy", table)
+    megabytes = np.array(python("-c", FIFTY).stdout.split(), float) / 1024
+    assert len(megabytes) == 50
+    assert (np.median(megabytes[-5:]) - np.median(megabytes[10:15])) / 35 < 2, megabytes.round()

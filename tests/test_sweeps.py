@@ -1,0 +1,145 @@
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import distributed
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+from fondue_tf import VAE, load_run, sweep
+from fondue_tf.errors import ConfigError, RunWarning
+from fondue_tf.sweeps import cluster
+
+SPEC = """
+command = "train"
+[settings]
+source = "=t.npy"
+hidden-units = 16
+steps = {steps}
+[grid]
+latent_dim = [1, 3]
+seed = {seeds}
+"""
+
+
+@pytest.fixture
+def spec(table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("=t.npy", table)
+
+    def write(steps=200, seeds=(0,)):
+        Path("spec.toml").write_text(SPEC.format(steps=steps, seeds=list(seeds)), "utf-8-sig")
+        return "spec.toml"
+
+    return write
+
+
+def test_shards_share_one_table_and_a_rerun_does_nothing(fondue, spec, monkeypatch):
+    code, out, err = fondue("sweep", spec(), "--shard=1/2", "--json")
+    assert (code, [row["status"] for row in out["runs"]]) == (0, ["pending", "ok"])
+    assert "1 runs lie ahead" in err
+    assert fondue("sweep", "spec.toml", "--shard=0/2")[0] == 0
+
+    monkeypatch.setattr(VAE, "fit", lambda *_, **__: pytest.fail("trained again"))
+    assert "2 runs: 2 ok" in fondue("sweep", "spec.toml")[1]
+    rows = pd.read_csv(out["output"])
+    assert rows.latent_dim.tolist() == [1, 3]
+    assert rows.source.tolist() == ["'=t.npy"] * 2  # text, and no formula, in a spreadsheet
+    losses = [load_run(Path(out["run_dir"], "runs", name)).result.loss for name in rows.run]
+    assert rows.loss.tolist() == pytest.approx(losses)
+    assert losses[1] < losses[0]
+
+
+def test_a_failed_run_does_not_stop_the_rest_and_is_tried_again(fondue, spec, table):
+    runs = [{"source": "later.npy"}, {"architecture": "conv"}, {}]
+    settings = {"source": "=t.npy", "steps": 50, "hidden_units": 8}
+    Path("s.json").write_text(json.dumps({"command": "train", "settings": settings, "runs": runs}))
+    code, out, _ = fondue("sweep", "s.json", "--json")
+    assert (code, [row["status"] for row in out["runs"]]) == (3, ["failed", "failed", "ok"])
+    assert "later.npy" in out["runs"][0]["advice"]
+    assert "needs images" in out["runs"][1]["advice"]
+    np.save("later.npy", table[:200])
+    code, out, _ = fondue("sweep", "s.json", "--json")
+    assert [row["status"] for row in out["runs"]] == ["ok", "failed", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("change", "arguments", "message"),
+    [
+        ({"command": "encode"}, {}, "command must be"),
+        ({"grid": {"latent_dims": [1]}}, {}, "latent_dims"),
+        ({"grid": {"seed": 3}}, {}, "must be a list"),
+        ({"grid": {"steps": [10, -1]}}, {}, "steps must be"),
+        ({"settings": {}}, {}, "source"),
+        ({}, {"shard": "2/2"}, "from 0 to n − 1"),
+        ({}, {"workers": 2, "scheduler": "s.json"}, "Give one"),
+    ],
+)
+def test_mistakes_are_named_before_any_run(tmp_path, change, arguments, message):
+    spec = {"command": "train", "settings": {"source": "digits"}} | change
+    with pytest.raises(ConfigError, match=message):
+        sweep(spec, run_dir=tmp_path / "sweep", **arguments)
+    assert not list(tmp_path.iterdir())
+
+
+def test_each_worker_has_a_gpu_and_cores_of_its_own():
+    with pytest.warns(RunWarning, match="one for each GPU"):
+        each = cluster.environments(3, ["4", "7"], range(6))
+    assert [env["CUDA_VISIBLE_DEVICES"] for env in each] == ["4", "7"]
+    assert [env["FONDUE_WORKER_CORES"] for env in each] == ["0,2,4", "1,3,5"]
+    assert {env["OMP_NUM_THREADS"] for env in each} == {"3"}
+
+
+def wait_for(find, process):
+    while not (found := find()):
+        assert process.poll() is None, "it ended too soon"
+        time.sleep(0.1)
+    return found
+
+
+def holders(process):
+    """Those of our command's own descendants that hold the lock of one of its runs."""
+    found = []
+    for child in psutil.Process(process.pid).children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            found += [
+                child
+                for file in child.open_files()
+                if file.path.endswith(".lock") and "-train-" in file.path
+            ]
+    return found
+
+
+@pytest.mark.slow
+def test_a_killed_worker_and_a_killed_sweep_change_no_number(spec, python):
+    command = [sys.executable, "-m", "fondue_tf", "sweep", spec(3000, (0, 1)), "--device=cpu"]
+    with subprocess.Popen([*command, "--workers=2", "--run_dir=dask"]) as process:
+        wait_for(lambda: holders(process), process)[0].kill()
+    assert process.returncode == 0
+
+    with subprocess.Popen([*command, "--run_dir=cut"]) as process:
+        [first, *_] = wait_for(lambda: list(Path("cut").glob("runs/*/report.html")), process)
+        time.sleep(1)
+        os.kill(process.pid, signal.SIGKILL)
+    written = first.stat().st_mtime_ns
+    assert "done already" in python(*command[1:], "--run_dir=cut").stderr
+    assert first.stat().st_mtime_ns == written
+
+    dask, cut = (pd.read_csv(f"{name}/results.csv") for name in ("dask", "cut"))
+    assert dask.status.tolist() == cut.status.tolist() == ["ok"] * 4
+    assert dask.loss.tolist() == pytest.approx(cut.loss.tolist(), rel=1e-3)  # other threads
+
+
+@pytest.mark.slow
+def test_a_cluster_that_exists(spec):
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as existing:
+        result = sweep(spec(), scheduler=existing.scheduler_address)
+    assert [row["status"] for row in result.runs] == ["ok", "ok"]
