@@ -3,6 +3,7 @@
 import functools
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -40,7 +41,7 @@ _LOG_EVERY = 30  # seconds
 class _Log(Progress):
     def __init__(self) -> None:
         self._logged = time.monotonic()
-        self._start = self._logged, 0
+        self._start: tuple[float, int] | None = None
 
     def note(self, message: str) -> None:
         logging.info("%s", message)
@@ -48,7 +49,9 @@ class _Log(Progress):
     def advance(self, task: str, done: int, total: int, detail: str = "") -> None:
         now = time.monotonic()
         if not detail:  # A training starts.
-            self._start = now, done
+            self._start = None
+        elif not self._start:  # Its first step, which compiles, says nothing of the pace.
+            self._start, self._logged = (now, done), now
         elif now - self._logged > _LOG_EVERY and done > self._start[1]:
             left = (total - done) * (now - self._start[0]) / (done - self._start[1])
             self.note(f"{task}: {done:,}/{total:,}, {detail}, {left / 60:.0f} min left")
@@ -191,6 +194,7 @@ def main(work: Callable[[Lab], None], datasets: Iterable[str] = ()) -> None:
         if words[1:]:
             raise app.UsageError(f"Only flags are taken; got {' '.join(words[1:])}.")
         logging.get_absl_handler().setFormatter(None)
+        warnings.showwarning = lambda message, *_, **__: logging.warning("Warning: %s", message)
         try:
             backend.configure_process(_DEVICE.value)
             lab = Lab(list(dict.fromkeys([*FONDUE_DATASETS, *RP_DATASETS, *datasets])))
