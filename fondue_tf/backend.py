@@ -74,7 +74,7 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
 def looped_train_function(model: Any) -> Callable[[Any], Any] | None:
     """A `train_function` that runs many steps as one XLA program, or None where Keras's will do.
 
-    Each element of its stream is `((batches, count),)`: stacked batches, of which the first `count`
+    Each element of its stream is `(batches, count)`: stacked batches, of which the first `count`
     are used. Keras's own loop enters XLA anew for each step, which on TensorFlow costs a small
     network as much as the step itself.
     """
@@ -91,7 +91,23 @@ def looped_train_function(model: Any) -> Callable[[Any], Any] | None:
         tf.while_loop(lambda i: i < count[0], step, (0,))
         return model.get_metrics_result()
 
-    return lambda stream: steps(*next(stream)[0])
+    return lambda stream: steps(*next(stream))
+
+
+def connect(model: Any, stream: Iterator[tuple]) -> Any:
+    """What to pass to `fit`, so that the model's `train_function` reads this stream.
+
+    On TensorFlow, Keras would wrap the stream in a `tf.data` pipeline, and freeing one can wait
+    a minute for its tuning thread. There `fit` gets a stand-in, which is never read.
+    """
+    if name() != "tensorflow":
+        return stream
+    import tensorflow as tf
+
+    function, options = model.train_function, tf.data.Options()
+    model.train_function = lambda _: function(stream)
+    options.autotune.enabled = False
+    return tf.data.Dataset.from_tensors(0).repeat().with_options(options)
 
 
 def inner_products(left: Tensor, right: Tensor) -> Tensor:

@@ -22,7 +22,8 @@ def signature(name, function):
     yield f"{name}({', '.join(required)})"
     for place, each in enumerate(parameters):
         if each.default is not each.empty:
-            yield f"{name} {'*' if each.kind == each.KEYWORD_ONLY else place} {each.name}={each.default!r}"
+            where = "*" if each.kind == each.KEYWORD_ONLY else place
+            yield f"{name} {where} {each.name}={each.default!r}"
 
 
 def names(prefix, module):

@@ -35,6 +35,14 @@ def interrupt():
     signal.raise_signal(signal.SIGINT)
 
 
+@pytest.fixture(autouse=True)
+def _interruptible():
+    """A shell's background job starts with Ctrl-C ignored."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
 @pytest.fixture(scope="module")
 def alone(table):
     return train(MODEL, table, training=STEPS)
@@ -75,8 +83,8 @@ def test_a_full_disk_loses_nothing_that_was_saved(table, tmp_path, alone, saving
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
+    progress = At(150, lambda: patch.setattr(os, "fsync", full))
     with pytest.MonkeyPatch.context() as patch, pytest.raises(ResourceError, match="No space left"):
-        progress = At(150, lambda: patch.setattr(os, "fsync", full))
         train(MODEL, table, training=STEPS, run_dir=tmp_path, progress=progress)
     assert not list(tmp_path.rglob(".partial*"))
     assert resumed_from(table, tmp_path, alone) == 150

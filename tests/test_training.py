@@ -130,3 +130,19 @@ def test_mistakes_leave_no_folder(table, tmp_path):
     with pytest.raises(ConfigError, match="get_config"):
         train(unsavable, table, run_dir=tmp_path / "run")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("callbacks", [[], [keras.callbacks.History()]], ids=["looped", "plain"])
+def test_no_batch_passes_through_a_tuned_pipeline(table, monkeypatch, callbacks):
+    """Freeing one can stall for a minute, wherever the garbage collector happens to run."""
+    tf = pytest.importorskip("tensorflow")
+    opened, open_pipeline = [], tf.data.Dataset.__iter__
+
+    def noting(pipeline):
+        opened.append(pipeline.options().autotune.enabled)
+        return open_pipeline(pipeline)
+
+    monkeypatch.setattr(tf.data.Dataset, "__iter__", noting)
+    result = train(VAE(12, 2), table, training=TrainConfig(steps=20), callbacks=callbacks)
+    assert result.train_steps == 20
+    assert set(opened) <= {False}

@@ -12,6 +12,7 @@ from keras import ops
 
 from fondue_tf import backend
 from fondue_tf.datasets.dataset import Part
+from fondue_tf.evaluation.losses import loss_terms
 from fondue_tf.models import VAE, batching
 from fondue_tf.models.optimizers import adam
 from fondue_tf.runs.checkpoints import Checkpoints
@@ -99,21 +100,22 @@ class Trainer:
         looped = self._looped if stride > 1 else None
         rows = schedule.batches(start, monitor.steps)
         batches = (batching.read(self._part.data, each, model.preprocessing) for each in rows)
-        validation = feeding.Validation(model, held_out) if callbacks and held_out else None
+        stream = feeding.stacks(batches, stride) if looped else ((batch,) for batch in batches)
+        validation = [_Validation(held_out)] if callbacks and held_out else []
         model.train_function = looped or self._plain
         model.steps_per_execution = 1 if looped else stride
         try:
+            model.make_train_function()
+            self._plain = None if looped else model.train_function
             model.fit(
-                feeding.stacks(batches, stride) if looped else ((batch,) for batch in batches),
+                backend.connect(model, feeding.ahead(stream)),
                 steps_per_epoch=period // stride if looped else period,
                 epochs=math.ceil((monitor.steps - start) / period),
-                validation_data=validation,
-                callbacks=[monitor, *callbacks],
+                callbacks=[monitor, *validation, *callbacks],
                 shuffle=False,
                 verbose=0,
             )
         finally:  # The user's own `fit` may come next.
-            self._plain = None if looped else model.train_function
             model.train_function, model.steps_per_execution = None, 1
 
     @property
@@ -152,3 +154,17 @@ class _Monitor(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         terms = (float(logs[name]) for name in ("loss", "reconstruction", "kl"))
         self._trainer.curve.append((self._trainer.step, *terms))
+
+
+class _Validation(keras.callbacks.Callback):
+    """Adds the held-out terms to each epoch's logs, for the callbacks that follow."""
+
+    def __init__(self, held_out: Part) -> None:
+        super().__init__()
+        self._held_out = held_out
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        model = self.model
+        reconstruction, kl = loss_terms(model, self._held_out, model.seed)
+        loss = reconstruction + model.beta * kl
+        logs.update(val_loss=loss, val_reconstruction=reconstruction, val_kl=kl)
