@@ -117,7 +117,7 @@ def test_parameters_per_datum_are_table_1(covariance, count):
 
 def test_full_is_stable_at_150_latents(table):
     config = ModelConfig(150, covariance="full", hidden_units=32)
-    full = train(config, table, training=TrainConfig(steps=150, batch_size=16))
+    full = train(config, table, training=TrainConfig(steps=300, batch_size=16))
     assert full.status == "ok"
     assert full.loss < 12 * (2 + np.log(0.5) + 0.5 * np.log(2 * np.pi))  # beats a constant
 
