@@ -2,11 +2,12 @@
 
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
-from fondue_tf import TrainConfig, find_latent_dim, load_model, load_run, train
+from fondue_tf import ModelConfig, Progress, TrainConfig, find_latent_dim, load_model, load_run, train, write_report
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.RunWarning")
 
@@ -35,3 +36,16 @@ def test_a_search_opens_and_is_taken_up_from_its_trials(saved):
     (saved / "search" / "result.json").unlink()
     after = find_latent_dim(saved / "table.csv", run_dir=saved / "search")
     assert (after.latent_dim, after.trials) == (before.latent_dim, before.trials)
+
+
+def test_a_projected_training_goes_on_from_its_checkpoint(saved):
+    assert load_run(saved / "cut").result is None
+    progress = mock.Mock(Progress)
+    result = train(ModelConfig(), saved / "table.csv", run_dir=saved / "cut", progress=progress)
+    assert progress.advance.call_args_list[0].args[1:3] == (50, 100)
+    covariances = result.model.posterior(np.eye(7, dtype="float32")).covariance()
+    np.testing.assert_allclose(covariances, np.load(saved / "covariances.npy"), atol=1e-3)
+
+
+def test_a_sweep_opens(saved):
+    assert "2 runs: 2 ok" in write_report(saved / "sweep").read_text("utf-8")

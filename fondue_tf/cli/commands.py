@@ -28,11 +28,11 @@ def dimension(args: Namespace, progress: Progress) -> Record:
     options = _flags(args, "preset", "max_samples", "seed")
     estimator = jobs.config(vars(args), EstimatorConfig)
     data = jobs.read(vars(args), progress)
-    standardised = data.scale == "standard" or (data.scale is None and data.columns)
-    progress.note(f"Read {data.describe()}{'; columns standardised' if standardised else ''}.")
-    from fondue_tf.dimension import estimate_dimension
+    from fondue_tf.dimension import measure
 
-    return estimate_dimension(data, estimator=estimator, **options)
+    scaled = "; columns standardised" if measure.is_standardised(data) else ""
+    progress.note(f"Read {data.describe()}{scaled}.")
+    return measure.estimate_dimension(data, estimator=estimator, **options)
 
 
 def run(args: Namespace, progress: Progress) -> Record:

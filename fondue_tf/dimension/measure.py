@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fondue_tf.datasets import load_data
+from fondue_tf.datasets import Dataset, load_data
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing.tables import TableScaling, column_moments
 from fondue_tf.dimension.registry import Estimate, EstimatorLike, estimator_settings, make_estimator
@@ -74,14 +74,17 @@ def dimension_of(representation: np.ndarray, estimate: Callable[[np.ndarray], Es
         return 0.0
 
 
+def is_standardised(data: Dataset) -> bool:
+    """A table file or DataFrame is by default, and a bare array is taken as given."""
+    return data.scale == "standard" or (data.scale is None and bool(data.columns))
+
+
 def _table_values(sample: Part, values: np.ndarray) -> np.ndarray:
-    """A table file or DataFrame is standardised by default, and a bare array is taken as given."""
-    data = sample.data
-    scale = data.scale or ("standard" if data.columns else None)
-    if scale is None:
+    data, standardise = sample.data, is_standardised(sample.data)
+    if data.scale is None and not standardise:
         _warn_if_dominated(sample)
-    if scale == "standard" or data.categories or np.isnan(values).any():
-        return TableScaling.fit(sample, standardise=scale == "standard").transform(values)
+    if standardise or data.categories or np.isnan(values).any():
+        return TableScaling.fit(sample, standardise=standardise).transform(values)
     return values
 
 
