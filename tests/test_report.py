@@ -1,4 +1,5 @@
 import html
+import json
 import re
 import shlex
 import shutil
@@ -52,6 +53,14 @@ def test_the_next_commands_run_as_written(pages, fondue):
     assert fondue(*next_command(out["run_dir"])[1:], "--json")[1]["n_rows"] == 900
     code, out, _ = fondue(*next_command(pages["doubt"].run_dir)[1:], "--json")
     assert (pages["doubt"].status, code, out["latent_dim"]) == ("undertrained", 0, 3)
+
+
+def test_the_next_training_stops_before_a_search_overfitted(pages, tmp_path):
+    folder = shutil.copytree(pages["search"].run_dir, tmp_path / "small")
+    result = json.loads((folder / "result.json").read_text("utf-8")) | {"stopped": "overfitting"}
+    (folder / "result.json").write_text(json.dumps(result))
+    write_report(folder)
+    assert f"--steps={result['fit']['train_steps']}" in next_command(folder)
 
 
 def test_report_needs_only_the_folder_and_no_keras(pages, python, tmp_path):

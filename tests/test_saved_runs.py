@@ -7,7 +7,16 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from fondue_tf import ModelConfig, Progress, TrainConfig, find_latent_dim, load_model, load_run, train, write_report
+from fondue_tf import (
+    ModelConfig,
+    Progress,
+    TrainConfig,
+    find_latent_dim,
+    load_model,
+    load_run,
+    train,
+    write_report,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.RunWarning")
 

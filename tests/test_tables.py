@@ -371,3 +371,12 @@ def test_the_command_says_what_it_read_and_did(fondue):
     assert (
         fondue("dimension", "t.csv", '--columns=price,"mass [kg]"', "--json")[1]["n_features"] == 2
     )
+
+
+def test_ids_that_repeat_name_the_rows_when_nothing_else_does():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["a", "b"])
+    frame["Patient ID"] = patients = [f"P{n // 2:03}" for n in range(60)]
+    with pytest.warns(DataWarning, match="Set aside as ids"):
+        data, indexed = load_data(frame), load_data(frame.rename_axis("visit"))
+    assert (data.id_column, data.ids.tolist()) == ("Patient ID", patients)
+    assert indexed.id_column == "visit"

@@ -19,7 +19,8 @@ STYLE: Any = {
     "axes.spines.top": False,
     "font.size": 11,
     "legend.fontsize": 10,
-    "legend.frameon": False,
+    "legend.edgecolor": "none",
+    "legend.framealpha": 0.9,
     "svg.fonttype": "none",
     "svg.hashsalt": "fondue",
     "text.parse_math": False,  # A column may be called `cost in $ or $k`.

@@ -45,8 +45,8 @@ def assemble(
     cells.read_numbers(chosen, options.decimal, gaps)
     features = [_feature(column, gaps) for column in chosen]
     if screen and not (options.columns or options.shape or options.trained):
-        features, found_id = _without_litter(features, any(column.named for column in columns))
-        id_column = id_column or found_id
+        features, aside = _without_litter(features, any(column.named for column in columns))
+        id_column = id_column or _best_id(aside, has_index=ids is not None)
     if not features:
         raise DataError(
             f"{name} has no column of numbers or small categories left to use. Name some with "
@@ -145,8 +145,8 @@ def _present(values: np.ndarray) -> np.ndarray:
 
 def _without_litter(
     features: list[_Feature], has_header: bool
-) -> tuple[list[_Feature], Column | None]:
-    """The features that measure something, and the column that best names the rows."""
+) -> tuple[list[_Feature], dict[str, list[_Feature]]]:
+    """The features that measure something, and the others by their kind."""
     kept, aside = [], collections.defaultdict(list)
     for position, feature in enumerate(features):
         column, values = feature.column, _present(feature.values)
@@ -163,9 +163,15 @@ def _without_litter(
     for kind, group in aside.items():
         names = listing([repr(feature.column.name) for feature in group], 50)
         warn(f"Set aside as {kind}: {names}. --columns lists the columns to use.")
-    candidates = (*aside[litter.IDS], *aside[litter.ROW_NUMBERS])
+    return kept, aside
+
+
+def _best_id(aside: dict[str, list[_Feature]], has_index: bool) -> Column | None:
+    """A unique column, or failing that and an index, ids that repeat, as a patient's do."""
+    ids = aside.get(litter.IDS, [])
+    candidates = (*ids, *aside.get(litter.ROW_NUMBERS, []))
     unique = (f.column for f in candidates if len(np.unique(_ids(f.column)[1])) == len(f.values))
-    return kept, next(unique, None)
+    return next(unique, ids[0].column if ids and not has_index else None)
 
 
 def _ids(column: Column) -> tuple[str, np.ndarray]:
