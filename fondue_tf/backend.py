@@ -7,6 +7,7 @@ before they read their environment.
 import contextlib
 import ctypes
 import functools
+import logging
 import os
 import platform
 import sys
@@ -32,6 +33,8 @@ def load() -> None:
     """Import Keras and find the devices; in silence, if `configure_process` has asked for that."""
     with _muted_stderr() if _state["quiet"] else contextlib.nullcontext():
         gpu_names()
+    if _state["quiet"]:  # It mistakes several short trainings for needless retracing.
+        logging.getLogger("tensorflow").setLevel(logging.ERROR)
     _state["quiet"] = False
 
 
