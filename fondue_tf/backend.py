@@ -74,6 +74,17 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled
 
 
+def fused(function: Callable[[Tensor], Tensor], argument: Tensor) -> Tensor:
+    """Call a function; inside a TensorFlow graph, as one XLA kernel in place of many small ones."""
+    if name() != "tensorflow":
+        return function(argument)
+    import tensorflow as tf
+
+    if tf.executing_eagerly():
+        return function(argument)
+    return tf.function(function, jit_compile=True, autograph=False)(argument)
+
+
 def looped_train_function(model: Any) -> Callable[[Any], Any] | None:
     """A `train_function` that runs many steps as one XLA program, or None where Keras's will do.
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
+from fondue_tf import backend
 from fondue_tf.backend import Tensor
 from fondue_tf.errors import ConfigError
 from fondue_tf.models import triangles
@@ -48,7 +49,8 @@ class Projected(Covariance):
 
     def projection(self, inputs: Tensor) -> Tensor:
         """Λ for each datum of a preprocessed batch: (batch, latent_dim, n)."""
-        normals = _normals(_keys(inputs, self.seed), self.latent_dim * self.n, self.seed)
+        count, seed = self.latent_dim * self.n, self.seed
+        normals = backend.fused(lambda x: _normals(_keys(x, seed), count, seed), inputs)
         return ops.stop_gradient(orthonormal(ops.reshape(normals, (-1, self.latent_dim, self.n))))
 
     def get_config(self) -> dict[str, Any]:
