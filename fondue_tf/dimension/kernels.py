@@ -32,6 +32,7 @@ _GROUPS = TILE // SLOTS
 _SPARE = 3  # candidates beyond those asked for, so that rounding seldom decides who is in
 _FAR = np.float32(1e30)  # the squared norm of padding, which no point comes near
 _MAX_THREADS = 16
+_NARROW = 64  # columns
 _BLAS_WIDTH = 256  # On a CPU, BLAS multiplies wider tiles faster than XLA does.
 _GATHER_VALUES = 2**17
 
@@ -55,9 +56,9 @@ class _Tile(NamedTuple):
 def shortlist(points: Points, count: int) -> Shortlist:
     """Find at least `count` candidates for each point's nearest, among more than `TILE` points."""
     n_tiles = math.ceil(len(points) / TILE)
-    # A slot that fills up with true neighbours lowers `floor`. Make that rare; less so in
-    # a large search, where the slots take much memory and redoing a few rows costs little.
-    rare = 1e-9 * max(len(points), 10_000)
+    # A slot that fills up with true neighbours lowers `floor`, and its row is redone. Make that
+    # rare; less so where the slots take much memory, or rows are as cheap to redo as latents are.
+    rare = 1e-2 if points.width <= _NARROW else 1e-9 * max(len(points), 10_000)
     depth = next(d for d in itertools.count(2) if math.comb(count, d) < rare * SLOTS ** (d - 1))
     mask = _int32(2 ** (n_tiles * _GROUPS).bit_length() - 1)
     empty = ops.convert_to_tensor(np.full((SLOTS, TILE), _FAR).view(np.int32))
