@@ -3,12 +3,14 @@ import json
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from fondue_tf import write_report
 from fondue_tf.errors import RunError
+from fondue_tf.records import sentences
 from tests.conftest import HOSTILE
 
 
@@ -61,6 +63,13 @@ def test_the_next_training_stops_before_a_search_overfitted(pages, tmp_path):
     (folder / "result.json").write_text(json.dumps(result))
     write_report(folder)
     assert f"--steps={result['fit']['train_steps']}" in next_command(folder)
+
+
+@pytest.mark.parametrize(("before", "words"), [(3, "answer held"), (4, "moved only from 4")])
+def test_an_answer_that_moved_is_not_said_to_have_held(pages, before, words):
+    *_, earlier, last = pages["search"].checks
+    result = replace(pages["search"], checks=(replace(earlier, latent_dim=before), last))
+    assert words in " ".join(sentences.explanation(result))
 
 
 def test_report_needs_only_the_folder_and_no_keras(pages, python, tmp_path):

@@ -13,10 +13,6 @@ Table: TypeAlias = tuple[list[str], list[list[str]]]
 NO_BOUND = "This loss is not a bound on the likelihood, and can't be compared with other models'."
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_STOPS = {
-    "settled": "The answer held when training was doubled to {steps:,} steps.",
-    "overfitting": "It comes from {steps:,} steps, since more made the held-out loss worse.",
-}
 
 
 def plain(text: object) -> str:
@@ -41,8 +37,8 @@ def explanation(result: SearchResult) -> list[str]:
         said.append(f"The answer is the median over {len(result.runs)} seeds{spread}.")
     if result.status != "ok":
         return said
-    if result.stopped in _STOPS and result.fit and not result.runs:
-        said.append(_STOPS[result.stopped].format(steps=result.fit.train_steps))
+    if result.fit and not result.runs:
+        said += _why_it_stopped(result, result.fit.train_steps)
     size, in_use = result.latent_dim or 0, result.informative_dim
     if in_use is not None and in_use < size:
         said.append(
@@ -55,6 +51,16 @@ def explanation(result: SearchResult) -> list[str]:
             "they refine the reconstruction a little, and add no dimension of their own."
         )
     return said
+
+
+def _why_it_stopped(result: SearchResult, steps: int) -> list[str]:
+    if result.stopped == "overfitting":
+        return [f"It comes from {steps:,} steps, since more made the held-out loss worse."]
+    if result.stopped != "settled":
+        return []
+    before = result.checks[-2].latent_dim
+    change = "held" if before == result.latent_dim else f"moved only from {before}"
+    return [f"The answer {change} when training was doubled to {steps:,} steps."]
 
 
 def training(result: TrainResult) -> list[str]:
