@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -88,6 +89,15 @@ def test_table_1_at_smoke_scale(tmp_path):
     assert 3 <= table.latent_dim_mean.sprites <= 7  # It has five factors.
     assert {path.suffix for path in tmp_path.glob("fondue_table1.*")} == {".csv", ".md", ".tex"}
     assert script("fondue_table1", tmp_path, "--scale=smoke").stderr.startswith("Ahead: 0 of 2")
+
+
+@pytest.mark.slow
+def test_a_figure_of_trained_models_at_smoke_scale(tmp_path):
+    done = script("fondue_figure11", tmp_path, "--scale=smoke")
+    assert done.returncode == 0, done.stderr
+    widest = tmp_path / "runs" / "smoke" / "sprites-fc-beta1-size10-seed0" / "measured.json"
+    assert json.loads(widest.read_text())["macro_f1"] > 0.8
+    assert {path.suffix for path in tmp_path.glob("fondue_figure11.*")} == {".png", ".pdf"}
 
 
 @pytest.mark.slow

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import fondue_tf
 from experiments.fondue_paper.searches import PRESET, mle
 from experiments.lab.jobs import PaperJob, remember
-from experiments.lab.scales import EPOCH_STEPS, FONDUE_DATASETS
+from experiments.lab.scales import EMBEDDED, EPOCH_STEPS, FONDUE_DATASETS
 from experiments.lab.session import Lab
 from fondue_tf import FondueError, ModelConfig, Progress, TrainConfig
 
@@ -97,6 +99,8 @@ class Model(PaperJob):
             return None
         if self.source.name == "dsprites" and labels.ndim == 2:  # A file has all five factors.
             labels = labels[:, 0]
+        if self.source.name == EMBEDDED:  # Its factors are continuous: tell left from right.
+            labels = labels[:, 0] > np.median(labels[:, 0])
         return fondue_tf.evaluation.downstream_f1(model, held_out, labels)
 
 
