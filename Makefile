@@ -20,7 +20,7 @@ demo: $(BASE) ## Find the latent size of an embedded set, and show the evidence
 	$(BIN)/fondue search sprites
 
 test: $(DEV) ## Run the tests (FONDUE_TEST_DATA adds those on real data)
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow" -n 2 --dist=loadfile
 
 test-slow: $(DEV) ## Run the browser, kill, cluster, install and smoke tests
 	$(BIN)/pytest -m slow

@@ -8,7 +8,7 @@ RP_DATASETS = ("mnist", "cifar10", "flowers102")
 EMBEDDED = "sprites"
 
 # Batches of 64 in nine tenths of each whole dataset, so that a subset trains for just as long.
-EPOCH_STEPS = {"symsol": 1_587, "dsprites": 10_368, "celeba": 2_850, EMBEDDED: 150}
+EPOCH_STEPS = {"symsol": 1_587, "dsprites": 10_368, "celeba": 2_850, EMBEDDED: 200}
 
 _SIZES = (3, 6, 8, 10, 12, 18, 24, 32)
 _RP_SIZES = {
@@ -82,20 +82,20 @@ SCALES = {
     ),
     "smoke": Scale(
         "smoke",
-        "a check of the code, with one seed, 64 hidden units and up to 450 steps at 0.003",
+        "a check of the code, with one seed, 64 hidden units and up to 600 steps at 0.002",
         seeds=1,
-        search_steps=450,
+        search_steps=600,
         max_dim=12,
-        train_steps=450,
+        train_steps=600,
         sizes=dict.fromkeys((*FONDUE_DATASETS, EMBEDDED), (3, 6, 10)),
         samples=1_000,
         layer_samples=500,
-        rp_steps=150,
+        rp_steps=250,
         rp_sizes=dict.fromkeys((*RP_DATASETS, EMBEDDED), (10, 20)),
         ranks=(0.1, 1.0),
         likelihood=(50, 20),
         timing=(2, 5),
         hidden_units=64,
-        learning_rate=3e-3,
+        learning_rate=2e-3,
     ),
 }

@@ -10,7 +10,8 @@ import numpy as np
 from experiments.lab.scales import EMBEDDED
 from fondue_tf import Dataset, FondueError, load_data
 
-_EMBEDDED_SIDE = 16  # so that a convolutional step takes milliseconds
+# Few pixels make a step quick. Shrunk instead of cropped, sprites take thrice the steps to learn.
+_MIDDLE = np.s_[:, 8:24, 8:24]
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ class Source:
 @functools.lru_cache(maxsize=4)
 def _load(source: Source) -> Dataset:
     if source.name == EMBEDDED and not source.files:
-        return load_data(EMBEDDED, image_size=_EMBEDDED_SIDE, data_dir=source.data_dir)
+        whole = load_data(EMBEDDED)
+        middle = np.ascontiguousarray(whole.inputs[_MIDDLE])
+        return dataclasses.replace(whole, inputs=middle, notes=("cropped",), arguments=())
     parts = [load_data(each, data_dir=source.data_dir) for each in source.files or [source.name]]
     if len(parts) == 1:
         return parts[0]
