@@ -23,7 +23,7 @@ test: $(DEV) ## Run the tests (FONDUE_TEST_DATA adds those on real data)
 	$(BIN)/pytest -m "not slow" -n 2 --dist=loadfile
 
 test-slow: $(DEV) ## Run the browser, kill, cluster, install and smoke tests
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow -n 2 --dist=loadfile
 
 test-install: $(DEV) ## Install from a wheel and from git, and run a search in each
 	$(BIN)/pytest tests/test_install.py
