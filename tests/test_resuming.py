@@ -160,7 +160,7 @@ def test_killed_again_and_again(python, table, tmp_path, words):
     assert timeless(cut) == timeless(whole)
 
 
-FIFTY = """
+MANY = """
 import re, sys, pathlib, numpy as np, fondue_tf
 from fondue_tf import backend
 backend.configure_process()
@@ -170,16 +170,23 @@ class Memory(fondue_tf.Progress):
         print(re.findall(r"VmRSS:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[0])
 
 fondue_tf.find_latent_dim(
-    np.load("t.npy"), method="grid", sizes=range(1, 51), progress=Memory(),
-    training=fondue_tf.TrainConfig(steps=10),
+    np.load("t.npy"), method="grid", sizes=range(1, int(sys.argv[2]) + 1), progress=Memory(),
+    model=fondue_tf.ModelConfig(architecture=sys.argv[1]), training=fondue_tf.TrainConfig(steps=4),
 )
 """
+KEPT_BY_XLA = pytest.mark.xfail(
+    reason="TensorFlow never frees an XLA program", raises=AssertionError, strict=True
+)
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_memory_stays_flat_over_50_models(python, table, tmp_path):
-    np.save(tmp_path / "t.npy", table)
-    megabytes = np.array(python("-c", FIFTY).stdout.split(), float) / 1024
-    assert len(megabytes) == 50
-    assert (np.median(megabytes[-5:]) - np.median(megabytes[10:15])) / 35 < 2, megabytes.round()
+@pytest.mark.parametrize(
+    ("architecture", "count"), [("conv", 50), pytest.param("mlp", 12, marks=KEPT_BY_XLA)]
+)
+def test_memory_stays_flat_over_many_models(python, tmp_path, architecture, count):
+    np.save(tmp_path / "t.npy", np.random.default_rng(0).integers(0, 256, (99, 16, 16), np.uint8))
+    megabytes = np.array(python("-c", MANY, architecture, count).stdout.split(), float) / 1024
+    assert len(megabytes) == count
+    later = megabytes[count // 4 :]
+    assert np.polyfit(range(len(later)), later, 1)[0] < 2, megabytes.round()

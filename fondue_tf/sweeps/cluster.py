@@ -36,7 +36,7 @@ def run(
             client.submit(_work, attempt, task, device, pure=False): name
             for name, task in tasks.items()
         }
-        for future in distributed.as_completed(names):
+        for future in distributed.as_completed(names, loop=client.loop):
             try:
                 error = future.result()
             except distributed.KilledWorker:
