@@ -124,6 +124,14 @@ def connect(model: Any, stream: Iterator[tuple]) -> Any:
     return tf.data.Dataset.from_tensors(0).repeat().with_options(options)
 
 
+def forget_kernels() -> None:
+    """Free the kernels that TensorFlow has kept for the shapes of earlier models."""
+    if name() == "tensorflow":
+        from tensorflow.python.eager import context
+
+        context.context().clear_kernel_cache()
+
+
 def inner_products(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right.T` under XLA in full float32, where a recent GPU would round to TF32."""
     if name() == "jax":

@@ -120,8 +120,10 @@ def redone(monkeypatch):
 
 @pytest.mark.parametrize("kind", ["plain", "wide", "offset", "ties on integers", "binary"])
 def test_ordinary_data_stays_on_the_compiled_path(kind, redone):
-    nearest_neighbors(HARD[kind](2300))
-    assert sum(redone) <= 5
+    data = HARD[kind](2300)
+    nearest_neighbors(data)
+    # Narrow rows are cheap to redo, so their slots are sized to lose up to one in a hundred.
+    assert sum(redone) <= (23 if data.shape[1] <= 64 else 5)
 
 
 def test_neighbours_crowded_into_one_slot_are_still_found(redone):

@@ -42,6 +42,7 @@ class Trainer:
         self.marks: dict[str, float] = {}
         self.earlier_seconds = 0.0
         self._began = self._saved_at = time.monotonic()
+        backend.forget_kernels()
         model.compile(adam(settings))
         model.optimizer.build(model.trainable_variables)
         self._looped = backend.looped_train_function(model)
