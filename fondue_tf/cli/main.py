@@ -12,8 +12,8 @@ from typing import Any
 
 from fondue_tf import backend
 from fondue_tf.cli import arguments
-from fondue_tf.cli.terminal import TerminalProgress, console
 from fondue_tf.errors import FondueError, FondueWarning, ResourceError, collect_warnings
+from fondue_tf.records.progress import Progress
 from fondue_tf.records.sentences import plain
 
 _NOT_OK = 3
@@ -44,6 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         message, code = backend.OUT_OF_MEMORY, ResourceError.exit_code
     if "--json" in words:
         _print_json({"error": message})
+    from fondue_tf.cli.terminal import console
+
     console(stderr=True).print(f"Error: {plain(message)}")
     return code
 
@@ -53,6 +55,7 @@ def _run(words: list[str]) -> int:
     # Only now, so that `--help` waits for none of it.
     from fondue_tf.cli import printing
     from fondue_tf.cli.commands import COMMANDS
+    from fondue_tf.cli.terminal import TerminalProgress, console
 
     with (
         _catching_sigterm(),
@@ -83,7 +86,7 @@ def _catching_sigterm() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _showing_warnings(progress: TerminalProgress) -> Iterator[None]:
+def _showing_warnings(progress: Progress) -> Iterator[None]:
     """Show warnings as sentences, without the line of code that issued them."""
     with warnings.catch_warnings():
         warnings.simplefilter("default", FondueWarning)
