@@ -146,6 +146,19 @@ def inner_products(left: Tensor, right: Tensor) -> Tensor:
     return xla.dot_general(left, right, axes, precision)
 
 
+def gram(matrices: Tensor) -> Tensor:
+    """AᵀA for each matrix of a batch, compiled or not, and never rounded to TF32."""
+    if name() == "jax":
+        import jax
+
+        return jax.numpy.matmul(matrices.mT, matrices, precision="highest")
+    import tensorflow as tf
+
+    # Outside XLA, TensorFlow can turn TF32 off only for the whole process.
+    exact = tf.cast(matrices, "float64" if gpu_names() else "float32")
+    return tf.cast(tf.matmul(exact, exact, transpose_a=True), "float32")
+
+
 def aligned_zeros(rows: int, width: int) -> np.ndarray:
     """A float32 matrix on a 64-byte boundary, for `adopt`."""
     memory = np.zeros(rows * width + 16, np.float32)

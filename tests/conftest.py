@@ -35,6 +35,17 @@ def isolated(monkeypatch, tmp_path_factory):
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("bitwise") and backend.gpu_names():
+        pytest.skip("a GPU may not repeat its numbers exactly")
+
+
+@pytest.fixture(scope="session")
+def rounding():
+    """How far a network's outputs may move with its batch or device. A GPU multiplies in TF32."""
+    return 3e-3 if backend.gpu_names() else 1e-5
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """Opens a file of the real data, or skips the test."""

@@ -86,8 +86,8 @@ def test_gradients_are_finite_near_a_singular_factor(model, compiled):
     for bias in (-1.0, -30.0):
         model.set_weights(start)
         for layer in model.covariance._flatten_layers(include_self=False):
-            layer.kernel.assign(ops.zeros_like(layer.kernel))
-            layer.bias.assign(ops.full_like(layer.bias, bias))
+            layer.kernel.assign(np.zeros(layer.kernel.shape))
+            layer.bias.assign(np.full(layer.bias.shape, bias))
         assert np.isfinite(model.train_on_batch(X, return_dict=True)["loss"])
         assert all(np.isfinite(weight).all() for weight in model.get_weights())
 
@@ -135,6 +135,15 @@ def test_a_projection_is_the_qr_of_its_normals(latent_dim, rank, run):
     expected = q * np.sign(np.diagonal(r, axis1=1, axis2=2))[:, None, :]
     found = numpy(run(projections.orthonormal)(ops.convert_to_tensor(normals)))
     np.testing.assert_allclose(found, expected, atol=2e-5 if rank < latent_dim else 1e-3)
+
+
+@pytest.mark.parametrize("gpus", [[], ["A100"]])
+def test_a_gram_matrix_has_the_digits_of_float32(gpus, run, monkeypatch):
+    monkeypatch.setattr(backend, "gpu_names", lambda: gpus)
+    matrices = np.random.default_rng(0).normal(size=(50, 40, 20)).astype("f")
+    found = numpy(run(backend.gram)(ops.convert_to_tensor(matrices)))
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, matrices.astype("d").mT @ matrices, atol=5e-5)
 
 
 def test_projections_are_spread_evenly_and_independent_between_like_data():

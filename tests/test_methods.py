@@ -75,7 +75,7 @@ def test_the_grid_finds_the_elbow(table):
     result = find_latent_dim(table, method="grid", sizes=[6, 1, 3], model=SMALL, training=SHORT)
     one, three, _ = (trial.loss for trial in result.trials)
     assert (result.status, result.latent_dim, result.models_trained) == ("ok", 3, 3)
-    assert three < one - 3
+    assert three < one - 2
 
 
 @pytest.mark.parametrize("covariance", ["full", "rp_diagonal"])

@@ -79,11 +79,11 @@ def test_an_odd_row_stands_out(fondue, run, frame):
     assert found["reconstruction"].idxmax() == 5
 
 
-def test_new_data_is_matched_by_name(fondue, run, frame):
+def test_new_data_is_matched_by_name(fondue, run, frame, rounding):
     usual, _ = use(fondue, "encode", run, frame)
     other = frame[frame.columns[::-1]].assign(extra=3).rename(columns=str.upper)
     found, _ = use(fondue, "encode", run, other.iloc[3:4])
-    np.testing.assert_allclose(found.iloc[:, 1:], usual.iloc[3:4, 1:], atol=1e-5)
+    np.testing.assert_allclose(found.iloc[:, 1:], usual.iloc[3:4, 1:], atol=rounding)
     found, warnings = use(fondue, "encode", run, frame.assign(side="middle"))
     assert len(found) == 900
     assert "'side' has categories unseen in training" in warnings[0]

@@ -26,10 +26,10 @@ def saved(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "saved")
 
 
-def test_a_training_opens_encodes_and_goes_on(saved):
+def test_a_training_opens_encodes_and_goes_on(saved, rounding):
     model = load_model(saved / "train")
     np.testing.assert_allclose(
-        model.encode(saved / "table.csv"), np.load(saved / "means.npy"), atol=1e-4
+        model.encode(saved / "table.csv"), np.load(saved / "means.npy"), atol=max(rounding, 1e-4)
     )
     before = load_run(saved / "train").result
     assert (before.status, before.train_steps) == ("ok", 100)
@@ -52,6 +52,7 @@ def test_a_projected_training_goes_on_from_its_checkpoint(saved):
     progress = mock.Mock(Progress)
     result = train(ModelConfig(), saved / "table.csv", run_dir=saved / "cut", progress=progress)
     assert progress.advance.call_args_list[0].args[1:3] == (50, 100)
+    pytest.importorskip("tensorflow_probability")
     covariances = result.model.posterior(np.eye(7, dtype="float32")).covariance()
     np.testing.assert_allclose(covariances, np.load(saved / "covariances.npy"), atol=1e-3)
 

@@ -49,6 +49,7 @@ def test_a_finished_search_returns_at_once_and_inherits_its_settings(
     assert find_latent_dim(table, run_dir=folder) == dataclasses.replace(found, run_dir=str(folder))
 
 
+@pytest.mark.bitwise
 def test_a_search_cut_short_goes_on_to_the_same_numbers(found, folder, table):
     (folder / "result.json").unlink()
     log = folder / "trials.jsonl"

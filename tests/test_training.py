@@ -71,6 +71,7 @@ def test_a_finished_run_is_loaded_and_not_repeated(trained, table, monkeypatch):
     np.testing.assert_array_equal(model.encode(table), trained.model.encode(table))
 
 
+@pytest.mark.bitwise
 def test_more_steps_go_on_to_the_same_model_as_one_training(trained, table, tmp_path):
     model = ModelConfig(latent_dim=5)
     train(model, table, training=TrainConfig(steps=120), run_dir=tmp_path)

@@ -63,8 +63,7 @@ def orthonormal(normals: Tensor) -> Tensor:
     if size >= max(2 * n, n + 8):
         # R is the Cholesky factor of AᵀA, which is several times quicker to get. That squares the
         # condition number, but normals this tall are well conditioned.
-        wide = ops.transpose(normals, (0, 2, 1))
-        lower = ops.cholesky(ops.matmul(wide, normals))
+        lower, wide = ops.cholesky(backend.gram(normals)), ops.transpose(normals, (0, 2, 1))
         return ops.transpose(ops.solve_triangular(lower, wide, lower=True), (0, 2, 1))
     q, r = ops.qr(normals)
     return q * ops.where(triangles.diagonal(r) < 0, -1.0, 1.0)[:, None, :]

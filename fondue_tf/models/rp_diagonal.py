@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
+from fondue_tf import backend
 from fondue_tf.backend import Tensor
 from fondue_tf.models import distributions, triangles
 from fondue_tf.models.covariance import Parameters
@@ -50,7 +51,7 @@ class RandomProjectionPlusDiagonal(Projected):
 
     def log_determinant(self, parameters: Parameters) -> Tensor:
         w = parameters["low_rank"] * ops.exp(-0.5 * parameters["log_variance"])[:, :, None]
-        gram, identity = ops.matmul(ops.transpose(w, (0, 2, 1)), w), triangles.identity(self.n)
+        gram, identity = backend.gram(w), triangles.identity(self.n)
         # Where a σ is tiny, rounding swallows the I. A few last places more on the diagonal keep
         # the matrix positive definite.
         margin = 4 * (self.n + 1) * float(np.finfo("float32").eps)
