@@ -11,7 +11,7 @@ CLUSTER := $(BASE)-cluster
 DEV := $(BASE)-dev
 
 .DEFAULT_GOAL := install
-.PHONY: install demo data test test-slow lint format benchmark study covariances
+.PHONY: install demo data test test-slow lint format benchmark study sensitivity covariances
 .PHONY: reproduce-all test-install clean help check-python
 
 install: $(BASE) ## Build .venv with the `fondue` command (GPU=1 adds CUDA)
@@ -69,6 +69,9 @@ reproduce-all: $(LAB_NEEDS) ## Reproduce both papers (SCALE, DATA_DIR, RESULTS, 
 
 study: $(LAB_NEEDS) ## Measure every search method on the same data
 	$(BIN)/python -m experiments.study $(LAB)
+
+sensitivity: $(LAB_NEEDS) ## Show how the answer moves with training, ranking and the noise scale
+	$(BIN)/python -m experiments.sensitivity $(LAB)
 
 covariances: $(LAB_NEEDS) ## Train the four covariances on MNIST for equal steps
 	$(BIN)/python -m experiments.covariances $(LAB)

@@ -5,13 +5,14 @@ cut short still says something. A rerun skips what is done.
 """
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Mapping
+from typing import Any
 
 from experiments.lab import session
-from experiments.lab.session import Done, Lab
+from experiments.lab.session import Lab
 from experiments.studies import summary
 from experiments.studies.cases import CASES
-from experiments.studies.searches import Search
+from experiments.studies.searches import Search, at_hand
 
 _LADDER = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 _SEEDS = 3
@@ -19,36 +20,34 @@ _SEEDS = 3
 
 def experiment(lab: Lab) -> None:
     lab.runs = lab.results / "runs" / "study"
-    named = [name for name, case in CASES.items() if not case.make]
-    sources = {source.name: source for source in lab.sources(named, embedded=False)}
-    cases = [name for name in CASES if name in sources or (CASES[name].make and lab.wants(name))]
-    seeds = range(lab.seeds_given or _SEEDS)
+    cases = at_hand(lab, CASES)
+    later = range(1, lab.seeds_given or _SEEDS)
 
-    def each(method: str, seed: int, images: bool = True) -> list[Search]:
-        chosen = [name for name in cases if images or not CASES[name].is_image]
-        return [Search(name, sources.get(name), method, seed) for name in chosen]
+    def each(method: str, seed: int) -> list[Search]:
+        return [Search(name, source, method, seed) for name, source in cases.items()]
 
-    done = lab.run(each("single", 0) + each("fondue", 0))
+    # A round has a job for each dataset, in one order, so a shard keeps to its own datasets.
+    done = lab.run(each("single", 0))
     rounds = [
-        list(_grids(done)),
+        each("fondue", 0),
+        [_grid(job, job.saved(lab.runs)) for job in each("single", 0)],
         each("variable_types", 0),
-        *(each("single", seed) for seed in seeds[1:]),
-        *(each("fondue", seed, images=False) for seed in seeds[1:]),
+        *(each(method, seed) for method in ("single", "fondue") for seed in later),
     ]
     for jobs in rounds:
         done += lab.run(jobs)
         summary.write(lab, done, show=jobs is rounds[-1])
 
 
-def _grids(done: Done) -> Iterator[Search]:
+def _grid(single: Search, result: Mapping[str, Any] | None) -> Search:
     """Sizes around the data's dimension, and the answer, each trained as long as `single`."""
-    for job, result in done:
-        if job.method == "single":
-            dimension = result["data_dimension"]
-            around = [size for size in _LADDER if dimension / 2 <= size <= max(2.5 * dimension, 6)]
-            sizes = tuple(sorted({2, *around, result["latent_dim"] or 2}))
-            steps = result["fit"]["train_steps"]
-            yield dataclasses.replace(job, method="grid", sizes=sizes, steps=steps)
+    job = dataclasses.replace(single, method="grid")
+    if result is None:  # It is another shard's, or has failed.
+        return job
+    dimension = result["data_dimension"]
+    around = [size for size in _LADDER if dimension / 2 <= size <= max(2.5 * dimension, 6)]
+    sizes = tuple(sorted({2, *around, result["latent_dim"] or 2}))
+    return dataclasses.replace(job, sizes=sizes, steps=result["fit"]["train_steps"])
 
 
 if __name__ == "__main__":

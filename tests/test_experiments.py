@@ -23,7 +23,9 @@ def script(name, results, *flags):
 
 
 def test_no_script_loads_keras_before_the_process_is_set_up(python):
-    names = ", ".join(f"experiments.{name}" for name in [*SCRIPTS, "study", "covariances"])
+    names = ", ".join(
+        f"experiments.{name}" for name in [*SCRIPTS, "study", "sensitivity", "covariances"]
+    )
     python("-c", f"import sys, {names}; assert 'keras' not in sys.modules", PYTHONPATH=str(ROOT))
 
 

@@ -15,7 +15,6 @@ class Case(NamedTuple):
     role: str
     make: Callable[[], Any] | None = None
     factors: int | None = None
-    is_image: bool = False
 
 
 def generate(
@@ -60,8 +59,8 @@ CASES = dict(
         _table("tuning", 20, 100, 5000),
         _table("tuning", 5, 2000, 2000, "curved"),
         _real("tuning", "wine"),
-        ("sprites", Case("tuning", lambda: "sprites", is_image=True)),
-        ("mnist", Case("tuning", is_image=True)),
+        ("sprites", Case("tuning", lambda: "sprites")),
+        ("mnist", Case("tuning")),
         _table("confirming", 3, 12, 500, "curved", "units"),
         _table("confirming", 6, 40, 500, "noisy"),
         _table("confirming", 10, 50, 5000, "curved", "clustered"),
@@ -69,7 +68,7 @@ CASES = dict(
         _table("confirming", 4, 1000, 2000, "noisy", "clustered"),
         _real("confirming", "breast_cancer"),
         _real("confirming", "diabetes"),
-        ("dsprites", Case("confirming", is_image=True)),
-        ("cifar10", Case("confirming", is_image=True)),
+        ("dsprites", Case("confirming")),
+        ("cifar10", Case("confirming")),
     ]
 )

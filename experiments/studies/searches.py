@@ -1,20 +1,22 @@
 """One search of the study."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import fondue_tf
 from experiments.lab.jobs import Job
+from experiments.lab.session import Lab
 from experiments.lab.sources import Source
 from experiments.studies.cases import CASES
-from fondue_tf import Progress, TrainConfig
+from fondue_tf import ModelConfig, Progress, TrainConfig
 
 
 @dataclass(frozen=True)
 class Search(Job):
-    """With the default settings, apart from `mlp` throughout, and a grid's sizes and steps."""
+    """With the default settings, apart from `mlp` throughout, and those given here."""
 
     case: str
     source: Source | None
@@ -22,10 +24,16 @@ class Search(Job):
     seed: int
     sizes: tuple[int, ...] | None = None
     steps: int | None = None
+    noise_scale: float | None = None
 
     @property
     def name(self) -> str:
-        return f"{self.source.key if self.source else self.case}-{self.method}-seed{self.seed}"
+        words = [self.source.key if self.source else self.case, self.method]
+        if self.steps and self.method != "grid":  # A grid's follow from `single`.
+            words.append(f"steps{self.steps}")
+        if self.noise_scale:
+            words.append(f"noise{self.noise_scale:g}")
+        return "-".join([*words, f"seed{self.seed}"])
 
     @property
     def trainings(self) -> int:
@@ -35,14 +43,17 @@ class Search(Job):
     def data(self) -> str:
         return self.source.describe() if self.source else self.case
 
+    def load(self) -> Any:
+        make = CASES[self.case].make
+        return self.source.data if self.source else make and make()
+
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
-        source, make = self.source, CASES[self.case].make
-        data = source.data if source else make and make()
+        source, data = self.source, self.load()
         began = time.process_time()
         result = fondue_tf.find_latent_dim(
             data,
             method=self.method,
-            model="mlp",
+            model=ModelConfig(architecture="mlp", noise_scale=self.noise_scale),
             sizes=self.sizes,
             training=TrainConfig(steps=self.steps),
             estimate_on=source.typical if source and len(source.files) > 1 else None,
@@ -52,3 +63,14 @@ class Search(Job):
         )
         # Other jobs on the machine hardly change the processor's time.
         return result.to_dict() | {"cpu_seconds": time.process_time() - began}
+
+
+def at_hand(lab: Lab, names: Collection[str]) -> dict[str, Source | None]:
+    """Those of the cases that are asked for and have data, with the source of a paper's."""
+    papers = lab.sources([name for name in names if not CASES[name].make], embedded=False)
+    sources = {source.name: source for source in papers}
+    return {
+        name: sources.get(name)
+        for name in names
+        if name in sources or (CASES[name].make and lab.wants(name))
+    }

@@ -1,0 +1,69 @@
+"""The answer of `single` under two rankings of one wide model's latents."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import fondue_tf
+from experiments.studies.searches import Search
+from fondue_tf import ModelConfig, Progress, TrainConfig
+from fondue_tf.records.presets import MAX_SAMPLES
+
+if TYPE_CHECKING:
+    from fondue_tf import VAE
+
+LENGTHS = (2_000, 4_000, 8_000, 16_000, 32_000)
+
+_MOVED_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Rankings(Search):
+    """A model three times as wide as the data's dimension, judged at each of `LENGTHS`."""
+
+    def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
+        from fondue_tf.dimension import usage
+        from fondue_tf.evaluation.latents import represent
+
+        data = fondue_tf.load_data(self.load())
+        rows = data.whole().sample(MAX_SAMPLES, self.seed).distinct()
+        dimension = fondue_tf.intrinsic_dimension(data, seed=self.seed)
+        found = []
+        for steps in LENGTHS:
+            model = fondue_tf.train(
+                ModelConfig(math.ceil(3 * dimension), architecture="mlp"),
+                data,
+                training=TrainConfig(steps=steps),
+                seed=self.seed,
+                run_dir=folder / f"steps_{steps}",
+                progress=progress,
+            ).model
+            mean, variance, sampled = represent(model, rows, self.seed)
+            kl, moved = usage.latent_kl(mean, variance), sensitivity(model, mean[:_MOVED_ROWS])
+            found.append(
+                {
+                    "steps": steps,
+                    "by_kl": _answer(mean, sampled, kl, dimension),
+                    "by_sensitivity": _answer(mean, sampled, moved, dimension),
+                    "in_use": usage.informative_dim(kl),
+                }
+            )
+        return {"lengths": found}
+
+
+def sensitivity(model: "VAE", latents: np.ndarray) -> np.ndarray:
+    """The mean square by which the decoding moves when a latent moves by the prior's deviation."""
+    still, moves = model.expected(latents), np.eye(model.latent_dim)
+    return np.array([np.mean((model.expected(latents + move) - still) ** 2) for move in moves])
+
+
+def _answer(mean: np.ndarray, sampled: np.ndarray, score: np.ndarray, dimension: float) -> Any:
+    order = np.argsort(-score)
+    return fondue_tf.search_with(
+        lambda size: (mean[:, order[:size]], sampled[:, order[:size]]),
+        dimension,
+        max_dim=len(order),
+    ).latent_dim
