@@ -95,6 +95,20 @@ def test_callbacks_see_real_epochs_and_change_no_number(trained, table, capsys):
     assert state == np.random.get_state()[1].tolist()  # noqa: NPY002
 
 
+def test_validation_counts_a_layers_penalty_and_calls_the_test_hooks(table):
+    layer = keras.layers.Dense(8, kernel_regularizer=keras.regularizers.L2(0.5))
+    model = VAE(12, 2, beta=3, encoder=keras.Sequential([layer]))
+    history, tested = keras.callbacks.History(), []
+    hook = keras.callbacks.LambdaCallback(on_test_end=tested.append)
+    train(model, table, training=TrainConfig(epochs=1), callbacks=[history, hook])
+    [loss], [reconstruction], [kl] = (
+        history.history[f"val_{name}"] for name in ("loss", "reconstruction", "kl")
+    )
+    penalty = 0.5 * np.square(layer.get_weights()[0]).sum()
+    assert loss == pytest.approx(reconstruction + 3 * kl + penalty, rel=1e-5)
+    assert tested == [{"loss": loss, "reconstruction": reconstruction, "kl": kl}]
+
+
 def test_a_callback_can_stop_training():
     class Stop(keras.callbacks.Callback):
         def on_epoch_end(self, epoch, logs=None):
@@ -146,4 +160,4 @@ def test_no_batch_passes_through_a_tuned_pipeline(table, monkeypatch, callbacks)
     monkeypatch.setattr(tf.data.Dataset, "__iter__", noting)
     result = train(VAE(12, 2), table, training=TrainConfig(steps=20), callbacks=callbacks)
     assert result.train_steps == 20
-    assert set(opened) <= {False}
+    assert set(opened) == {False}

@@ -32,7 +32,7 @@ _GROUPS = TILE // SLOTS
 _SPARE = 3  # candidates beyond those asked for, so that rounding seldom decides who is in
 _FAR = np.float32(1e30)  # the squared norm of padding, which no point comes near
 _MAX_THREADS = 16
-_NARROW = 64  # columns
+_NARROW = 64  # Up to so many columns, as in most latents, share one compilation.
 _BLAS_WIDTH = 256  # On a CPU, BLAS multiplies wider tiles faster than XLA does.
 _GATHER_VALUES = 2**17
 
@@ -106,8 +106,7 @@ def _int32(value: int) -> Tensor:
 def _centred(points: Points, n_tiles: int, pool: ThreadPoolExecutor) -> tuple[np.ndarray, ...]:
     """The centred points in float32, padded to whole tiles, and their squared norms."""
     centre = points.centre(np.arange(len(points)))
-    # Padding the columns lets all latent sizes up to 64 share one compilation.
-    multiple = 64 if points.width <= 512 else 16
+    multiple = _NARROW if points.width <= 512 else 16
     coordinates = backend.aligned_zeros(n_tiles * TILE, points.width + -points.width % multiple)
     norms = np.full(n_tiles * TILE, _FAR)
 

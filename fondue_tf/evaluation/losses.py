@@ -28,6 +28,10 @@ class LossTerms(NamedTuple):
         """The negative ELBO: no β weighs the KL."""
         return self.reconstruction + self.kl
 
+    def objective(self, beta: float) -> Any:
+        """What training lowers."""
+        return self.reconstruction + beta * self.kl
+
 
 def warn_unless_bound(model: VAE) -> None:
     """Say, wherever such a loss is reported, that it can't be compared with another model's."""

@@ -118,3 +118,8 @@ class SearchResult(Shown):
     runs: tuple["SearchResult", ...] = field(default=(), repr=False)
     latent_dim_sd: float | None = None
     trained: TrainResult | None = None
+
+    @property
+    def steps_before_overfitting(self) -> int | None:
+        """How long to train the chosen size, if the search found that longer overfits."""
+        return self.fit.train_steps if self.stopped == "overfitting" and self.fit else None

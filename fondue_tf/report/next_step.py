@@ -42,8 +42,7 @@ def after(run: Run) -> tuple[str, str] | None:
         return None
     if is_sound and isinstance(result, SearchResult):
         sized = {**settings, **_OWN_LENGTH, "latent_dim": result.latent_dim}
-        if result.stopped == "overfitting" and result.fit:
-            sized["steps"] = result.fit.train_steps
+        sized["steps"] = result.steps_before_overfitting
         if isinstance(settings.get("rank"), int):
             sized["rank"] = min(settings["rank"], sized["latent_dim"])
         return "Train a model of that size", _command("train", data, sized, {"latent_dim"})

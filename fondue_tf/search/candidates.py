@@ -121,7 +121,7 @@ class Candidates:
 
     def _objective(self, model: VAE) -> float:
         terms = loss_terms(model, self.problem.seen, self.problem.settings["seed"])
-        return terms.reconstruction + model.beta * terms.kl
+        return terms.objective(model.beta)
 
     def _encode(self, size: int, steps: int) -> latents.Representations:
         if (size, steps) not in self._encoded:
@@ -149,7 +149,7 @@ class Candidates:
                 variable_types=usage.variable_types(variance),
                 gain=self._guessing[0] - trainer.marks[str(steps)],
                 halfway_gain=self._guessing[0] - trainer.marks[str(steps // 2)],
-                held_out_gain=self._guessing[1] - terms.reconstruction - model.beta * terms.kl,
+                held_out_gain=self._guessing[1] - terms.objective(model.beta),
             )
             if self._folder.path:
                 evidence |= exhibits(model, problem.held_out)

@@ -51,6 +51,5 @@ def _training(found: SearchResult, settings: Mapping[str, Any]) -> TrainConfig:
     values = {field.name: settings.get(field.name) for field in dataclasses.fields(TrainConfig)}
     usual = presets.resolve("search", {"preset": settings.get("preset")})
     values |= {name: None for name in _LENGTHS if values[name] == usual.get(name)}
-    if found.stopped == "overfitting" and found.fit:
-        values["steps"] = found.fit.train_steps
+    values["steps"] = found.steps_before_overfitting or values["steps"]
     return TrainConfig(**values)

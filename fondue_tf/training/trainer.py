@@ -102,7 +102,7 @@ class Trainer:
         rows = schedule.batches(start, monitor.steps)
         batches = (batching.read(self._part.data, each, model.preprocessing) for each in rows)
         stream = feeding.stacks(batches, stride) if looped else ((batch,) for batch in batches)
-        validation = [_Validation(held_out)] if callbacks and held_out else []
+        validation = [_Validation(held_out, callbacks)] if callbacks and held_out else []
         model.train_function = looped or self._plain
         model.steps_per_execution = 1 if looped else stride
         try:
@@ -160,12 +160,17 @@ class _Monitor(keras.callbacks.Callback):
 class _Validation(keras.callbacks.Callback):
     """Adds the held-out terms to each epoch's logs, for the callbacks that follow."""
 
-    def __init__(self, held_out: Part) -> None:
+    def __init__(self, held_out: Part, others: Sequence[keras.callbacks.Callback]) -> None:
         super().__init__()
-        self._held_out = held_out
+        self._held_out, self._others = held_out, others
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         model = self.model
-        reconstruction, kl = loss_terms(model, self._held_out, model.seed)
-        loss = reconstruction + model.beta * kl
-        logs.update(val_loss=loss, val_reconstruction=reconstruction, val_kl=kl)
+        for callback in self._others:
+            callback.on_test_begin({})
+        terms = loss_terms(model, self._held_out, model.seed)
+        penalties = sum(float(ops.sum(loss)) for loss in model.losses)
+        found = {"loss": terms.objective(model.beta) + penalties, **terms._asdict()}
+        for callback in self._others:
+            callback.on_test_end(found)
+        logs.update({f"val_{name}": value for name, value in found.items()})
