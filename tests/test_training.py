@@ -4,8 +4,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fondue_tf import VAE, ModelConfig, TrainConfig, load_model, load_run, models, train
+from fondue_tf import (
+    VAE,
+    ModelConfig,
+    TrainConfig,
+    load_model,
+    load_run,
+    models,
+    train,
+)
 from fondue_tf.errors import ConfigError, DataError, RunError
+from fondue_tf.evaluation.losses import held_out_terms, loss_terms
 from fondue_tf.records import presets
 from fondue_tf.training.batches import Schedule, length
 
@@ -107,6 +116,13 @@ def test_validation_counts_a_layers_penalty_and_calls_the_test_hooks(table):
     penalty = 0.5 * np.square(layer.get_weights()[0]).sum()
     assert loss == pytest.approx(reconstruction + 3 * kl + penalty, rel=1e-5)
     assert tested == [{"loss": loss, "reconstruction": reconstruction, "kl": kl}]
+
+
+def test_the_loss_on_a_few_rows_is_not_that_of_their_luck(trained, table):
+    model, few = trained.model, trained.model.rows(table[:12])
+    found = [held_out_terms(model, few, seed).loss for seed in range(5)]
+    many = loss_terms(model, model.rows(table[:12].repeat(2_000, axis=0)), seed=9).loss
+    np.testing.assert_allclose(found, many, atol=0.15)  # One draw a row strays by about 0.5.
 
 
 def test_a_callback_can_stop_training():

@@ -15,6 +15,7 @@ from fondue_tf.records.seeds import generator
 
 _NOISE_ROWS = 256
 _SCORE_PAIRS = 4
+_HELD_OUT_DRAWS = 2_000
 
 
 class LossTerms(NamedTuple):
@@ -62,6 +63,15 @@ def loss_terms(model: VAE, part: Part, seed: int) -> LossTerms:
     """Estimate the terms with one sample of z for each row."""
     reconstruction, kl = repeated_terms(model, part, seed, 1)
     return LossTerms(float(reconstruction[0]), kl)
+
+
+def held_out_terms(model: VAE, part: Part, seed: int) -> LossTerms:
+    """`loss_terms`, with more samples of z where the rows are few.
+
+    One for each of a small table's twenty rows would hide the differences between sizes.
+    """
+    draws = max(_HELD_OUT_DRAWS // len(part.rows), 1)
+    return loss_terms(model, Part(part.data, part.rows.repeat(draws)), seed)
 
 
 def guessing_loss(model: VAE, known: Part, part: Part) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from fondue_tf.dimension import usage
 from fondue_tf.evaluation import latents
 from fondue_tf.evaluation.exhibits import exhibits
-from fondue_tf.evaluation.losses import guessing_loss, loss_terms
+from fondue_tf.evaluation.losses import guessing_loss, held_out_terms, loss_terms
 from fondue_tf.models import VAE
 from fondue_tf.records import Fit, Trial
 from fondue_tf.records.progress import Progress
@@ -133,8 +133,8 @@ class Candidates:
     def _assess(self, size: int, steps: int) -> Fit:
         problem, trainer = self.problem, self._trained(size, steps)
         model, evidence = trainer.model, {"curve": np.array(trainer.curve)}
-        fit = Fit(size, trainer.step)
-        terms = None if trainer.diverged else loss_terms(model, problem.held_out, self._seed(size))
+        fit, seed = Fit(size, trainer.step), self._seed(size)
+        terms = None if trainer.diverged else held_out_terms(model, problem.held_out, seed)
         if terms and math.isfinite(terms.loss) and np.isfinite(self._encode(size, steps)).all():
             self._guessing = self._guessing or tuple(
                 guessing_loss(model, problem.seen, on) for on in (problem.seen, problem.held_out)

@@ -16,7 +16,7 @@ from fondue_tf.dimension import usage
 from fondue_tf.errors import ConfigError, RunError, collect_warnings
 from fondue_tf.evaluation import latents
 from fondue_tf.evaluation.exhibits import exhibits
-from fondue_tf.evaluation.losses import loss_terms, warn_unless_bound
+from fondue_tf.evaluation.losses import held_out_terms, warn_unless_bound
 from fondue_tf.models import VAE, building
 from fondue_tf.models.loading import load_weights
 from fondue_tf.records import ModelConfig, TrainConfig, TrainResult, files
@@ -99,7 +99,7 @@ def _conclude(
 ) -> TrainResult:
     """Measure the model, and save it with its evidence."""
     model, evidence = trainer.model, {"curve": np.array(trainer.curve)}
-    terms = None if trainer.diverged else loss_terms(model, held_out, seed)
+    terms = None if trainer.diverged else held_out_terms(model, held_out, seed)
     if terms and not math.isfinite(terms.loss):  # The last step ruined the weights.
         terms = None
     if terms and folder.path:
