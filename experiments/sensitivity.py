@@ -12,21 +12,15 @@ from experiments.studies.cases import CASES
 from experiments.studies.rankings import Rankings
 from experiments.studies.searches import Search, at_hand
 
-_TABLES = ("wine", "breast_cancer", "8in100x5000_curved_units", "5in2000x2000_curved")
-_NOISE_SCALES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
-_FONDUE_LENGTHS = (2_000, 4_000, 8_000)
+_TABLES = ("wine", "8in100x5000_curved_units", "5in2000x2000_curved")
+_NOISE_SCALES = (0.25, 0.5, 1.0, 2.0, 4.0)
 
 
 def experiment(lab: Lab) -> None:
     lab.runs = lab.results / "runs" / "study"
-    photographs, seeds = at_hand(lab, ["cifar10"]).items(), range(lab.seeds_given or 3)
+    photographs, seeds = at_hand(lab, ["cifar10"]).items(), range(lab.seeds_given or 1)
     wide = [Rankings(*case, "rankings", seed) for case in photographs for seed in seeds]
-    separate = [
-        Search(*case, "fondue", seed, steps=steps)
-        for case in photographs
-        for steps in _FONDUE_LENGTHS
-        for seed in seeds
-    ]
+    separate = [Search(*case, "fondue", seed) for case in photographs for seed in seeds]
     noisy = [
         Search(*case, "single", 0, noise_scale=scale)
         for case in at_hand(lab, _TABLES).items()
@@ -47,8 +41,10 @@ def by_length(wide: Done, separate: Done) -> pd.DataFrame:
         for row in result["lengths"]
     }
     for job, result in separate:
-        row = rows.setdefault((job.steps, job.seed), {"steps": job.steps, "seed": job.seed})
-        row["fondue"] = result["latent_dim"]
+        for check in result["checks"]:
+            steps = check["train_steps"]
+            row = rows.setdefault((steps, job.seed), {"steps": steps, "seed": job.seed})
+            row["fondue"] = check["latent_dim"]
     columns = ["steps", "seed", "by_kl", "by_sensitivity", "in_use", "fondue"]
     return pd.DataFrame([rows[key] for key in sorted(rows)], columns=columns)
 

@@ -1,5 +1,6 @@
 """The answer of `single` under two rankings of one wide model's latents."""
 
+import functools
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import fondue_tf
+from experiments.lab.jobs import remember
 from experiments.studies.searches import Search
 from fondue_tf import ModelConfig, Progress, TrainConfig
 from fondue_tf.records.presets import MAX_SAMPLES
@@ -15,7 +17,7 @@ from fondue_tf.records.presets import MAX_SAMPLES
 if TYPE_CHECKING:
     from fondue_tf import VAE
 
-LENGTHS = (2_000, 4_000, 8_000, 16_000, 32_000)
+LENGTHS = (1_000, 2_000, 4_000, 8_000, 16_000)
 
 _MOVED_ROWS = 200
 
@@ -31,26 +33,27 @@ class Rankings(Search):
         data = fondue_tf.load_data(self.load())
         rows = data.whole().sample(MAX_SAMPLES, self.seed).distinct()
         dimension = fondue_tf.intrinsic_dimension(data, seed=self.seed)
-        found = []
-        for steps in LENGTHS:
+
+        def judged(steps: int) -> dict[str, Any]:
             model = fondue_tf.train(
                 ModelConfig(math.ceil(3 * dimension), architecture="mlp"),
                 data,
                 training=TrainConfig(steps=steps),
                 seed=self.seed,
-                run_dir=folder / f"steps_{steps}",
+                run_dir=folder / "train",
                 progress=progress,
             ).model
             mean, variance, sampled = represent(model, rows, self.seed)
             kl, moved = usage.latent_kl(mean, variance), sensitivity(model, mean[:_MOVED_ROWS])
-            found.append(
-                {
-                    "steps": steps,
-                    "by_kl": _answer(mean, sampled, kl, dimension),
-                    "by_sensitivity": _answer(mean, sampled, moved, dimension),
-                    "in_use": usage.informative_dim(kl),
-                }
-            )
+            return {
+                "steps": steps,
+                "by_kl": _answer(mean, sampled, kl, dimension),
+                "by_sensitivity": _answer(mean, sampled, moved, dimension),
+                "in_use": usage.informative_dim(kl),
+            }
+
+        # One training goes on from length to length, so a rerun mustn't ask for an earlier one.
+        found = [remember(folder / f"{n}.json", functools.partial(judged, n)) for n in LENGTHS]
         return {"lengths": found}
 
 

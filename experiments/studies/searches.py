@@ -29,8 +29,6 @@ class Search(Job):
     @property
     def name(self) -> str:
         words = [self.source.key if self.source else self.case, self.method]
-        if self.steps and self.method != "grid":  # A grid's follow from `single`.
-            words.append(f"steps{self.steps}")
         if self.noise_scale:
             words.append(f"noise{self.noise_scale:g}")
         return "-".join([*words, f"seed{self.seed}"])
