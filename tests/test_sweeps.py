@@ -138,6 +138,15 @@ def test_a_killed_worker_and_a_killed_sweep_change_no_number(spec, python):
 
 
 @pytest.mark.slow
+def test_local_workers_are_replaced_before_their_memory_grows(monkeypatch):
+    monkeypatch.setattr(cluster, "TASKS_PER_WORKER", 2)
+    tasks = dict.fromkeys("abc")
+    ends = dict(cluster.run(lambda *_: str(os.getpid()), tasks, 1, None, "cpu"))
+    assert ends["a"] == ends["b"] != ends["c"]
+    assert not psutil.pid_exists(int(ends["a"]))
+
+
+@pytest.mark.slow
 def test_a_cluster_that_exists(spec):
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
     with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as existing:

@@ -4,15 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fondue_tf import (
-    VAE,
-    ModelConfig,
-    TrainConfig,
-    load_model,
-    load_run,
-    models,
-    train,
-)
+from fondue_tf import VAE, ModelConfig, TrainConfig, load_model, load_run, models, train
 from fondue_tf.errors import ConfigError, DataError, RunError
 from fondue_tf.evaluation.losses import held_out_terms, loss_terms
 from fondue_tf.records import presets

@@ -1,7 +1,7 @@
 """Running tasks on Dask, which does all the scheduling and restarts a killed worker."""
 
-import contextlib
 import functools
+import itertools
 import logging
 import os
 import threading
@@ -14,6 +14,8 @@ import distributed
 from fondue_tf import backend
 from fondue_tf.errors import ConfigError, RunWarning, warn
 from fondue_tf.records.progress import Progress
+
+TASKS_PER_WORKER = 20  # After so many, the local workers are replaced by new ones.
 
 _LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
 _CORES = "FONDUE_WORKER_CORES"
@@ -29,9 +31,23 @@ def run(
     device: str,
 ) -> Iterator[tuple[str, str | None]]:
     """Each task's name and its error or None, in the order in which they end."""
-    with contextlib.ExitStack() as stack:
-        cluster = scheduler or stack.enter_context(_local_cluster(workers, device))
-        client = stack.enter_context(_connect(cluster))
+    if scheduler:
+        yield from _run_on(scheduler, attempt, tasks, device)
+        return
+    # TensorFlow keeps about 18 MB of each model that XLA compiles, until its process ends.
+    left = iter(tasks.items())
+    while wave := dict(itertools.islice(left, workers * TASKS_PER_WORKER)):
+        with _local_cluster(min(workers, len(wave)), device) as cluster:
+            yield from _run_on(cluster, attempt, wave, device)
+
+
+def _run_on(
+    cluster: Any,
+    attempt: Callable[[Any, Progress], str | None],
+    tasks: Mapping[str, Any],
+    device: str,
+) -> Iterator[tuple[str, str | None]]:
+    with _connect(cluster) as client:
         names = {
             client.submit(_work, attempt, task, device, pure=False): name
             for name, task in tasks.items()
