@@ -5,6 +5,7 @@ cut short still says something. A rerun skips what is done.
 """
 
 import dataclasses
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,15 +28,17 @@ def experiment(lab: Lab) -> None:
         return [Search(name, source, method, seed) for name, source in cases.items()]
 
     # A round has a job for each dataset, in one order, so a shard keeps to its own datasets.
-    done = lab.run(each("single", 0))
+    first = each("single", 0)
+    lab.run(first)
     rounds = [
         each("fondue", 0),
-        [_grid(job, job.saved(lab.runs)) for job in each("single", 0)],
+        [_grid(job, job.saved(lab.runs)) for job in first],
         each("variable_types", 0),
         *(each(method, seed) for method in ("single", "fondue") for seed in later),
     ]
     for jobs in rounds:
-        done += lab.run(jobs)
+        lab.run(jobs)
+        done = lab.finished(itertools.chain(first, *rounds))  # by any shard, and in any round
         summary.write(lab, done, show=jobs is rounds[-1])
 
 
