@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fondue_tf import VAE, ModelConfig, TrainConfig, load_model, load_run, models, train
+from fondue_tf import VAE, ModelConfig, TrainConfig, load_data, load_model, load_run, models, train
 from fondue_tf.errors import ConfigError, DataError, RunError
 from fondue_tf.evaluation.losses import held_out_terms, loss_terms
 from fondue_tf.records import presets
@@ -115,6 +115,15 @@ def test_the_loss_on_a_few_rows_is_not_that_of_their_luck(trained, table):
     found = [held_out_terms(model, few, seed).loss for seed in range(5)]
     many = loss_terms(model, model.rows(table[:12].repeat(2_000, axis=0)), seed=9).loss
     np.testing.assert_allclose(found, many, atol=0.15)  # One draw a row strays by about 0.5.
+
+
+def test_a_bright_background_kills_no_units_of_an_mlp(tmp_path):
+    images = 255 - load_data("sprites").inputs[:600]
+    train(ModelConfig(8), images, training=TrainConfig(steps=200), run_dir=tmp_path)
+    model = load_model(tmp_path)
+    assert model.encoder.background == 1
+    first = model.encoder.activations(images / np.float32(255))["dense_1"]
+    assert (keras.ops.convert_to_numpy(first) > 0).any(axis=0).mean() > 0.9
 
 
 def test_a_callback_can_stop_training():

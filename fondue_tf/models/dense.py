@@ -6,6 +6,7 @@ from typing import Any
 
 from keras import layers
 
+from fondue_tf.backend import Tensor
 from fondue_tf.models.networks import Decoder, Encoder, seeded, serializable
 
 
@@ -18,17 +19,35 @@ def _hidden(units: Sequence[int], activation: str, seed: int) -> list[layers.Lay
 
 @serializable
 class DenseEncoder(Encoder):
-    """Flattens the input, then applies layers `dense_1`, `dense_2`, … of the given widths."""
+    """Flattens the input, then applies layers `dense_1`, `dense_2`, … of the given widths.
+
+    `background` is subtracted first. If most inputs are well above zero, as a photograph's are,
+    Adam moves all of a unit's weights the same way, and nearly every ReLU dies in the first steps.
+    """
 
     def __init__(
         self,
         units: Sequence[int] = (256, 256),
         activation: str = "relu",
         seed: int = 0,
+        background: float = 0.0,
         **kwargs: Any,
     ) -> None:
         flatten = layers.Flatten("channels_last", name="flatten", dtype="float32")
         super().__init__([flatten, *_hidden(units, activation, seed)], **kwargs)
+        self.background = background
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return super().call(self._centred(inputs))
+
+    def activations(self, inputs: Tensor) -> dict[str, Tensor]:
+        return super().activations(self._centred(inputs))
+
+    def _centred(self, inputs: Tensor) -> Tensor:
+        return inputs - self.background if self.background else inputs
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "background": self.background}
 
 
 @serializable

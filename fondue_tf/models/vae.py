@@ -12,6 +12,7 @@ from fondue_tf import backend
 from fondue_tf.backend import Tensor
 from fondue_tf.datasets.dataset import Part, check_datum_shape
 from fondue_tf.datasets.preprocessing import Preprocessing, restore
+from fondue_tf.datasets.preprocessing.images import ImageScaling
 from fondue_tf.errors import ConfigError, DataError, check_integer
 from fondue_tf.models import batching, registry
 from fondue_tf.models.covariance import Covariance, Parameters
@@ -104,6 +105,12 @@ class VAE(keras.Model):
                 f"The decoder returns shape {produced}, and the input has shape "
                 f"{self.datum_shape}. It must give one value for each value of the input."
             )
+
+    def suit(self, preprocessing: Preprocessing) -> None:
+        """Before any training: keep the data's preprocessing, and centre an `mlp` on its images."""
+        self.preprocessing = preprocessing
+        if self.architecture == "mlp" and isinstance(preprocessing, ImageScaling):
+            self.encoder.background = preprocessing.background
 
     def infer(self, inputs: Tensor, training: bool = False) -> tuple[Tensor, Parameters]:
         """The posterior's mean, and the parameters of its covariance, for a preprocessed batch."""

@@ -103,7 +103,7 @@ class Candidates:
             for other in [] if self._lengthens else list(self._trainers):
                 self.release(other)
             model = self._make_model(size, self._seed(size))
-            model.preprocessing = problem.preprocessing
+            model.suit(problem.preprocessing)
             saved = self._folder.checkpoints(f"size_{size}")
             trainer = Trainer(model, problem.training, problem.settings, self._seed(size), saved)
             trainer.resume(steps)

@@ -70,7 +70,7 @@ def train(
         check_datum_shape(shape, model.datum_shape)
         part, held_out = dataset.split(settings["seed"])
         if model.preprocessing is None:
-            model.preprocessing = preprocessing.fit(part, model.likelihood.unit_interval)
+            model.suit(preprocessing.fit(part, model.likelihood.unit_interval))
         reading = f"Read {dataset.describe()}; {model.preprocessing.describe()}."
         progress.note(reading)
         warn_unless_bound(model)

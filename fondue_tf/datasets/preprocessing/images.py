@@ -19,13 +19,18 @@ _OTHER_UNITS = 10  # times the training range, or this fraction of it
 
 @dataclass(frozen=True)
 class ImageScaling(Preprocessing):
-    """Maps intensities from [low, high] to [0, 1], clipping any beyond."""
+    """Maps intensities from [low, high] to [0, 1], clipping any beyond.
+
+    Attributes:
+        background: The median intensity, after mapping.
+    """
 
     kind = "image"
 
     shape: tuple[int, ...]
     low: float
     high: float
+    background: float = 0.0
 
     @classmethod
     def fit(cls, part: Part) -> "ImageScaling":
@@ -35,7 +40,9 @@ class ImageScaling(Preprocessing):
         # Keep the customary ranges, so that new images a little brighter are not clipped.
         customary = [top for top in (1, 255, 65535) if least >= 0 and top / 2 <= most <= top]
         high = customary[0] if customary else most
-        return cls(part.data.inputs.shape[1:], float(min(least, 0)), float(high))
+        low, some = min(least, 0), part.rows[:: math.ceil(len(part.rows) / _CHECKED_IMAGES)]
+        background = (np.median(part.data.inputs[some].astype(float)) - low) / (high - low)
+        return cls(part.data.inputs.shape[1:], float(low), float(high), float(background))
 
     def load(self, source: Any, **options: Any) -> Dataset:
         # Files are brought to the size of the training images. An array of another shape is more
