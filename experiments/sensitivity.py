@@ -1,7 +1,7 @@
 """What moves the answer: `make sensitivity`.
 
-The length of training and the ranking of the latents, on CIFAR-10, where `single` and `fondue`
-disagree; and the noise scale, on tables.
+The length of training and the ranking of the latents, on CIFAR-10, which has no sharp answer;
+and the noise scale, on tables.
 """
 
 import pandas as pd
@@ -12,8 +12,11 @@ from experiments.studies.cases import CASES
 from experiments.studies.rankings import Rankings
 from experiments.studies.searches import Search, at_hand
 
-_TABLES = ("wine", "8in100x5000_curved_units", "5in2000x2000_curved")
-_NOISE_SCALES = (0.25, 0.5, 1.0, 2.0, 4.0)
+_NOISE_SCALES = {
+    "wine": (0.25, 0.5, 1.0, 2.0, 4.0),
+    "8in100x5000_curved_units": (0.25, 0.5, 1.0, 2.0, 4.0),
+    "5in2000x2000_curved": (1.0, 2.0, 4.0),  # Below these it takes many minutes to settle.
+}
 
 
 def experiment(lab: Lab) -> None:
@@ -22,9 +25,9 @@ def experiment(lab: Lab) -> None:
     wide = [Rankings(*case, "rankings", seed) for case in photographs for seed in seeds]
     separate = [Search(*case, "fondue", seed) for case in photographs for seed in seeds]
     noisy = [
-        Search(*case, "single", 0, noise_scale=scale)
-        for case in at_hand(lab, _TABLES).items()
-        for scale in _NOISE_SCALES
+        Search(name, None, "single", 0, noise_scale=scale)
+        for name in at_hand(lab, _NOISE_SCALES)
+        for scale in _NOISE_SCALES[name]
     ]
     done = lab.run([*wide, *separate, *noisy])
     hardware = f"Hardware: {origin(done)['hardware']}."

@@ -23,6 +23,8 @@ def experiment(lab: Lab) -> None:
     lab.runs = lab.results / "runs" / "study"
     cases = at_hand(lab, CASES)
     later = range(1, lab.seeds_given or _SEEDS)
+    # Two more seeds of `fondue` would take the study far beyond two hours.
+    repeated = ("single", "fondue") if lab.seeds_given else ("single",)
 
     def each(method: str, seed: int) -> list[Search]:
         return [Search(name, source, method, seed) for name, source in cases.items()]
@@ -34,7 +36,7 @@ def experiment(lab: Lab) -> None:
         each("fondue", 0),
         [_grid(job, job.saved(lab.runs)) for job in first],
         each("variable_types", 0),
-        *(each(method, seed) for method in ("single", "fondue") for seed in later),
+        *(each(method, seed) for method in repeated for seed in later),
     ]
     for jobs in rounds:
         lab.run(jobs)

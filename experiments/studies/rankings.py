@@ -17,7 +17,7 @@ from fondue_tf.records.presets import MAX_SAMPLES
 if TYPE_CHECKING:
     from fondue_tf import VAE
 
-LENGTHS = (1_000, 2_000, 4_000, 8_000, 16_000)
+LENGTHS = (1_000, 2_000, 4_000, 8_000)
 
 _MOVED_ROWS = 200
 

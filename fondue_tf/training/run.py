@@ -69,9 +69,10 @@ def train(
             _check_savable(model)
         check_datum_shape(shape, model.datum_shape)
         part, held_out = dataset.split(settings["seed"])
-        if model.preprocessing is None:
-            model.suit(preprocessing.fit(part, model.likelihood.unit_interval))
-        reading = f"Read {dataset.describe()}; {model.preprocessing.describe()}."
+        if (fitted := model.preprocessing) is None:
+            fitted = preprocessing.fit(part, model.likelihood.unit_interval)
+            model.suit(fitted)
+        reading = f"Read {dataset.describe()}; {fitted.describe()}."
         progress.note(reading)
         warn_unless_bound(model)
         trainer = Trainer(model, part, settings, settings["seed"], folder.checkpoints("model"))
