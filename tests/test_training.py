@@ -117,13 +117,17 @@ def test_the_loss_on_a_few_rows_is_not_that_of_their_luck(trained, table):
     np.testing.assert_allclose(found, many, atol=0.15)  # One draw a row strays by about 0.5.
 
 
-def test_a_bright_background_kills_no_units_of_an_mlp(tmp_path):
-    images = 255 - load_data("sprites").inputs[:600]
-    train(ModelConfig(8), images, training=TrainConfig(steps=200), run_dir=tmp_path)
-    model = load_model(tmp_path)
-    assert model.encoder.background == 1
-    first = model.encoder.activations(images / np.float32(255))["dense_1"]
-    assert (keras.ops.convert_to_numpy(first) > 0).any(axis=0).mean() > 0.9
+def test_a_bright_background_spares_the_units_of_an_mlp(tmp_path):
+    def alive(model):
+        first = model.encoder.activations(images / np.float32(255))["dense_1"]
+        return (keras.ops.convert_to_numpy(first) > 0).any(axis=0).mean()
+
+    images, training = 255 - load_data("sprites").inputs[:600], TrainConfig(steps=200)
+    train(ModelConfig(8), images, training=training, run_dir=tmp_path)
+    centred, plain = load_model(tmp_path), VAE((32, 32), 8, encoder=models.DenseEncoder())
+    train(plain, images, training=training)
+    assert (centred.encoder.background, plain.encoder.background) == (1, 0)
+    assert alive(centred) > 3 * alive(plain)
 
 
 def test_a_callback_can_stop_training():

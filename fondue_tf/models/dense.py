@@ -35,6 +35,7 @@ class DenseEncoder(Encoder):
     ) -> None:
         flatten = layers.Flatten("channels_last", name="flatten", dtype="float32")
         super().__init__([flatten, *_hidden(units, activation, seed)], **kwargs)
+        self.units, self.activation, self.seed = tuple(units), activation, seed
         self.background = background
 
     def call(self, inputs: Tensor) -> Tensor:
@@ -47,7 +48,9 @@ class DenseEncoder(Encoder):
         return inputs - self.background if self.background else inputs
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "background": self.background}
+        # Keras would record the constructor's arguments, but `VAE.suit` sets `background` later.
+        own = {"units": list(self.units), "activation": self.activation, "seed": self.seed}
+        return {**super().get_config(), **own, "background": self.background}
 
 
 @serializable

@@ -107,9 +107,14 @@ class VAE(keras.Model):
             )
 
     def suit(self, preprocessing: Preprocessing) -> None:
-        """Before any training: keep the data's preprocessing, and centre an `mlp` on its images."""
+        """Keep the data's preprocessing, and centre an untrained `mlp` on its images."""
         self.preprocessing = preprocessing
-        if self.architecture == "mlp" and isinstance(preprocessing, ImageScaling):
+        is_trained = self.compiled and int(ops.convert_to_numpy(self.optimizer.iterations)) > 0
+        if (
+            self.architecture == "mlp"
+            and isinstance(preprocessing, ImageScaling)
+            and not is_trained
+        ):
             self.encoder.background = preprocessing.background
 
     def infer(self, inputs: Tensor, training: bool = False) -> tuple[Tensor, Parameters]:

@@ -41,7 +41,7 @@ class ImageScaling(Preprocessing):
         customary = [top for top in (1, 255, 65535) if least >= 0 and top / 2 <= most <= top]
         high = customary[0] if customary else most
         low, some = min(least, 0), part.rows[:: math.ceil(len(part.rows) / _CHECKED_IMAGES)]
-        background = (np.median(part.data.inputs[some].astype(float)) - low) / (high - low)
+        background = (float(np.median(part.data.inputs[some])) - low) / (high - low)
         return cls(part.data.inputs.shape[1:], float(low), float(high), float(background))
 
     def load(self, source: Any, **options: Any) -> Dataset:
