@@ -22,7 +22,7 @@ _NOISE_SCALES = {
 def experiment(lab: Lab) -> None:
     lab.runs = lab.results / "runs" / "study"
     photographs, seeds = at_hand(lab, ["cifar10"]).items(), range(lab.seeds_given or 1)
-    wide = [Rankings(*case, "rankings", seed) for case in photographs for seed in seeds]
+    wide = [Rankings(*case, seed) for case in photographs for seed in seeds]
     separate = [Search(*case, "fondue", seed) for case in photographs for seed in seeds]
     noisy = [
         Search(name, None, "single", 0, noise_scale=scale)

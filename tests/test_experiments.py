@@ -12,7 +12,8 @@ from experiments.lab import writing
 from experiments.lab.sources import Source
 from experiments.reproduce_all import SCRIPTS
 from experiments.studies import cases, summary
-from fondue_tf import intrinsic_dimension, load_data
+from experiments.studies.searches import Search
+from fondue_tf import FondueError, Progress, intrinsic_dimension, load_data
 
 ROOT = Path(__file__).parent.parent
 
@@ -71,6 +72,13 @@ def test_a_generated_table_has_its_factors():
     table = cases.generate(3, 30, 3000, ("curved", "units"), seed=0)
     assert np.ptp(np.log10(table.std(axis=0))) > 4
     assert intrinsic_dimension(load_data(table, scale="standard")) == pytest.approx(3, abs=0.5)
+
+
+def test_a_grid_is_not_saved_with_other_sizes_than_those_around_the_answer(tmp_path):
+    grid = Search("wine", None, "grid", seed=0)
+    with pytest.raises(FondueError, match="sizes from `single`"):
+        grid.run(tmp_path, Progress())
+    assert grid.saved(tmp_path) is None
 
 
 def test_the_share_of_the_gain():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_wine
 
 from fondue_tf import (
     ModelConfig,
@@ -15,7 +16,7 @@ from fondue_tf import (
     load_run,
 )
 from fondue_tf.errors import DataError, FondueWarning
-from fondue_tf.records import Fit, Trial
+from fondue_tf.records import Fit, Trial, sentences
 from fondue_tf.records.progress import Progress
 from fondue_tf.search import budget
 from fondue_tf.search.outcome import Outcome
@@ -60,7 +61,17 @@ def test_single_widens_a_model_that_the_answer_fills():
 def test_variable_types_counts_the_active_latents(table):
     model = ModelConfig(hidden_units=64, noise_scale=0.2)
     result = find_latent_dim(table, method="variable_types", model=model, training=SHORT)
-    assert (result.status, result.latent_dim) == ("ok", 3)
+    assert (result.status, result.latent_dim, result.warnings) == ("ok", 3, ())
+
+
+def test_variable_types_warns_when_it_leaves_out_latents_in_use():
+    with pytest.warns(FondueWarning, match="may be too low. Add --keep_mixed"):
+        result = find_latent_dim(
+            load_wine().data, method="variable_types", model=SMALL, training=SHORT
+        )
+    assert result.latent_dim < result.informative_dim
+    assert "--keep_mixed" in result.warnings[-1]
+    assert "noise" not in " ".join(sentences.explanation(result))
 
 
 def test_latents_in_use_but_none_active_is_inconclusive_until_the_mixed_count(table):

@@ -1,7 +1,6 @@
 """The answer of `single` under two rankings of one wide model's latents."""
 
 import functools
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,7 @@ import numpy as np
 
 import fondue_tf
 from experiments.lab.jobs import remember
-from experiments.studies.searches import Search
+from experiments.studies.searches import CaseJob
 from fondue_tf import ModelConfig, Progress, TrainConfig
 from fondue_tf.records.presets import MAX_SAMPLES
 
@@ -23,12 +22,19 @@ _MOVED_ROWS = 200
 
 
 @dataclass(frozen=True)
-class Rankings(Search):
-    """A model three times as wide as the data's dimension, judged at each of `LENGTHS`."""
+class Rankings(CaseJob):
+    """A model as wide as that of `single`, judged at each of `LENGTHS`."""
+
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.key}-rankings-seed{self.seed}"
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
         from fondue_tf.dimension import usage
         from fondue_tf.evaluation.latents import represent
+        from fondue_tf.search.methods.single import first_width
 
         data = fondue_tf.load_data(self.load())
         rows = data.whole().sample(MAX_SAMPLES, self.seed).distinct()
@@ -36,7 +42,7 @@ class Rankings(Search):
 
         def judged(steps: int) -> dict[str, Any]:
             model = fondue_tf.train(
-                ModelConfig(math.ceil(3 * dimension), architecture="mlp"),
+                ModelConfig(first_width(dimension), architecture="mlp"),
                 data,
                 training=TrainConfig(steps=steps),
                 seed=self.seed,

@@ -11,31 +11,20 @@ from experiments.lab.jobs import Job
 from experiments.lab.session import Lab
 from experiments.lab.sources import Source
 from experiments.studies.cases import CASES
-from fondue_tf import ModelConfig, Progress, TrainConfig
+from fondue_tf import FondueError, ModelConfig, Progress, TrainConfig
 
 
 @dataclass(frozen=True)
-class Search(Job):
-    """With the default settings, apart from `mlp` throughout, and those given here."""
+class CaseJob(Job):
+    """A job on one of the study's datasets. Only a paper's has a source."""
 
     case: str
     source: Source | None
-    method: str
-    seed: int
-    sizes: tuple[int, ...] | None = None
-    steps: int | None = None
-    noise_scale: float | None = None
 
     @property
-    def name(self) -> str:
-        words = [self.source.key if self.source else self.case, self.method]
-        if self.noise_scale:
-            words.append(f"noise{self.noise_scale:g}")
-        return "-".join([*words, f"seed{self.seed}"])
-
-    @property
-    def trainings(self) -> int:
-        return len(self.sizes) if self.sizes else 4 if self.method == "fondue" else 1
+    def key(self) -> str:
+        """The start of its name."""
+        return self.source.key if self.source else self.case
 
     @property
     def data(self) -> str:
@@ -45,7 +34,31 @@ class Search(Job):
         make = CASES[self.case].make
         return self.source.data if self.source else make and make()
 
+
+@dataclass(frozen=True)
+class Search(CaseJob):
+    """With the default settings, apart from `mlp` throughout, and those given here."""
+
+    method: str
+    seed: int
+    sizes: tuple[int, ...] | None = None
+    steps: int | None = None
+    noise_scale: float | None = None
+
+    @property
+    def name(self) -> str:
+        noise = f"-noise{self.noise_scale:g}" if self.noise_scale else ""
+        return f"{self.key}-{self.method}{noise}-seed{self.seed}"
+
+    @property
+    def trainings(self) -> int:
+        return len(self.sizes) if self.sizes else 4 if self.method == "fondue" else 1
+
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
+        if self.method == "grid" and not self.sizes:
+            raise FondueError(
+                "It takes its sizes from `single`, which has failed. Mend that first."
+            )
         source, data = self.source, self.load()
         began = time.process_time()
         result = fondue_tf.find_latent_dim(

@@ -2,11 +2,10 @@
 
 from argparse import Namespace
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fondue_tf import backend, sweeps
-from fondue_tf.datasets import Dataset, load_data
+from fondue_tf.datasets import Dataset, cache, load_data
 from fondue_tf.datasets.labels import labels_of
 from fondue_tf.errors import warn
 from fondue_tf.outputs import targets
@@ -63,14 +62,14 @@ def report(args: Namespace, progress: Progress) -> Record:
 def prepare(args: Namespace, progress: Progress) -> Record:
     """`fondue prepare`."""
     data = jobs.read(vars(args), progress)
-    mapped = getattr(data.inputs, "filename", None)
+    entry = cache.entry_of(data)
     return PrepareResult(
         name=data.name,
         description=data.describe(),
         n_train=len(data),
         n_test=len(data.test) if data.test else 0,
         shape=data.inputs.shape[1:],
-        path=str(Path(mapped).parent) if mapped and Path(mapped).suffix == ".bin" else None,
+        path=str(entry) if entry else None,
     )
 
 

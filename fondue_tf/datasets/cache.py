@@ -23,6 +23,7 @@ from fondue_tf.errors import DataError, collect_warnings, warn, writing
 
 _VERSION = 1  # Raising it leaves old entries unused, and decodes again.
 _INDEX = "index.json"
+_PIXELS = ".bin"
 
 
 class Example(NamedTuple):
@@ -67,11 +68,17 @@ def cached(
     return _read(entry, name, repeat_warnings=False)
 
 
+def entry_of(data: Dataset) -> Path | None:
+    """The entry that holds a dataset's pixels, or None if they are in memory or the user's file."""
+    mapped = getattr(data.inputs, "filename", None)
+    return Path(mapped).parent if mapped and Path(mapped).suffix == _PIXELS else None
+
+
 def _write(folder: Path, name: str, build: Callable[[], Contents]) -> None:
     with collect_warnings() as warnings:
         contents = build()
         splits = {
-            split: _write_split(folder / f"{split}.bin", name, examples)
+            split: _write_split(folder / f"{split}{_PIXELS}", name, examples)
             for split, examples in contents.splits.items()
         }
     with (folder / _INDEX).open("w", encoding="utf-8") as file:
@@ -111,7 +118,7 @@ def _read(entry: Path, name: str, repeat_warnings: bool = True) -> Dataset:
     index = json.loads((entry / _INDEX).read_bytes())
 
     def read(split: str, test: Dataset | None = None) -> Dataset:
-        about, path = index["splits"][split], entry / f"{split}.bin"
+        about, path = index["splits"][split], entry / f"{split}{_PIXELS}"
         shape, dtype = tuple(about["shape"]), np.dtype(about["dtype"])
         if path.stat().st_size != math.prod(shape) * dtype.itemsize:
             raise ValueError(f"{path} has the wrong size")

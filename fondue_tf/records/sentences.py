@@ -12,6 +12,13 @@ Table: TypeAlias = tuple[list[str], list[list[str]]]
 
 NO_BOUND = "This loss is not a bound on the likelihood, and can't be compared with other models'."
 
+# Why a method's answer can leave out latents that are in use.
+_NOISY = (
+    "the last of them hold more noise than signal: they refine the reconstruction a little, and "
+    "add no dimension of their own"
+)
+_UNCOUNTED = {"variable_types": "this method counts them by their variance, and leaves some out"}
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -46,10 +53,8 @@ def explanation(result: SearchResult) -> list[str]:
             "method allows by design and which costs little."
         )
     elif in_use is not None and in_use > size:
-        said.append(
-            f"The model uses {in_use} latents, but the last of them hold more noise than signal: "
-            "they refine the reconstruction a little, and add no dimension of their own."
-        )
+        why = _UNCOUNTED.get(result.method or "", _NOISY)
+        said.append(f"The model uses {in_use} latents, but {why}.")
     return said
 
 

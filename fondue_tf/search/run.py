@@ -88,6 +88,7 @@ class Search:
         result = probing.result_of(
             found, problem.data_dimension, problem.max_gap, settings, stopped == "max_steps"
         )
+        _warn_of_uncounted(result, settings)
         earlier = sum(trial.seconds for trial in folder.earlier.trials) if folder.earlier else 0
         return dataclasses.replace(
             result,
@@ -120,6 +121,17 @@ class Search:
             own = RunFolder(folder.inside(files.seed_folder(seed)), "search", self.dataset, {})
             runs.append(self.run(own, {**shared, "seed": seed}, time.perf_counter()))
         return median_of(runs)
+
+
+def _warn_of_uncounted(result: SearchResult, settings: Mapping[str, Any]) -> None:
+    """Algorithm 3 drops every mixed latent, and on a small table most in use are mixed."""
+    drops_mixed = settings["method"] == "variable_types" and not settings.get("keep_mixed")
+    size, in_use = result.latent_dim or 0, result.informative_dim or 0
+    if drops_mixed and result.status == "ok" and size < in_use:
+        warn(
+            f"{in_use} latents are in use, and only {size} of them precise enough to count as "
+            "active, so the answer may be too low. Add --keep_mixed, or use --method=single."
+        )
 
 
 def median_of(runs: Sequence[SearchResult]) -> SearchResult:

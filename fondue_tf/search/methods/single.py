@@ -13,11 +13,15 @@ _LEAST_SPARE = 8
 _NEAR = 0.85  # An answer above this part of the width may have been squeezed by it.
 
 
+def first_width(data_dimension: float) -> int:
+    """The latents of the wide model, before any widening."""
+    return math.ceil(max(_WIDTH * data_dimension, data_dimension + _LEAST_SPARE))
+
+
 def search(candidates: Candidates, steps: int) -> Outcome:
     """The most latents, taken in order of mean KL, whose means and samples agree."""
     dimension, limit = candidates.problem.data_dimension, candidates.problem.max_dim
-    first = math.ceil(max(_WIDTH * dimension, dimension + _LEAST_SPARE))
-    width = max(candidates.sizes, default=min(first, limit))
+    width = max(candidates.sizes, default=min(first_width(dimension), limit))
     while True:
         examine = functools.partial(candidates.trial, steps=steps, model_dim=width)
         found = run_algorithm_1(examine, dimension, width)
