@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import distributed
 import numpy as np
@@ -13,9 +14,9 @@ import pandas as pd
 import psutil
 import pytest
 
-from fondue_tf import VAE, load_run, sweep
+from fondue_tf import VAE, Progress, load_run, sweep
 from fondue_tf.errors import ConfigError, RunWarning
-from fondue_tf.sweeps import cluster
+from fondue_tf.sweeps import Pool, cluster
 
 SPEC = """
 command = "train"
@@ -39,6 +40,13 @@ def spec(table, tmp_path, monkeypatch):
         return "spec.toml"
 
     return write
+
+
+@pytest.mark.parametrize(("count", "is_told"), [(5, False), (60, True)])
+def test_many_runs_in_one_process_are_told_how_to_keep_memory_flat(count, is_told):
+    progress = Mock(Progress)
+    list(Pool().run({str(n): bool for n in range(count)}, progress))
+    assert ("--workers" in progress.note.call_args_list[0].args[0]) == is_told
 
 
 def test_shards_share_one_table_and_a_rerun_does_nothing(fondue, spec, monkeypatch):

@@ -14,6 +14,8 @@ from fondue_tf.records.progress import Progress
 Task: TypeAlias = Callable[[Progress], object]
 T = TypeVar("T")
 
+_MANY = 50  # runs, whose XLA programs TensorFlow would keep in about a gigabyte
+
 
 @dataclass(frozen=True)
 class Pool:
@@ -64,6 +66,11 @@ class Pool:
         if self.workers or self.scheduler:
             ends = self._on_dask(tasks)
         else:
+            if len(tasks) > _MANY:
+                progress.note(
+                    f"Memory may grow with each of these {len(tasks):,} runs, in one process. "
+                    "With --workers, even if only 1, the process is replaced now and then."
+                )
             ends = ((name, attempt(task, progress)) for name, task in tasks.items())
         began = time.monotonic()
         for done, (name, error) in enumerate(ends, 1):
