@@ -108,6 +108,12 @@ def test_without_names_no_row_is_lost_or_added(read, content):
     np.testing.assert_array_equal(read(content, "T.TXT").inputs, VALUES)
 
 
+@pytest.mark.parametrize("top", ["a,b,c,d\n", '\ufeff"Made by us,\nfor you"\n"a\nx",b,c,d\n'])
+def test_a_file_large_enough_for_pandas_to_split(read, top):
+    data = read(f"{top}{BODY * 2000}Total,1,2,3\n")
+    np.testing.assert_array_equal(data.inputs, np.tile(VALUES, (2000, 1)))
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_an_accent_after_megabytes_of_ascii(read, encoding):
     content = "x,town\n" + "1.5,Oslo\n2.5,Bern\n" * 130_000 + "3.5,Malmö\n"

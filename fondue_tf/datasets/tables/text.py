@@ -57,7 +57,8 @@ def read_text(path: Path, options: ReadOptions) -> Dataset:
             f"{path} is not text in {options.encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it "
             "as UTF-8, or name its encoding, as in --encoding=cp932."
         )
-    file = _File(path, match.encoding)
+    # ASCII is UTF-8 too, and pandas reads only that in parallel.
+    file = _File(path, "utf_8" if match.encoding == "ascii" else match.encoding)
     try:
         separator = options.separator or _separator(file)
         head = list(itertools.islice(file.rows(separator), layout.HEAD_ROWS))
