@@ -20,13 +20,18 @@ _ROUNDS = flags.DEFINE_integer("rounds", 5, "Timings of each side, taken in turn
 
 
 def main(_: list[str]) -> None:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    given = dict(os.environ)  # The parts get none of this process's set-up.
+    backend.configure_process()
+    backend.load()
     versions = [f"{name} {importlib.metadata.version(name)}" for name in ("keras", backend.name())]
     print(f"{backend.describe_device()}; {', '.join(versions)}; medians of {_ROUNDS.value}")
     for part in _PARTS.value:
         print(flush=True)
-        module = f"experiments.benchmarks.{part}"
-        subprocess.run([sys.executable, "-m", module, str(_ROUNDS.value)], check=True)
+        command = [sys.executable, "-m", f"experiments.benchmarks.{part}", str(_ROUNDS.value)]
+        # TensorFlow's greetings would land in the middle of the tables.
+        done = subprocess.run(command, env=given, stderr=subprocess.PIPE, text=True, check=False)
+        if done.returncode:
+            sys.exit(f"{done.stderr}The part {part} failed, with exit code {done.returncode}.")
 
 
 if __name__ == "__main__":
