@@ -130,7 +130,8 @@ def _regular(
                 header=None,
                 skiprows=found.start,
                 skipinitialspace=True,
-                dtype={j: str for j in range(found.width) if j not in plain},
+                # Even an empty mapping makes pandas join its threads' pieces on one core.
+                dtype={j: str for j in range(found.width) if j not in plain} or None,
                 keep_default_na=False,
                 na_values={j: ["", "NA", "NaN", "nan"] for j in plain},
             )
