@@ -100,7 +100,7 @@ def test_disk_memory_and_device_exit_4(fondue, monkeypatch):
     code, _, err = fondue("train", "digits", "--run_dir=file/run")
     assert (code, "Can't write file/run" in err) == (4, True)
 
-    monkeypatch.setattr(backend, "gpu_names", list)
+    monkeypatch.setattr(backend.process, "gpu_names", list)
     code, _, err = fondue("dimension", "digits", "--device=gpu")
     assert (code, "finds no GPU" in err) == (4, True)
 

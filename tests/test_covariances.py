@@ -139,7 +139,7 @@ def test_a_projection_is_the_qr_of_its_normals(latent_dim, rank, run):
 
 @pytest.mark.parametrize("gpus", [[], ["A100"]])
 def test_a_gram_matrix_has_the_digits_of_float32(gpus, run, monkeypatch):
-    monkeypatch.setattr(backend, "gpu_names", lambda: gpus)
+    monkeypatch.setattr(backend.matrices, "gpu_names", lambda: gpus)
     matrices = np.random.default_rng(0).normal(size=(50, 40, 20)).astype("f")
     found = numpy(run(backend.gram)(ops.convert_to_tensor(matrices)))
     assert found.dtype == np.float32

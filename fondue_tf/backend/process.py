@@ -1,0 +1,71 @@
+"""The switches that apply to a whole process, which must be set before Keras is imported."""
+
+import contextlib
+import ctypes
+import logging
+import os
+import platform
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from fondue_tf.backend.devices import DEVICES, gpu_names, name
+from fondue_tf.errors import ResourceError, check_choice
+
+_state = {"quiet": False}
+
+
+def load() -> None:
+    """Import Keras and find the devices; in silence, if `configure_process` has asked for that."""
+    with _muted_stderr() if _state["quiet"] else contextlib.nullcontext():
+        gpu_names()
+    if _state["quiet"]:  # It mistakes several short trainings for needless retracing.
+        logging.getLogger("tensorflow").setLevel(logging.ERROR)
+    _state["quiet"] = False
+
+
+def configure_process(device: str = "auto") -> None:
+    """Set the process-wide switches. For programs only: call it before Keras is imported."""
+    check_choice("device", device, DEVICES)
+    os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+    # TensorFlow leaves oneDNN off on AMD processors, though its convolutions are faster there too.
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    _keep_freed_memory()
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # The same, for JAX.
+    if device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+        os.environ["JAX_PLATFORMS"] = "cpu"
+    _state["quiet"] = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
+    if device != "gpu":
+        return
+    load()
+    if not gpu_names():
+        raise ResourceError(
+            f"--device=gpu was asked for, but {name()} finds no GPU. Check that `nvidia-smi` lists "
+            "one and that CUDA_VISIBLE_DEVICES doesn't hide it, and install the `gpu` extra "
+            "(`make GPU=1 install`). Or pass --device=cpu."
+        )
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from handing a step's buffers back to the kernel, to be faulted in at the next."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, megabytes in ((trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(option, megabytes * 2**20)
+
+
+@contextlib.contextmanager
+def _muted_stderr() -> Iterator[None]:
+    """Drop what native code writes to stderr: TensorFlow greets before it reads its log level."""
+    sys.stderr.flush()
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as null:
+            os.dup2(null.fileno(), 2)
+            yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
