@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import functools
 import io
 import os
 import re
@@ -10,8 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fondue_tf.errors import ConfigError, check_choice, check_integer
+from fondue_tf.errors import ConfigError, check_integer
 from fondue_tf.records import limits
+from fondue_tf.records.options import integer, one_of, option, options_of
 from fondue_tf.records.progress import Progress
 
 # The options that each kind of source can use. Any other is refused, not ignored.
@@ -26,72 +28,6 @@ class TrainedOn(NamedTuple):
 
     columns: tuple[str, ...]
     id_column: str | None
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """See `load_data`. `trained` is set when the data is read for a trained model."""
-
-    split: str | None = None
-    key: str | None = None
-    scale: str | None = None
-    data_dir: str | os.PathLike | None = None
-    manual_dir: str | os.PathLike | None = None
-    image_size: Any = None
-    channels: int | None = None
-    shape: Any = None
-    columns: Any = None
-    exclude: Any = None
-    id_column: str | None = None
-    missing: str | None = None
-    na_values: Any = None
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header_row: int | None = None
-    sheet: str | None = None
-    trained: TrainedOn | None = None
-    progress: Progress = field(default_factory=Progress)
-
-    def __post_init__(self) -> None:
-        for name, value in self._given().items():
-            if name in _PARSERS:
-                object.__setattr__(self, name, _PARSERS[name](name, value))
-
-    def allow(self, source: str, *names: str) -> None:
-        """Refuse any option but these, since whoever gave it expects it to do something."""
-        if extra := [name for name in self._given() if name not in (*names, *_EVERYWHERE)]:
-            raise ConfigError(f"--{extra[0]} doesn't apply to {source}. Leave it out.")
-
-    def as_arguments(self, source: str) -> tuple[str, ...]:
-        """A source and these options, as the words of a command line."""
-        words = [f"./{source}" if source.startswith("-") else source]
-        for name, value in self._given().items():
-            if name not in ("trained", "progress"):
-                text = io.StringIO()
-                if isinstance(value, tuple):
-                    csv.writer(text, lineterminator="").writerow(value)
-                words.append(f"--{name}={text.getvalue() or value}")
-        return tuple(words)
-
-    @property
-    def folder(self) -> Path:
-        """Where prepared data is kept."""
-        return Path(
-            self.data_dir or os.environ.get("TFDS_DATA_DIR") or "data/prepared"
-        ).expanduser()
-
-    def _given(self) -> dict[str, Any]:
-        values = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
-        return {name: value for name, value in values.items() if value is not None}
-
-
-def _one_of(*choices: str) -> Any:
-    def parse(name: str, value: Any) -> str:
-        check_choice(name, value, choices)
-        return value
-
-    return parse
 
 
 def _names(name: str, value: Any) -> tuple[str, ...]:
@@ -132,17 +68,84 @@ def _separator(name: str, value: Any) -> str:
     return separator
 
 
-_PARSERS: dict[str, Any] = {
-    "channels": _channels,
-    "columns": _names,
-    "decimal": _one_of(".", ","),
-    "exclude": _names,
-    "header_row": lambda name, value: check_integer(name, value, 0),
-    "id_column": lambda name, value: str(value),
-    "image_size": _image_size,
-    "missing": _one_of("impute", "drop", "error"),
-    "na_values": _names,
-    "scale": _one_of("none", "standard"),
-    "separator": _separator,
-    "shape": lambda name, value: _sizes(name, value, (2, 3)),
-}
+def _shape(name: str, value: Any) -> tuple[int, ...]:
+    return _sizes(name, value, (2, 3))
+
+
+_images = functools.partial(option, None, section="images")
+_tables = functools.partial(option, None, section="tables")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """See `load_data`. `trained` is set when the data is read for a trained model."""
+
+    split: str | None = option(None, "train or test, to use only that part of the source")
+    key: str | None = option(None, "the array of an .npz (default: x, x_train or its only one)")
+    data_dir: str | os.PathLike | None = option(
+        None, "the cache (default: $TFDS_DATA_DIR or data/prepared)", metavar="DIR"
+    )
+    manual_dir: str | os.PathLike | None = option(
+        None, "raw files of a TFDS dataset that you have already", metavar="DIR"
+    )
+    image_size: Any = _images(
+        "scale to fit N×N or H,W, padding with black", _image_size, metavar="N"
+    )
+    channels: int | None = _images("1 for grey or 3 for colour", _channels)
+    shape: Any = _images("each row is a flat image of this shape", _shape, metavar="H,W[,C]")
+    columns: Any = _tables("the columns to use; none of these is set aside", _names, metavar="A,B")
+    exclude: Any = _tables("columns to leave out, such as a label", _names, metavar="A,B")
+    id_column: str | None = _tables("the column that names the rows", lambda _, value: str(value))
+    missing: str | None = _tables(
+        "impute, drop or error (default: impute; error for an array)",
+        one_of(("impute", "drop", "error")),
+    )
+    na_values: Any = _tables(
+        "more values that mark a missing cell, as in --na_values=-9999", _names, metavar="A,B"
+    )
+    scale: str | None = _tables("standard or none", one_of(("none", "standard")))
+    separator: str | None = _tables(
+        "a character, tab or space, if it is misjudged", _separator, metavar="CHAR"
+    )
+    decimal: str | None = _tables(
+        "the decimal mark, where the numbers don't show it", one_of((".", ",")), metavar="CHAR"
+    )
+    encoding: str | None = _tables("unless it is UTF-8, UTF-16 or Windows-1252")
+    header_row: int | None = _tables(
+        "the row of the names, or 0 for none, if it is misjudged", integer(0)
+    )
+    sheet: str | None = _tables("the sheet of a workbook")
+    trained: TrainedOn | None = None
+    progress: Progress = field(default_factory=Progress)
+
+    def __post_init__(self) -> None:
+        for name, declared in options_of(ReadOptions).items():
+            if declared.check and (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, declared.check(name, value))
+
+    def allow(self, source: str, *names: str) -> None:
+        """Refuse any option but these, since whoever gave it expects it to do something."""
+        if extra := [name for name in self._given() if name not in (*names, *_EVERYWHERE)]:
+            raise ConfigError(f"--{extra[0]} doesn't apply to {source}. Leave it out.")
+
+    def as_arguments(self, source: str) -> tuple[str, ...]:
+        """A source and these options, as the words of a command line."""
+        words = [f"./{source}" if source.startswith("-") else source]
+        for name, value in self._given().items():
+            if name not in ("trained", "progress"):
+                text = io.StringIO()
+                if isinstance(value, tuple):
+                    csv.writer(text, lineterminator="").writerow(value)
+                words.append(f"--{name}={text.getvalue() or value}")
+        return tuple(words)
+
+    @property
+    def folder(self) -> Path:
+        """Where prepared data is kept."""
+        return Path(
+            self.data_dir or os.environ.get("TFDS_DATA_DIR") or "data/prepared"
+        ).expanduser()
+
+    def _given(self) -> dict[str, Any]:
+        values = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
+        return {name: value for name, value in values.items() if value is not None}
