@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from fondue_tf import VAE, TrainConfig, evaluate, evaluation, intrinsic_dimension, models, train
-from fondue_tf.dimension import usage
+from fondue_tf.dimension import latent_statistics
 from fondue_tf.errors import BoundWarning, ConfigError, DataError
 
 RNG = np.random.default_rng(0)
@@ -85,7 +85,7 @@ def test_a_score_belongs_to_its_row_and_shows_the_odd_one():
 def test_variable_types():
     half = np.tile([0.01, 1.0], 50)
     columns = [np.full(100, value) for value in (0.01, 0.1, 0.5, 0.95, 1.05, 1.3)]
-    found = usage.variable_types(np.stack([*columns, half], axis=1).astype("f") - 1e-6)
+    found = latent_statistics.variable_types(np.stack([*columns, half], axis=1).astype("f") - 1e-6)
     assert found == {"active": 2, "mixed": 3, "passive": 2}
 
 

@@ -32,7 +32,7 @@ class Rankings(CaseJob):
         return f"{self.key}-rankings-seed{self.seed}"
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
-        from fondue_tf.dimension import usage
+        from fondue_tf.dimension import latent_statistics
         from fondue_tf.evaluation.latents import represent
         from fondue_tf.search.methods.single import first_width
 
@@ -50,12 +50,15 @@ class Rankings(CaseJob):
                 progress=progress,
             ).model
             mean, variance, sampled = represent(model, rows, self.seed)
-            kl, moved = usage.latent_kl(mean, variance), sensitivity(model, mean[:_MOVED_ROWS])
+            kl, moved = (
+                latent_statistics.latent_kl(mean, variance),
+                sensitivity(model, mean[:_MOVED_ROWS]),
+            )
             return {
                 "steps": steps,
                 "by_kl": _answer(mean, sampled, kl, dimension),
                 "by_sensitivity": _answer(mean, sampled, moved, dimension),
-                "in_use": usage.informative_dim(kl),
+                "in_use": latent_statistics.informative_dim(kl),
             }
 
         # One training goes on from length to length, so a rerun mustn't ask for an earlier one.

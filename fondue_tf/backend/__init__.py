@@ -17,7 +17,7 @@ from fondue_tf.backend.devices import (
     name,
     prefers_xla,
 )
-from fondue_tf.backend.matrices import adopt, aligned_zeros, gram, inner_products
+from fondue_tf.backend.matrices import aligned_zeros, gram, inner_products, to_device
 from fondue_tf.backend.process import configure_process, load
 
 __all__ = ["configure_process"]

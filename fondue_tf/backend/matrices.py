@@ -33,13 +33,13 @@ def gram(matrices: Tensor) -> Tensor:
 
 
 def aligned_zeros(rows: int, width: int) -> np.ndarray:
-    """A float32 matrix on a 64-byte boundary, for `adopt`."""
+    """A float32 matrix on a 64-byte boundary, for `to_device`."""
     memory = np.zeros(rows * width + 16, np.float32)
     start = -memory.ctypes.data % 64 // 4
     return memory[start : start + rows * width].reshape(rows, width)
 
 
-def adopt(array: np.ndarray) -> Tensor:
+def to_device(array: np.ndarray) -> Tensor:
     """Put a matrix from `aligned_zeros` on the device. On a CPU it is used in place."""
     if name() == "jax":
         import jax

@@ -87,7 +87,7 @@ def shortlist(points: Points, count: int) -> Shortlist:
     try:
         with _thread_pools().limit(limits=backend.cpu_count() // threads, user_api="blas"):
             host, norms = _centred(points, n_tiles, pool)
-            coordinates = backend.adopt(host)
+            coordinates = backend.to_device(host)
             tiles = [
                 _Tile(host[s], coordinates[s], ops.array(norms[s]), _int32(s.start // SLOTS))
                 for s in chunks(len(host), 1, TILE)
@@ -126,7 +126,9 @@ def _visit(
     """Offer `b`'s points to the slots of `a`'s (`rows`), and `a`'s to those of `b`'s."""
     if a.host.shape[1] > _BLAS_WIDTH and not backend.gpu_names():
         # For a tile on the diagonal, NumPy sees the symmetry and computes half.
-        products = backend.adopt(np.matmul(a.host, b.host.T, out=backend.aligned_zeros(TILE, TILE)))
+        products = backend.to_device(
+            np.matmul(a.host, b.host.T, out=backend.aligned_zeros(TILE, TILE))
+        )
     else:
         products = _products(a.coordinates, b.coordinates)
     return _offer(products, (a.norms, b.norms), (a.first_group, b.first_group), rows, columns, mask)

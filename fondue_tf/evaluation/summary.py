@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fondue_tf.dimension import usage
+from fondue_tf.dimension import latent_statistics
 from fondue_tf.errors import ConfigError, check_choice, check_integer, collect_warnings
 from fondue_tf.evaluation.downstream import downstream_f1
 from fondue_tf.evaluation.latents import represent
@@ -69,7 +69,7 @@ def evaluate(
             shown = progress or Progress()
             estimates = log_likelihoods(model, part, samples, seed, shown, from_prior)
         mean, variance, _ = represent(model, part.sample(_LATENT_ROWS, seed), seed, aligned=True)
-        latent_kl = usage.latent_kl(mean, variance) if is_bound else None
+        latent_kl = latent_statistics.latent_kl(mean, variance) if is_bound else None
         dimensions = layer_dimensions(model, part, seed=seed) if layers else None
     return Evaluation(
         loss=float(reconstruction.mean()) + kl,
@@ -82,8 +82,8 @@ def evaluate(
         importance_samples=0 if estimates is None else samples,
         proposal=proposal,
         n_samples=len(part.rows),
-        variable_types=usage.variable_types(variance),
-        informative_dim=None if latent_kl is None else usage.informative_dim(latent_kl),
+        variable_types=latent_statistics.variable_types(variance),
+        informative_dim=None if latent_kl is None else latent_statistics.informative_dim(latent_kl),
         latent_kl=None if latent_kl is None else tuple(latent_kl.tolist()),
         layer_dimensions=dimensions,
         macro_f1=macro_f1,

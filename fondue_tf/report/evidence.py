@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fondue_tf.dimension.usage import informative_dim
+from fondue_tf.dimension.latent_statistics import informative_dim
 from fondue_tf.records import Check, SearchResult, Trial
 from fondue_tf.report import charts
 from fondue_tf.report.page import Section

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fondue_tf.dimension import usage
+from fondue_tf.dimension import latent_statistics
 from fondue_tf.evaluation import latents
 from fondue_tf.evaluation.exhibits import exhibits
 from fondue_tf.evaluation.losses import guessing_loss, held_out_terms, loss_terms
@@ -61,7 +61,7 @@ class Candidates:
             if fit.loss is not None:
                 mean, _, sampled = self._encode(fit.latent_dim, steps)
                 if model_dim:
-                    leading = usage.ranking(np.array(fit.latent_kl))[:size]
+                    leading = latent_statistics.ranking(np.array(fit.latent_kl))[:size]
                     mean, sampled = mean[:, leading], sampled[:, leading]
                 estimate, max_gap = self.problem.estimate, self.problem.max_gap
                 trial = probing.judge(size, mean, sampled, estimate, max_gap, began)
@@ -140,13 +140,13 @@ class Candidates:
                 guessing_loss(model, problem.seen, on) for on in (problem.seen, problem.held_out)
             )
             mean, variance, _ = self._encode(size, steps)
-            kl = usage.latent_kl(mean, variance)
+            kl = latent_statistics.latent_kl(mean, variance)
             fit = dataclasses.replace(
                 fit,
                 loss=terms.loss,
-                informative_dim=usage.informative_dim(kl),
+                informative_dim=latent_statistics.informative_dim(kl),
                 latent_kl=tuple(kl.tolist()),
-                variable_types=usage.variable_types(variance),
+                variable_types=latent_statistics.variable_types(variance),
                 gain=self._guessing[0] - trainer.marks[str(steps)],
                 halfway_gain=self._guessing[0] - trainer.marks[str(steps // 2)],
                 held_out_gain=self._guessing[1] - terms.objective(model.beta),

@@ -9,7 +9,7 @@ import numpy as np
 
 from fondue_tf.datasets.arrays import as_numbers, read_npz
 from fondue_tf.datasets.options import ReadOptions
-from fondue_tf.dimension import usage
+from fondue_tf.dimension import latent_statistics
 from fondue_tf.dimension.measure import dimension_of
 from fondue_tf.dimension.registry import EstimatorLike, estimator_settings, make_estimator
 from fondue_tf.errors import DataError, FondueError, check_real, collect_warnings, warn
@@ -59,8 +59,8 @@ def diagnose(
     with collect_warnings() as warnings:
         mean, variance = _posteriors(mean, log_variance, max_samples, rng)
         sampled = mean + np.sqrt(variance) * rng.standard_normal(mean.shape)
-        kl = usage.latent_kl(mean, variance)
-        in_use, order = usage.informative_dim(kl), usage.ranking(kl)
+        kl = latent_statistics.latent_kl(mean, variance)
+        in_use, order = latent_statistics.informative_dim(kl), latent_statistics.ranking(kl)
         if data_dimension is None:
             dimension = max(dimension_of(mean, estimate), 1)
         else:
@@ -71,7 +71,9 @@ def diagnose(
             trial = probing.judge(size, *pair, estimate, threshold * dimension, time.perf_counter())
             return dataclasses.replace(trial, informative_dim=min(in_use, size), model_dim=len(kl))
 
-        fit = Fit(len(kl), 0, None, in_use, tuple(kl.tolist()), usage.variable_types(variance))
+        fit = Fit(
+            len(kl), 0, None, in_use, tuple(kl.tolist()), latent_statistics.variable_types(variance)
+        )
         found = probing.run_algorithm_1(examine, dimension, len(kl))._replace(fit=fit)
     return dataclasses.replace(
         probing.result_of(found, dimension, threshold * dimension, {}),

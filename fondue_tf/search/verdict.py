@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fondue_tf.dimension.usage import INFORMATIVE_KL
+from fondue_tf.dimension.latent_statistics import INFORMATIVE_KL
 from fondue_tf.records import Fit
 from fondue_tf.records.results import DIVERGED_ADVICE
 from fondue_tf.search.outcome import Outcome

@@ -12,7 +12,7 @@ import numpy as np
 from fondue_tf import backend, report
 from fondue_tf.datasets import preprocessing
 from fondue_tf.datasets.dataset import Part, check_datum_shape
-from fondue_tf.dimension import usage
+from fondue_tf.dimension import latent_statistics
 from fondue_tf.errors import ConfigError, RunError, collect_warnings
 from fondue_tf.evaluation import latents
 from fondue_tf.evaluation.exhibits import exhibits
@@ -107,7 +107,7 @@ def _conclude(
         evidence |= exhibits(model, held_out)
         if model.covariance.is_bound:
             shown = latents.represent(model, held_out.sample(_KL_ROWS, seed), seed, aligned=True)
-            evidence["latent_kl"] = usage.latent_kl(shown.mean, shown.variance)
+            evidence["latent_kl"] = latent_statistics.latent_kl(shown.mean, shown.variance)
     folder.add_evidence(evidence)
     if terms:
         folder.save(files.MODEL, model.save)
