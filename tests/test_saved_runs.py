@@ -11,6 +11,7 @@ from fondue_tf import (
     ModelConfig,
     Progress,
     TrainConfig,
+    evaluation,
     find_latent_dim,
     load_model,
     load_run,
@@ -18,7 +19,7 @@ from fondue_tf import (
     write_report,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.RunWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.FondueWarning")
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("saved/format_*")), ids=lambda p: p.name)
@@ -59,3 +60,30 @@ def test_a_projected_training_goes_on_from_its_checkpoint(saved):
 
 def test_a_sweep_opens(saved):
     assert "2 runs: 2 ok" in write_report(saved / "sweep").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("name", "source"), [("mixed", "mixed.csv"), ("image", "images.npy"), ("rp", "mixed.csv")]
+)
+def test_a_model_gives_the_outputs_that_it_gave_when_it_was_saved(saved, name, source, rounding):
+    model, data = load_model(saved / name), saved / source
+    found = {
+        "encode": model.encode(data),
+        "score": np.stack(evaluation.score(model, data), axis=1),
+        "reconstruct": model.reconstruct(data)[:8],
+        "sample": model.sample(4),
+    }
+    with np.load(saved / "outputs.npz") as then:
+        for use, values in found.items():
+            limit = max(rounding, 1e-4)
+            np.testing.assert_allclose(values, then[f"{name}_{use}"], rtol=limit, atol=limit)
+
+
+def test_a_killed_search_ends_like_the_one_that_was_left_alone(saved):
+    [finished] = (saved / "runs").iterdir()
+    alone, progress = load_run(finished).result, mock.Mock(Progress)
+    resumed = find_latent_dim(saved / "mixed.csv", run_dir=saved / "killed", progress=progress)
+    assert progress.advance.call_args_list[0].args[1] > 0
+    assert (resumed.status, resumed.method) == ("ok", alone.method)
+    assert (resumed.latent_dim, resumed.train_steps) == (alone.latent_dim, alone.train_steps)
+    assert resumed.fit.loss == pytest.approx(alone.fit.loss, rel=0.01)
