@@ -1,0 +1,65 @@
+"""The established ways to count a table's factors, each after the preparation a user would do."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from sklearn.decomposition import PCA, FactorAnalysis
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import KFold, cross_val_score
+
+
+def prepare(table: pd.DataFrame) -> np.ndarray:
+    """One-hot encode the text, standardise, and fill each missing value with its column's mean."""
+    numbers = pd.get_dummies(table, drop_first=True).astype(float)
+    numbers = numbers.loc[:, numbers.nunique() > 1]
+    filled = numbers.fillna(numbers.mean())
+    return ((filled - filled.mean()) / filled.std()).to_numpy()
+
+
+def parallel_analysis(table: pd.DataFrame, shuffles: int = 20) -> int:
+    """Count the leading components that beat the 95th percentile of shuffled columns (Horn)."""
+    values = prepare(table)
+    rng = np.random.default_rng(0)
+    chance = [np.linalg.svdvals(rng.permuted(values, axis=0)) for _ in range(shuffles)]
+    beats = np.linalg.svdvals(values) > np.quantile(chance, 0.95, axis=0)
+    return int(np.cumprod(beats).sum())
+
+
+def minka_pca(table: pd.DataFrame) -> int:
+    """Count the components by Minka's evidence, which never answers 0.
+
+    It needs at least as many rows as columns, so a wider table is transposed. Centring takes one
+    dimension from that, and so one row is left out. The columns get random signs, or else PCA
+    would take a factor that raises them all for a mean.
+    """
+    values = prepare(table)
+    if values.shape[0] <= values.shape[1]:
+        values = (values[1:] * np.random.default_rng(0).choice([-1, 1], values.shape[1])).T
+    return int(PCA("mle", svd_solver="full").fit(values).n_components_)
+
+
+def factor_analysis(table: pd.DataFrame, patience: int = 3) -> int:
+    """Count the factors whose model has the best likelihood over three folds.
+
+    The sizes go up from 0 until `patience` of them in a row bring no gain.
+    """
+    values = prepare(table)
+    folds = KFold(3, shuffle=True, random_state=0)
+    scores: list[float] = []
+    for size in range(min(values.shape[1], len(values) // 2)):
+        model = FactorAnalysis(size, tol=0.1, max_iter=100, random_state=0)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            scores.append(cross_val_score(model, values, cv=folds, error_score="raise").mean())
+        if size - np.argmax(scores) >= patience:
+            break
+    return int(np.argmax(scores))
+
+
+PEERS: dict[str, Callable[[pd.DataFrame], int]] = {
+    "parallel analysis": parallel_analysis,
+    "Minka's PCA": minka_pca,
+    "factor analysis": factor_analysis,
+}
