@@ -272,8 +272,7 @@ def test_litter_leaves_the_estimate_alone_unless_it_is_named(source):
     assert load_data(dirty, exclude="mass [kg],depth").columns == ("température", "price")
     with pytest.raises(DataError, match=r"no column 'prize', which --columns names. It has: 'temp"):
         load_data(dirty, columns=["prize"])
-    with pytest.raises(DataError, match="150 values in 'when', and the limit is 100"):
-        load_data(dirty, columns=["when"])
+    assert load_data(dirty, include="n").columns == (*NAMES, "n")
 
 
 def test_codes_for_gaps_are_warned_of_and_can_be_named(source):
@@ -289,7 +288,7 @@ def test_gaps_and_ids(read):
     frame = FRAME.astype(object).assign(id=[f"{i:03}" for i in range(N)])
     frame.iloc[[0, 5, 6], 1] = ["", "N/A", "#DIV/0!"]
     content = frame.to_csv(index=False)
-    with pytest.warns(DataWarning, match=r"Filled 3 missing values.* 3 in 'mass \[kg\]'"):
+    with pytest.warns(DataWarning, match=r"has 3 missing values.* 3 in 'mass \[kg\]'"):
         data = read(content)
     filled = preprocessing.fit(data.whole()).transform(data.inputs)
     assert filled[[0, 5, 6], 1].tolist() == [0, 0, 0]

@@ -48,7 +48,7 @@ def as_images(array: np.ndarray) -> np.ndarray:
     return array.transpose(0, 2, 3, 1) if _channels_first(array.shape) else array
 
 
-def refuse_gaps(data: Dataset) -> None:
+def refuse_missing(data: Dataset) -> None:
     """Refuse NaN and infinity in a bare array, where they are more often a fault than a gap."""
     remedy = "Correct them" if data.is_image else "Pass --missing=impute or --missing=drop for NaN"
     for part in filter(None, (data, data.test)):

@@ -38,6 +38,11 @@ class Dataset:
         na_values: The values that were read as gaps, besides the usual ones.
         arguments: The words of a command line that read the same data, if there are any.
         notes: What the reader did, in a few words each.
+        kinds: The kinds that the user gave to columns: `real`, `ordered` or `category`.
+        missing: What the user said to do with missing values, or None.
+        covariates: A table of the same rows, with the columns that a model is told.
+        is_counts: Whether the values are whole counts from a single-cell source.
+        totals: For such counts, the total of each row over all genes, kept or not.
     """
 
     inputs: np.ndarray
@@ -52,6 +57,11 @@ class Dataset:
     notes: tuple[str, ...] = ()
     na_values: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    missing: str | None = None
+    covariates: "Dataset | None" = None
+    is_counts: bool = False
+    totals: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -83,6 +93,8 @@ class Dataset:
         test = f", and {len(self.test):,} to test on" if self.test else ""
         notes = self.notes if self.columns else (self.inputs.dtype.name, *self.notes)
         notes += (f"ids from {self.id_column!r}",) if self.id_column else ()
+        if self.covariates and self.covariates.columns:
+            notes += (f"covariates {', '.join(map(repr, self.covariates.columns))}",)
         details = f" ({'; '.join(notes)})" if notes else ""
         return f"{self.name}: {len(self):,} {rows}{details}{test}"
 
@@ -96,6 +108,12 @@ class Dataset:
             digest.update(np.ascontiguousarray(block).data)
         if self.test:
             digest.update(self.test.fingerprint.encode())
+        if self.kinds:
+            digest.update(json.dumps(self.kinds, sort_keys=True).encode())
+        if self.covariates:
+            digest.update(f"covariates {self.covariates.fingerprint}".encode())
+        if self.totals is not None:
+            digest.update(np.ascontiguousarray(self.totals, np.float64).data)
         return digest.hexdigest()
 
     def whole(self) -> "Part":

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +49,9 @@ def load_data(
     header_row: int | None = None,
     sheet: str | None = None,
     progress: Progress | None = None,
+    include: Sequence[str | int] | None = None,
+    kinds: Mapping[str | int, str] | str | None = None,
+    covariates: Sequence[str | int] | None = None,
 ) -> Dataset:
     """Read data, without fitting anything to it or changing the source.
 
@@ -75,6 +78,9 @@ def load_data(
         header_row: The row of the names, counting from 1, or 0 for none, if it is misjudged.
         sheet: The sheet of a workbook that has several.
         progress: Told how the decoding is going.
+        include: Columns to use even if they look like ids, dates or free text.
+        kinds: `real`, `ordered` or `category`, for each column whose kind is misjudged.
+        covariates: Columns that the model is told and so need not encode, such as a batch.
 
     >>> load_data("digits")
     <Dataset digits: 1,797 images of 8×8×1 (uint8)>
@@ -90,6 +96,8 @@ def read(source: Any, options: ReadOptions) -> Dataset:
     if options.shape or options.image_size or options.channels:
         data = _reader("images.arrays:reshape")(data, options)
     arrays.check_shape(data.inputs.shape)
+    if options.missing:
+        data = dataclasses.replace(data, missing=options.missing)
     if isinstance(source, str | os.PathLike):
         data = dataclasses.replace(data, arguments=options.as_arguments(os.fspath(source)))
     if scale is None:
@@ -159,7 +167,7 @@ def _finish_array(data: Dataset, options: ReadOptions) -> Dataset:
         options.allow("images", *IMAGES, "key", "shape")
     if any(getattr(options, name) is not None for name in COLUMNS):
         return _reader("tables.frames:from_bare_array")(data, options)
-    arrays.refuse_gaps(data)
+    arrays.refuse_missing(data)
     return data
 
 

@@ -6,28 +6,47 @@ import functools
 import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fondue_tf.errors import ConfigError, check_integer
+from fondue_tf.errors import ConfigError, check_choice, check_integer
 from fondue_tf.records import limits
 from fondue_tf.records.options import integer, one_of, option, options_of
 from fondue_tf.records.progress import Progress
 
 # The options that each kind of source can use. Any other is refused, not ignored.
-COLUMNS = ("columns", "exclude", "id_column", "missing", "na_values")
+COLUMNS = (
+    "columns",
+    "exclude",
+    "id_column",
+    "missing",
+    "na_values",
+    "include",
+    "kinds",
+    "covariates",
+    "trained",
+)
 IMAGES = ("image_size", "channels")
-TABLE = (*COLUMNS, *IMAGES, "shape", "decimal", "trained")
+TABLE = (*COLUMNS, *IMAGES, "shape", "decimal")
+KINDS = ("real", "ordered", "category")
 _EVERYWHERE = ("split", "scale", "data_dir", "progress")
 
 
 class TrainedOn(NamedTuple):
-    """The table that a model was trained on. New data needs its columns, and may have its ids."""
+    """The table that a model was trained on. New data needs its columns, and may have its ids.
+
+    Attributes:
+        covariates: The names of its covariates, which new data needs too.
+        categories: The levels of each column or covariate that was a category. New data gets the
+            same codes, and its unseen values come after them.
+    """
 
     columns: tuple[str, ...]
     id_column: str | None
+    covariates: tuple[str, ...] = ()
+    categories: Mapping[str, Sequence[str]] | None = None
 
 
 def _names(name: str, value: Any) -> tuple[str, ...]:
@@ -35,6 +54,20 @@ def _names(name: str, value: Any) -> tuple[str, ...]:
     if isinstance(value, str):
         return tuple(next(csv.reader([value], skipinitialspace=True), ()))
     return tuple(map(str, value if hasattr(value, "__iter__") else [value]))
+
+
+def _kinds(name: str, value: Any) -> tuple[str, ...]:
+    """Accept a dict, or items of the form NAME:KIND. Return the items."""
+    if isinstance(value, Mapping):
+        value = [f"{column}:{kind}" for column, kind in value.items()]
+    items = []
+    for item in _names(name, value):
+        column, _, kind = item.rpartition(":")
+        if not column:
+            raise ConfigError(f"{name} must be like grade:ordered,site:category; got {item!r}.")
+        check_choice(f"The kind of {column!r}", kind.strip(), KINDS)
+        items.append(f"{column}:{kind.strip()}")
+    return tuple(items)
 
 
 def _sizes(name: str, value: Any, lengths: tuple[int, ...]) -> tuple[int, ...]:
@@ -95,6 +128,13 @@ class ReadOptions:
     shape: Any = _images("each row is a flat image of this shape", _shape, metavar="H,W[,C]")
     columns: Any = _tables("the columns to use; none of these is set aside", _names, metavar="A,B")
     exclude: Any = _tables("columns to leave out, such as a label", _names, metavar="A,B")
+    include: Any = _tables(
+        "columns to use even if they look like ids, dates or free text", _names, metavar="A,B"
+    )
+    kinds: Any = _tables("make a column real, ordered or category", _kinds, metavar="NAME:KIND,...")
+    covariates: Any = _tables(
+        "columns that the model is told and need not encode, such as a batch", _names, metavar="A,B"
+    )
     id_column: str | None = _tables("the column that names the rows", lambda _, value: str(value))
     missing: str | None = _tables(
         "impute, drop or error (default: impute; error for an array)",

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from fondue_tf.datasets.wording import as_cell
+from fondue_tf.datasets.strings import as_cell
 from fondue_tf.errors import listing, warn
 
 _ROW_GROUP_BYTES = 2**26

@@ -17,7 +17,7 @@ from fondue_tf.records import limits
 
 T = TypeVar("T")
 
-_LITTER = ("__macosx", "@eadir", "$recycle.bin", "system volume information", "__pycache__")
+_SYSTEM_FOLDERS = ("__macosx", "@eadir", "$recycle.bin", "system volume information", "__pycache__")
 _OTHER_IMAGES = (".gif", ".heic", ".heif", ".avif", ".dcm", ".svg", ".psd", ".ppm", ".pgm")
 
 
@@ -42,7 +42,7 @@ def read_folder(root: Path, options: ReadOptions) -> Dataset:
 
 
 def list_images(root: Path) -> list[str]:
-    """The relative paths of the image files, sorted, without hidden files and system litter."""
+    """The relative paths of the image files, sorted, without hidden files and system folders."""
     names: list[str] = []
     others: list[str] = []
     seen = set()
@@ -56,7 +56,9 @@ def list_images(root: Path) -> list[str]:
             subfolders.clear()
             continue
         seen.add(here.resolve())
-        subfolders[:] = sorted(s for s in subfolders if s[0] != "." and s.lower() not in _LITTER)
+        subfolders[:] = sorted(
+            s for s in subfolders if s[0] != "." and s.lower() not in _SYSTEM_FOLDERS
+        )
         prefix = "" if here == root else f"{here.relative_to(root).as_posix()}/"
         visible = [prefix + entry for entry in entries if entry[0] != "."]
         names += [name for name in visible if name.lower().endswith(files.SUFFIXES)]

@@ -13,7 +13,7 @@ from fondue_tf.datasets.dataset import Dataset, Part, check_datum_shape
 from fondue_tf.datasets.loading import has_column_names, read
 from fondue_tf.datasets.options import ReadOptions, TrainedOn
 from fondue_tf.datasets.preprocessing.base import Preprocessing, check_varies
-from fondue_tf.datasets.wording import category_key, tidy
+from fondue_tf.datasets.strings import category_key, normalize
 from fondue_tf.errors import ConfigError, DataError, listing, warn
 
 Levels = Sequence[Sequence[str]]
@@ -116,11 +116,11 @@ class TableScaling(Preprocessing):
         """The data with the training columns in their order, and their codes for categories."""
         if (found, data.levels) == (wanted, self.levels):
             return data
-        places = {tidy(name, as_name=True): place for place, name in enumerate(found)}
+        places = {normalize(name, as_name=True): place for place, name in enumerate(found)}
         places |= {name: place for place, name in enumerate(found)}
         inputs, categories = np.empty((len(data), len(wanted))), {}
         for target, name in enumerate(wanted):
-            place = places.get(name, places.get(tidy(name, as_name=True)))
+            place = places.get(name, places.get(normalize(name, as_name=True)))
             if place is None:
                 raise DataError(f"{data.name} has no column {name!r}, which the model needs.")
             values, theirs = data.inputs[:, place], data.categories.get(found[place])

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fondue_tf.datasets.wording import tidy
+from fondue_tf.datasets.strings import normalize
 from fondue_tf.errors import DataError
 
-GAPS = frozenset([
+MISSING_VALUES = frozenset([
     "", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "<na>", "\\n", "?", ".", "-",
     "--", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
 ])  # fmt: skip
@@ -52,8 +52,13 @@ class Column:
 
 def is_number(cell: str) -> bool:
     """Whether a cell holds a number, in any spelling."""
-    match = _NUMBER.fullmatch(tidy(cell))
+    match = _NUMBER.fullmatch(normalize(cell))
     return bool(match and _marks(match))
+
+
+def missing_among(words: Sequence[str]) -> frozenset[str]:
+    """Return what marks a missing value in a category with these normalized cells."""
+    return MISSING_VALUES - ({"none", "-", "--"} if "+" in words else {"none"})
 
 
 def as_text(series: pd.Series) -> pa.ChunkedArray:
@@ -112,7 +117,7 @@ def _marks(match: re.Match[str]) -> set[str]:
 
 
 def _proven_marks(cells: Sequence[str]) -> set[str]:
-    matches = filter(None, (_NUMBER.fullmatch(tidy(cell)) for cell in cells))
+    matches = filter(None, (_NUMBER.fullmatch(normalize(cell)) for cell in cells))
     return {mark for marks in map(_marks, matches) if len(marks) == 1 for mark in marks}
 
 
@@ -123,7 +128,7 @@ def _spelled_numbers(
     marks = marks if forced else _proven_marks(cells) or marks
     values, units = np.full(len(cells), np.nan), set()
     bad, doubtful = [], []
-    for place, cell in enumerate(map(tidy, cells)):
+    for place, cell in enumerate(map(normalize, cells)):
         if cell in gaps:
             continue
         match = _NUMBER.fullmatch(_TRUTHS.get(cell, cell))

@@ -49,7 +49,8 @@ def from_bare_array(data: Dataset, options: ReadOptions) -> Dataset:
     strict = dataclasses.replace(options, missing=options.missing or "error")
     table = assembly.assemble(columns, data.name, strict, screen=False, labels=data.labels)
     test = data.test and from_bare_array(data.test, options)
-    return dataclasses.replace(table, columns=None, test=test)
+    named = options.kinds or options.covariates or options.trained  # These go by a column's name.
+    return dataclasses.replace(table, columns=table.columns if named else None, test=test)
 
 
 def _column(name: str, series: pd.Series) -> Column:

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fondue_tf.datasets.tables.cells import GAPS, Column, is_number
-from fondue_tf.datasets.wording import tidy
+from fondue_tf.datasets.strings import normalize
+from fondue_tf.datasets.tables.cells import MISSING_VALUES, Column, is_number
 from fondue_tf.errors import DataError, warn
 from fondue_tf.records import limits
 
@@ -49,7 +49,11 @@ class Layout(NamedTuple):
 
 def is_blank(row: Row) -> bool:
     """Whether a row is empty, a rule, or a comment."""
-    comment = len(row) == 1 and row[0].lstrip().startswith("#") and tidy(row[0]) not in GAPS
+    comment = (
+        len(row) == 1
+        and row[0].lstrip().startswith("#")
+        and normalize(row[0]) not in MISSING_VALUES
+    )
     return comment or all(re.match(_RULE, cell) for cell in row)
 
 
@@ -117,7 +121,9 @@ def find_layout(head: Sequence[Row], header_row: int | None) -> Layout:
 
 def _balance(cells: Sequence[str]) -> int:
     """The numbers among some cells, less the text."""
-    return sum(1 if is_number(cell) else -1 for cell in cells if tidy(cell) not in GAPS)
+    return sum(
+        1 if is_number(cell) else -1 for cell in cells if normalize(cell) not in MISSING_VALUES
+    )
 
 
 def _are_numbered_names(first: Row, others: Sequence[Row]) -> bool:
@@ -215,10 +221,10 @@ def _row(body: list[pa.ChunkedArray], index: int) -> Row:
 def _footer(body: list[pa.ChunkedArray], index: int, layout: Layout) -> str | None:
     row = _row(body, index)
     filled = [j for j, cell in enumerate(row) if cell.strip()]
-    if not filled or is_number(row[filled[0]]) or tidy(row[filled[0]]) in GAPS:
+    if not filled or is_number(row[filled[0]]) or normalize(row[filled[0]]) in MISSING_VALUES:
         return None
     label = row[filled[0]]
-    if _SUMMARY.fullmatch(tidy(label)):  # unless it is a value of its column, like any other
+    if _SUMMARY.fullmatch(normalize(label)):  # unless it is a value of its column, like any other
         return None if pc.any(pc.equal(body[filled[0]][:index], label)).as_py() else "a summary"
     alone = len(filled) == 1 and len(layout.numeric) > 1
     return "a note" if alone and (" " in label.strip() or filled[0] in layout.numeric) else None

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -14,7 +15,7 @@ def as_cell(text: str) -> str:
     return f"'{text}" if runs else text
 
 
-def tidy(text: str, *, as_name: bool = False) -> str:
+def normalize(text: str, *, as_name: bool = False) -> str:
     """Text without the differences of case, width, spacing and accents' form that mean nothing.
 
     In the name of a column, spaces and underscores mean nothing either. Nor does the apostrophe
@@ -27,4 +28,21 @@ def tidy(text: str, *, as_name: bool = False) -> str:
 
 def category_key(text: str) -> str:
     """What makes two cells one category. `South.` is `south`."""
-    return tidy(text).removesuffix(".")
+    return normalize(text).removesuffix(".")
+
+
+def match_levels(cells: Sequence[str], levels: Sequence[str]) -> list[int | None]:
+    """Return the position of each cell among known categories, or None where it isn't one.
+
+    The exact spelling counts first. After that `South.` is `south`, and `2.0` is `2`.
+    """
+
+    def loose_key(text: str) -> str | float:
+        key = category_key(text)
+        return float(key) if _NUMBER.fullmatch(key) else key
+
+    exact = {level: code for code, level in enumerate(levels)}
+    loose: dict[str | float, int | None] = {}
+    for code, key in enumerate(map(loose_key, levels)):
+        loose[key] = None if key in loose else code
+    return [exact.get(cell.strip(), loose.get(loose_key(cell))) for cell in cells]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fondue_tf.datasets.tables.cells import SMALL_CATEGORY, Column
+from fondue_tf.records import limits
 
 ROW_NUMBERS, IDS, TIMESTAMPS = "row numbers", "ids", "timestamps"
 
@@ -22,6 +23,7 @@ _RECENT_DAYS = (38_000, 50_000)  # 2004 to 2036. A decade of these needs no name
 _CODES = (99, 999, 9999, 99999, 999999, 9999999, 999.9, 9999.9, 32767, 32768)
 _ENOUGH_ROWS = 20  # for a pattern to be no accident
 _GLANCE = 1_000
+_LONGEST_LEVEL = 50  # characters, on average. Longer ones are sentences.
 
 
 def in_numbers(column: Column, values: np.ndarray, position: int, has_header: bool) -> str | None:
@@ -52,18 +54,29 @@ def in_numbers(column: Column, values: np.ndarray, position: int, has_header: bo
     return None
 
 
-def in_text(column: Column, levels: Sequence[str], count: int) -> str | None:
-    """What kind of litter a column with these distinct values is; or None for a small category."""
+def in_text(column: Column, levels: Sequence[str], codes: np.ndarray) -> str | None:
+    """Say what a column of text is, or return None if it is a category to keep."""
     if len(levels) == 1:
         return "constant"
     if are_dates(levels):
         return TIMESTAMPS
+    count = len(codes)
     if len(levels) <= min(SMALL_CATEGORY, count / 2):
         return None
-    codes = len(levels) == count and not any(" " in level for level in levels[:_GLANCE])
-    if codes or _ID_NAME.fullmatch(_words(column.name)) or not column.named:
+    unique = len(levels) == count and not any(" " in level for level in levels[:_GLANCE])
+    if unique or _ID_NAME.fullmatch(_words(column.name)):
         return IDS
-    return f"free text or a large category ({len(levels):,} values)"
+    # The share of rows whose value occurs once is how often a new row would bring a new value.
+    repeats = count >= 5 * len(levels) and np.sum(np.bincount(codes.astype(int)) == 1) <= count / 20
+    short = np.mean([len(level) for level in levels[:_GLANCE]]) <= _LONGEST_LEVEL
+    if repeats and short and len(levels) <= limits.MAX_CATEGORIES:
+        return None
+    return f"free text or a large category ({len(levels):,} values)" if column.named else IDS
+
+
+def are_few_whole_numbers(values: np.ndarray) -> bool:
+    """Tell whether numbers could be the codes of a small category."""
+    return _are_whole(values) and len(np.unique(values)) <= SMALL_CATEGORY
 
 
 def are_dates(levels: Sequence[str]) -> bool:
@@ -71,7 +84,7 @@ def are_dates(levels: Sequence[str]) -> bool:
     return bool(np.mean([bool(_DATE.match(level)) for level in levels[:_GLANCE]]) > 0.8)
 
 
-def gap_codes(values: np.ndarray) -> list[float]:
+def missing_value_codes(values: np.ndarray) -> list[float]:
     """Values such as −9999 that stand far from all the others, and so probably mark gaps."""
     ends = [end for end in (values.min(), values.max()) if abs(end) in _CODES]
     others = values[~np.isin(values, ends)] if ends else values[:0]

@@ -1,0 +1,112 @@
+"""Finding the columns that the options, or a trained model, name."""
+
+import collections
+import contextlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.datasets.strings import normalize
+from fondue_tf.datasets.tables.cells import Column
+from fondue_tf.errors import ConfigError, DataError, listing
+
+
+class Selection(NamedTuple):
+    """The part that each column plays.
+
+    Attributes:
+        excluded: The columns that `exclude` names.
+        included: The names of the inputs that are never set aside.
+        kinds: The kinds that the user gave, by the column's own name.
+        levels: The categories that a trained model knows, by the column's own name.
+    """
+
+    inputs: list[Column]
+    covariates: list[Column]
+    id_column: Column | None
+    excluded: list[Column]
+    included: set[str]
+    kinds: dict[str, str]
+    levels: dict[str, tuple[str, ...]]
+
+
+def select(columns: list[Column], options: ReadOptions) -> Selection:
+    """Give each column its part. Columns with the same name get distinct ones."""
+    repeated = make_names_distinct(columns)
+    id_column = None
+    if options.id_column:
+        id_column = find([options.id_column], columns, "--id_column names")[0]
+    if options.trained:
+        return _for_model(columns, options, id_column, repeated)
+    covariates = find(options.covariates or (), columns, "--covariates names")
+    excluded = find(options.exclude or (), columns, "--exclude names")
+    included = find(options.include or (), columns, "--include names")
+    inputs = columns
+    if options.columns:
+        inputs = find([*options.columns, *(c.name for c in included)], columns, "--columns names")
+    left_out = {c.name for c in (*excluded, *covariates, id_column) if c}
+    if both := [c.name for c in included if c.name in left_out]:
+        raise ConfigError(f"--include names {both[0]!r}, which another option leaves out.")
+    pairs = (item.rpartition(":") for item in options.kinds or ())
+    kinds = {find([name], columns, "--kinds names")[0].name: kind for name, _, kind in pairs}
+    inputs = [column for column in inputs if column.name not in left_out]
+    forced = {*kinds, *(column.name for column in included)}
+    return Selection(inputs, covariates, id_column, excluded, forced, kinds, {})
+
+
+def _for_model(
+    columns: list[Column], options: ReadOptions, id_column: Column | None, repeated: dict[str, str]
+) -> Selection:
+    """Find a model's own columns. `exclude` changes nothing, as the others are ignored anyway."""
+    trained = options.trained
+    assert trained is not None
+    if trained.id_column and not id_column:
+        with contextlib.suppress(DataError):
+            id_column = find([trained.id_column], columns, "names the rows")[0]
+    names = (*trained.columns, *trained.covariates)
+    found = find(names, columns, "the model needs")
+    if len(found) < len(names):
+        raise DataError("One column stands for two of the model's. Name them as in training.")
+    needed = {column.name for column in found}
+    # A repeat that the model has too, under its distinct name, was there in training.
+    if unclear := [old for new, old in repeated.items() if old in needed and new not in needed]:
+        raise DataError(
+            f"The table has more than one column {unclear[0]!r}, which the model needs. Rename or "
+            "remove the others."
+        )
+    known = trained.categories or {}
+    levels = {c.name: tuple(known[n]) for n, c in zip(names, found, strict=True) if known.get(n)}
+    count = len(trained.columns)
+    return Selection(found[:count], found[count:], id_column, [], set(), {}, levels)
+
+
+def find(names: Sequence[str], columns: Sequence[Column], wanted_by: str) -> list[Column]:
+    """Return the columns of some names. Case, spaces and underscores count only where they must."""
+    exact = {column.name: column for column in columns}
+    loose = collections.defaultdict(list)
+    for column in columns if names else ():
+        loose[normalize(column.name, as_name=True)].append(column)
+    found = {}
+    for name in names:
+        matches = [exact[name]] if name in exact else loose[normalize(name, as_name=True)]
+        if len(matches) != 1:
+            raise DataError(
+                f"The table has no {'one ' if matches else ''}column {name!r}, which {wanted_by}. "
+                f"It has: {listing(list(map(repr, exact)), 30)}."
+            )
+        found[matches[0].name] = matches[0]
+    return list(found.values())
+
+
+def make_names_distinct(columns: list[Column]) -> dict[str, str]:
+    """Add its position to each repeated name. Return the old name for each new one."""
+    seen, renamed = set[str](), {}
+    # Named columns first: a header of 0, 1, 2 keeps its 0 beside an unnamed index.
+    for position, column in sorted(enumerate(columns), key=lambda pair: not pair[1].named):
+        old = column.name
+        while column.name in seen:
+            column.name += f".{position}"
+        seen.add(column.name)
+        if column.named and column.name != old:
+            renamed[column.name] = old
+    return renamed

@@ -1,0 +1,85 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from fondue_tf import load_data
+from fondue_tf.datasets.loading import read
+from fondue_tf.datasets.options import ReadOptions, TrainedOn
+from fondue_tf.errors import ConfigError, DataError
+
+pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
+
+RNG = np.random.default_rng(0)
+N = 60
+FRAME = pd.DataFrame(
+    {
+        "x": RNG.normal(size=N).round(3),
+        "Zip Code": RNG.choice([9, 10, 200], N),
+        "site": RNG.choice(["north", "south"], N),
+        "plate": RNG.integers(1, 4, N),
+    }
+)
+
+
+def spelled(data, name):
+    codes = data.inputs[:, data.columns.index(name)]
+    return [None if np.isnan(code) else data.categories[name][int(code)] for code in codes]
+
+
+@pytest.mark.parametrize(
+    "kinds", ["zip_code:category,plate:ordered", {"zip code": "category", "plate": "ordered"}]
+)
+def test_kinds_override_what_a_column_looks_like(kinds):
+    data = load_data(FRAME, kinds=kinds)
+    assert data.kinds == {"Zip Code": "category", "plate": "ordered"}
+    assert data.categories["Zip Code"] == ("9", "10", "200")
+    assert spelled(data, "Zip Code") == FRAME["Zip Code"].astype(str).tolist()
+    assert load_data(FRAME, kinds="x:ordered").fingerprint != load_data(FRAME).fingerprint
+
+
+def test_a_kind_that_cannot_apply_is_refused():
+    with pytest.raises(DataError, match="makes 'site' real, but it holds text"):
+        load_data(FRAME, kinds="site:real")
+    with pytest.raises(ConfigError, match="Did you mean 'category'"):
+        load_data(FRAME, kinds="site:categorical")
+    with pytest.raises(DataError, match="no column 'y', which --kinds names"):
+        load_data(FRAME, kinds="y:real")
+
+
+def test_covariates_are_a_table_of_the_same_rows():
+    frame = FRAME.assign(x=FRAME.x.mask(FRAME.index == 3))
+    data = load_data(frame, covariates="site,plate", missing="drop")
+    assert (data.columns, data.missing) == (("x", "Zip Code"), "drop")
+    assert spelled(data.covariates, "site") == frame.site.drop(3).tolist()
+    assert data.covariates.categories["plate"] == ("1", "2", "3")
+    assert data.fingerprint != load_data(frame, exclude="site,plate", missing="drop").fingerprint
+    assert not load_data(frame, covariates="plate", kinds="plate:real").covariates.categories
+
+
+def test_new_data_gets_the_codes_of_training():
+    levels = {"zip": ("9", "10"), "gene": ("AA", "Aa", "aa"), "site": ("north", "south")}
+    trained = TrainedOn(("zip", "gene"), None, ("site",), levels)
+    new = pd.DataFrame(
+        {"SITE": ["South", "east", ""], "gene": ["aa", "Aa", "NA"], "zip": [10.0, 7, None]}
+    )
+    data = read(new, ReadOptions(trained=trained, exclude="label"))
+    np.testing.assert_array_equal(data.inputs, [[1, 2], [2, 1], [np.nan, np.nan]])
+    assert data.categories == {"zip": ("9", "10", "7"), "gene": levels["gene"]}
+    assert spelled(data.covariates, "SITE") == ["south", "east", None]
+    with pytest.raises(DataError, match="more than one column 'zip'"):
+        read(pd.concat([new, new.zip], axis=1), ReadOptions(trained=trained))
+
+
+def test_a_large_category_is_kept_but_ids_and_free_text_are_not():
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame(
+        {
+            "town": [f"town {i}" for i in rng.integers(0, 300, 4000)],
+            "patient_id": [f"P{i}" for i in rng.integers(0, 300, 4000)],
+            "remark": [f"seen {i} times" if i < 400 else "fine" for i in range(4000)],
+            "street": [f"street {i}" for i in rng.integers(0, 600, 4000)],
+        }
+    )
+    assert load_data(frame).columns == ("town",)
+    with pytest.raises(DataError, match="values in 'street', and the limit is 500"):
+        load_data(frame, include="street")
