@@ -178,7 +178,7 @@ def spectra(rng: Generator, factors: int) -> np.ndarray:
     """Make spectra of three peaks. Their heights vary, and so does the place of the middle one."""
     axis = np.linspace(0, 1, 100)
     heights = rng.uniform(0.5, 1.5, (factors - 1, 1500, 1))
-    places = [0.25, rng.uniform(0.42, 0.58, (1500, 1)), 0.75]
+    places: list[float | np.ndarray] = [0.25, rng.uniform(0.42, 0.58, (1500, 1)), 0.75]
     peaks = [np.exp(-0.5 * ((axis - place) / 0.07) ** 2) for place in places]
     values = sum(height * peak for height, peak in zip(heights, peaks, strict=True))
     return values + rng.normal(0, 0.02, (1500, 100))
