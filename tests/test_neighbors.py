@@ -1,11 +1,15 @@
+import functools
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from keras import ops
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from fondue_tf import backend
-from fondue_tf.dimension import exact, kernels, nearest_neighbors
+from fondue_tf.dimension import exact, nearest_neighbors, one_program, shortlists
 from fondue_tf.errors import DataError
 
 
@@ -17,7 +21,8 @@ def brute_force(data, k):
 
 def assert_exact(data, k=20, *, as_float=None, unit=1.0):
     found = nearest_neighbors(data, k)
-    truth = np.asarray(data if as_float is None else as_float, np.float64).reshape(len(data), -1)
+    truth = np.asarray(data if as_float is None else as_float, np.float64)
+    truth = truth.reshape(len(truth), -1)
     expected, matrix = brute_force(truth[found.rows], k)
     np.testing.assert_allclose(found.distances / unit, expected, rtol=2e-5)
     np.testing.assert_allclose(np.take_along_axis(matrix, found.indices, 1), expected, rtol=2e-5)
@@ -60,10 +65,23 @@ HARD = {
     "float16": lambda n: (normal(n, 8) * 1e4).astype(np.float16),
     "big-endian, by columns": lambda n: np.asfortranarray(normal(n, 8).astype(">f4")),
 }
-SIZES = pytest.mark.parametrize("n", [300, 2300], ids=["float64", "compiled"])
 
 
-@SIZES
+@pytest.fixture
+def gpu(monkeypatch):
+    """Sends every search to the GPU's program, on whatever device there is."""
+    monkeypatch.setattr(exact, "uses_gpu", lambda n_rows, *_: n_rows > 1000)
+    monkeypatch.setattr(one_program, "LEAST_WIDTH", 40)  # A CPU is slow to multiply the padding.
+
+
+@pytest.fixture(params=["float64", "numpy", "one program"])
+def n(request):
+    """The rows that make a search take each of its paths."""
+    if request.param == "one program":
+        request.getfixturevalue("gpu")
+    return {"float64": 300, "numpy": 2300, "one program": 1300}[request.param]
+
+
 @pytest.mark.parametrize("kind", HARD)
 def test_agrees_with_brute_force(kind, n):
     data = HARD[kind](n)
@@ -72,7 +90,6 @@ def test_agrees_with_brute_force(kind, n):
     np.testing.assert_array_equal(data, before)
 
 
-@SIZES
 @pytest.mark.parametrize(
     ("unit", "dtype"), [(1e-200, "f8"), (1e200, "f8"), (2e-30, "f4"), (2e37, "f4")]
 )
@@ -81,21 +98,20 @@ def test_any_scale(unit, dtype, n):
     assert_exact(data, as_float=data.astype(float) / unit, unit=unit)
 
 
-@SIZES
 @pytest.mark.parametrize("offset", [np.int64(-(2**62)), np.uint64(2**63)])
 def test_integers_too_large_for_a_float(offset, n):
     small = np.random.default_rng(0).integers(0, 500, (n, 5))
     assert assert_exact(small.astype(offset.dtype) + offset, as_float=small).n_duplicates == 0
 
 
-@pytest.mark.parametrize("k", [1, 60, 250])
+@pytest.mark.parametrize("k", [1, 60, 256, 600])
 def test_any_k(k):
-    assert_exact(normal(1500, 6), k)
+    assert_exact(normal(2100, 6), k)
 
 
 @given(
     seed=st.integers(0, 2**16),
-    n=st.sampled_from([25, 400, 1001, 1700]),
+    n=st.sampled_from([25, 400, 1001, 2100]),
     width=st.integers(1, 64),
     offset=st.sampled_from([0, 1e3, 1e7]),
     apart=st.sampled_from([0, 10, 1e4]),
@@ -119,41 +135,122 @@ def redone(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["plain", "wide", "offset", "ties on integers", "binary"])
-def test_ordinary_data_stays_on_the_compiled_path(kind, redone):
-    data = HARD[kind](2300)
-    nearest_neighbors(data)
-    # Narrow rows are cheap to redo, so their slots are sized to lose up to one in a hundred.
-    assert sum(redone) <= (23 if data.shape[1] <= 64 else 5)
+def test_ordinary_data_keeps_its_shortlists(kind, redone):
+    nearest_neighbors(HARD[kind](2300))
+    assert sum(redone) <= 5
 
 
-def test_neighbours_crowded_into_one_slot_are_still_found(redone):
-    data = normal(2300, 5)
-    order = np.random.default_rng(0).permutation(len(data))  # the search's own shuffle
-    data[order[:: kernels.SLOTS]] *= 0.05
-    assert_exact(data)
-    assert sum(redone) >= 2300 // kernels.SLOTS
+def test_ties_are_settled_in_the_same_way_with_any_number_of_threads(monkeypatch):
+    data = HARD["binary"](4200)
+    usual = nearest_neighbors(data).indices
+    monkeypatch.setattr(backend, "cpu_count", lambda: 5)
+    np.testing.assert_array_equal(nearest_neighbors(data).indices, usual)
 
 
-@pytest.mark.skipif(backend.name() != "tensorflow", reason="counts TensorFlow's traces")
-def test_latent_sizes_share_one_compilation(monkeypatch):
-    import tensorflow as tf
-
-    nearest_neighbors(normal(1500, 2))
-    monkeypatch.setattr(tf, "function", lambda *_, **__: pytest.fail("compiled again"))
-    for n, width in [(1500, 3), (1495, 17), (1500, 64)]:
-        assert nearest_neighbors(normal(n, width)).distances.shape == (n, 20)
-
-
-def test_a_failing_kernel_raises_rather_than_hangs(monkeypatch):
-    def fail(*_):
+def test_an_error_in_a_thread_is_raised(monkeypatch):
+    def fail(*_, **__):
         raise MemoryError
 
-    monkeypatch.setattr(kernels, "_visit", fail)
+    monkeypatch.setattr(shortlists._Tile, "offer", fail)
     with pytest.raises(MemoryError):
         nearest_neighbors(normal(4500, 3))
 
 
-@SIZES
+@pytest.mark.parametrize(
+    ("shape", "loaded", "expected"),
+    [
+        ((10_000, 768), True, True),
+        ((10_000, 64), True, False),
+        ((10_000, 768), False, False),
+        ((100_000, 768), False, True),
+    ],
+)
+def test_a_gpu_is_used_where_it_saves_time(monkeypatch, shape, loaded, expected):
+    monkeypatch.setattr(backend, "is_loaded", lambda: loaded)
+    monkeypatch.setattr(backend, "nvidia_cards", lambda: ["A100"])
+    monkeypatch.setattr(backend, "gpu_names", lambda: ["A100"])
+    assert exact.uses_gpu(*shape, 20) == expected
+    monkeypatch.setattr(backend, "gpu_names", list)
+    assert not exact.uses_gpu(*shape, 20)
+
+
+@pytest.fixture
+def programs(gpu, monkeypatch):
+    """The shapes for which the GPU's program is traced, starting from none."""
+    traced, smallest = [], one_program._smallest
+
+    def counting(values, count):
+        traced.append(tuple(values.shape))
+        return smallest(values, count)
+
+    monkeypatch.setattr(one_program, "_smallest", counting)
+    monkeypatch.setattr(one_program, "_program", functools.cache(one_program._program.__wrapped__))
+    return traced
+
+
+def test_all_latent_sizes_share_one_compilation(programs):
+    nearest_neighbors(normal(1300, 2))
+    first = len(programs)
+    with_duplicates = normal(1300, 40).astype("f")[np.arange(1300) % 1010]
+    for data in (normal(1295, 17).astype("f"), with_duplicates):
+        assert_exact(data)
+    assert len(programs) == first > 0
+
+
+@pytest.mark.parametrize("on_device", [False, True])
+def test_clean_data_needs_no_pass_on_the_host(gpu, monkeypatch, on_device):
+    monkeypatch.setattr("fondue_tf.dimension.neighbors.as_points", None)
+    data = (normal(1300, 30) + 50).astype("f").reshape(-1, 5, 6)
+    assert_exact(ops.convert_to_tensor(data) if on_device else data, as_float=data)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_the_gpu_path_refuses_values_that_are_not_finite(gpu, value):
+    data = normal(1300, 5).astype("f")
+    data[7, 2] = value
+    with pytest.raises(DataError, match="first at row 7, column 2"):
+        nearest_neighbors(ops.convert_to_tensor(data))
+
+
+def test_tf32_and_blocks_change_no_neighbour(programs, monkeypatch, redone):
+    def truncated(values):
+        return ops.view(ops.bitwise_and(ops.view(values, "int32"), -(2**13)), "float32")
+
+    def tf32(left, right):
+        return backend.inner_products(truncated(left), truncated(right))
+
+    monkeypatch.setattr(one_program, "_fast_products", tf32)
+    monkeypatch.setattr(one_program, "_BLOCK_VALUES", 600_000)
+    # TF32 can rank the neighbours of the first. In the second it would pick the wrong ones.
+    for data in (normal(1300, 30), clusters(1300, 1, 20)):
+        assert_exact(data.astype("f"))
+    assert (programs[0], sum(redone)) == ((512, 1536), 0)
+
+
+def counts(n, width, density, seed=0):
+    rng = np.random.default_rng(seed)
+    return sparse.csr_array(rng.poisson(3, (n, width)) * (rng.random((n, width)) < density))
+
+
+SPARSE = {
+    "counts": lambda: counts(400, 900, 0.01),
+    "full and empty columns": lambda: counts(400, 300, np.linspace(0, 1, 300) ** 9).tocoo(),
+    "yes or no": lambda: sparse.csc_matrix(counts(400, 900, 0.005) > 0),
+    "an offset": lambda: sparse.hstack([normal(400, 1) + 1e9, counts(400, 200, 0.02) * 0.1]),
+    "far clusters": lambda: sparse.block_diag([normal(25, 3, i) + 1e7 for i in range(16)]),
+    "unsigned": lambda: counts(400, 200, 0.02).astype(np.uint8),
+}
+
+
+@pytest.mark.parametrize("kind", SPARSE)
+def test_a_sparse_matrix_has_the_neighbours_of_its_dense_form(kind):
+    matrix = sparse.vstack([SPARSE[kind](), SPARSE[kind]().tocsr()[:5]])
+    dense = matrix.toarray()
+    found = assert_exact(matrix, as_float=dense)
+    np.testing.assert_array_equal(found.rows, np.sort(np.unique(dense, True, axis=0)[1]))
+    np.testing.assert_array_equal(matrix.toarray(), dense)
+
+
 @pytest.mark.parametrize("copies", [1, 50])
 @pytest.mark.parametrize("twin", ["exact", "last place"])
 def test_duplicates_are_dropped_and_counted(twin, copies, n):
@@ -184,6 +281,8 @@ def poisoned(value):
         (poisoned(np.nan), "NaN, first at row 7, column 2"),
         (poisoned(-np.inf), "infinity, first at row 7, column 2"),
         (np.ones((50, 3)), "constant"),
+        (sparse.csr_array(poisoned(np.nan)), "NaN, first at row 7, column 2"),
+        (sparse.csr_array((50, 3)), "constant"),
         (np.tile(normal(20, 3), (9, 1)), "Too few distinct rows.* 20 among its 180"),
         (np.empty((0, 3)), "empty"),
         (normal(50, 3).astype(complex), "real numbers"),

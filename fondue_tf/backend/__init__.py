@@ -13,11 +13,14 @@ from fondue_tf.backend.devices import (
     cpu_count,
     describe_device,
     gpu_names,
+    is_loaded,
     is_out_of_memory,
     name,
+    nvidia_cards,
     prefers_xla,
+    unused_gpu_warning,
 )
-from fondue_tf.backend.matrices import aligned_zeros, gram, inner_products, to_device
+from fondue_tf.backend.matrices import gram, inner_products, is_tensor
 from fondue_tf.backend.process import configure_process, load
 
 __all__ = ["configure_process"]

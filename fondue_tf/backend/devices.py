@@ -1,8 +1,11 @@
-"""Which backend and hardware do the work."""
+"""Finds out which backend and hardware do the work."""
 
 import functools
 import os
 import platform
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,7 +17,7 @@ OUT_OF_MEMORY = "Out of memory. Lower --batch_size or --max_samples, or use smal
 
 
 def name() -> str:
-    """The Keras backend in use: `tensorflow` or `jax`."""
+    """Return the Keras backend in use: `tensorflow` or `jax`."""
     import keras
 
     return str(keras.backend.backend())
@@ -22,7 +25,7 @@ def name() -> str:
 
 @functools.cache
 def gpu_names() -> list[str]:
-    """The GPUs that the backend can use."""
+    """List the GPUs that the backend can use."""
     if name() == "jax":
         import jax
 
@@ -34,26 +37,71 @@ def gpu_names() -> list[str]:
 
 
 def prefers_xla(convolutional: bool) -> bool:
-    """Whether XLA is the fastest path for a network. On a CPU its convolutions lose to oneDNN's."""
+    """Say whether XLA is the fastest path for a network. On a CPU, oneDNN convolves faster."""
     return not convolutional or name() == "jax" or bool(gpu_names())
 
 
 def cores() -> list[int]:
-    """The cores that this process may run on."""
+    """List the cores that this process may run on."""
     if hasattr(os, "sched_getaffinity"):
         return sorted(os.sched_getaffinity(0))
     return list(range(os.cpu_count() or 1))
 
 
 def cpu_count() -> int:
-    """How many those are."""
+    """Count the cores that this process may run on."""
     return len(cores())
 
 
+def is_loaded() -> bool:
+    """Say whether Keras has been imported, so that using the backend costs no more seconds."""
+    return "keras" in sys.modules
+
+
+def nvidia_cards() -> list[str]:
+    """List the NVIDIA cards that the driver shows, without importing the backend.
+
+    The list is empty if `CUDA_VISIBLE_DEVICES` hides them all, as `--device=cpu` does.
+    """
+    program = shutil.which("nvidia-smi")
+    first_visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip()
+    if not program or not first_visible.startswith((*"0123456789", "GPU-", "MIG-")):
+        return []
+    command = [program, "--query-gpu=name", "--format=csv,noheader"]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True)
+    except (OSError, subprocess.SubprocessError):  # A login node has the program but no driver.
+        return []
+    return [line.strip() for line in done.stdout.splitlines() if line.strip()]
+
+
+def unused_gpu_warning() -> str | None:
+    """Return a warning with the remedy if the machine has a card that the backend can't load."""
+    if gpu_names() or not (cards := nvidia_cards()):
+        return None
+    if name() == "jax":
+        remedy = "Install JAX's CUDA build: pip install 'jax[cuda12]'."
+    elif sys.platform == "win32":
+        remedy = "TensorFlow has no GPU support on Windows itself: run fondue under WSL 2."
+    else:
+        remedy = (
+            "Install the CUDA libraries: pip install 'fondue_tf[gpu]', or `make GPU=1 install`. If "
+            "they are installed, run with TF_CPP_MIN_LOG_LEVEL=0 to see why they don't load."
+        )
+    return (
+        f"This machine has a GPU ({cards[0]}), but {name()} can't use it, so the work runs on the "
+        f"CPU. {remedy} To use the CPU without this warning, pass --device=cpu."
+    )
+
+
 @functools.cache
-def describe_device() -> str:
-    """The hardware that does the work, such as `AMD EPYC, 2 cores`."""
-    if gpus := gpu_names():
+def describe_device(*, gpu: bool = True) -> str:
+    """Name the hardware that does the work, such as `NVIDIA A100` or `AMD EPYC, 2 cores`.
+
+    Args:
+        gpu: Pass False for work that NumPy did. That names the processor, and imports no backend.
+    """
+    if gpu and (gpus := gpu_names()):
         return gpus[0]
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
@@ -63,9 +111,11 @@ def describe_device() -> str:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Whether an error says that the host or the device ran out of memory."""
+    """Say whether an error means that the host or the device ran out of memory."""
     return (
         isinstance(error, MemoryError)
         or type(error).__name__ == "ResourceExhaustedError"
         or "RESOURCE_EXHAUSTED" in str(error)
+        # TensorFlow says this when a copy to the GPU finds no room.
+        or "Dst tensor is not initialized" in str(error)
     )

@@ -1,12 +1,19 @@
-"""Matrix products in full precision, and matrices that the device uses without a copy."""
+"""Recognises tensors, and multiplies them in full precision where a GPU would round to TF32."""
 
-import numpy as np
+from fondue_tf.backend.devices import Tensor, gpu_names, is_loaded, name
 
-from fondue_tf.backend.devices import Tensor, gpu_names, name
+
+def is_tensor(value: object) -> bool:
+    """Say whether a value is a dense tensor of the backend, without importing the backend."""
+    if not is_loaded():
+        return False
+    import keras
+
+    return keras.ops.is_tensor(value) and not hasattr(value, "indices")
 
 
 def inner_products(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right.T` under XLA in full float32, where a recent GPU would round to TF32."""
+    """Compute `left @ right.T` in full float32. Call it only inside a compiled function."""
     if name() == "jax":
         import jax
 
@@ -20,7 +27,7 @@ def inner_products(left: Tensor, right: Tensor) -> Tensor:
 
 
 def gram(matrices: Tensor) -> Tensor:
-    """AᵀA for each matrix of a batch, compiled or not, and never rounded to TF32."""
+    """Compute AᵀA for each matrix of a batch, compiled or not, and never rounded to TF32."""
     if name() == "jax":
         import jax
 
@@ -30,21 +37,3 @@ def gram(matrices: Tensor) -> Tensor:
     # Outside XLA, TensorFlow can turn TF32 off only for the whole process.
     exact = tf.cast(matrices, "float64" if gpu_names() else "float32")
     return tf.cast(tf.matmul(exact, exact, transpose_a=True), "float32")
-
-
-def aligned_zeros(rows: int, width: int) -> np.ndarray:
-    """A float32 matrix on a 64-byte boundary, for `to_device`."""
-    memory = np.zeros(rows * width + 16, np.float32)
-    start = -memory.ctypes.data % 64 // 4
-    return memory[start : start + rows * width].reshape(rows, width)
-
-
-def to_device(array: np.ndarray) -> Tensor:
-    """Put a matrix from `aligned_zeros` on the device. On a CPU it is used in place."""
-    if name() == "jax":
-        import jax
-
-        return jax.device_put(array)
-    import tensorflow as tf
-
-    return tf.identity(tf.experimental.dlpack.from_dlpack(array.__dlpack__()))

@@ -1,28 +1,42 @@
-"""Exact nearest neighbours: keep the float32 shortlists that must be right, and redo the rest."""
-
-import math
+"""Finds exact neighbours: keeps the float32 shortlists that must be right, and redoes the rest."""
 
 import numpy as np
 
 from fondue_tf import backend
 from fondue_tf.datasets.blocks import chunks
+from fondue_tf.dimension import shortlists
 from fondue_tf.dimension.points import Points
+from fondue_tf.dimension.shortlists import Shortlist, rounding_error
 
-_MAX_COMPILED_NEIGHBORS = 200  # beyond this the slots grow too deep to pay
-_MAX_UNCOMPILED_POINTS = 1_000  # so few take less time than importing Keras does
+_MAX_FLOAT64_POINTS = 1_000  # So few take milliseconds either way.
+_MAX_SHORTLISTED = 500
 _BLOCK_VALUES = 2**22
+_TIE = 1e-9  # Squared distances that differ by less than this fraction count as equal.
+
+# Work is counted in multiply-adds. Choosing among the distances costs as much as 128 columns do.
+_WORTH_COMPILING = 3e10
+_WORTH_IMPORTING = 3e12
+
+
+def uses_gpu(n_rows: int, n_features: int, k: int) -> bool:
+    """Say whether a search of this size goes to a GPU. A small one ends sooner in NumPy."""
+    work = n_rows**2 * (n_features + 128)
+    if n_rows <= _MAX_FLOAT64_POINTS or k > _MAX_SHORTLISTED or work < _WORTH_COMPILING:
+        return False
+    if not backend.is_loaded() and (work < _WORTH_IMPORTING or not backend.nvidia_cards()):
+        return False
+    backend.load()
+    return bool(backend.gpu_names())
 
 
 def search(points: Points, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each point's `k` nearest others, as sorted scaled distances and as indices."""
+    """Find each point's `k` nearest others, as sorted scaled distances and as indices."""
     n = len(points)
-    if n <= _MAX_UNCOMPILED_POINTS or k > _MAX_COMPILED_NEIGHBORS:
+    if n <= _MAX_FLOAT64_POINTS or k > _MAX_SHORTLISTED or points.is_sparse:
         squared, indices = _search_float64(points, np.arange(n), k)
         return np.sqrt(squared), indices
-    backend.load()
-    from fondue_tf.dimension import kernels
 
-    found = kernels.shortlist(points, k + 1)
+    found = _shortlist(points, k)
     listed, norms = found.squared.astype(np.float64), found.norms.astype(np.float64)
     listed[found.indices == np.arange(n)[:, None]] = np.inf
 
@@ -39,7 +53,7 @@ def search(points: Points, k: int) -> tuple[np.ndarray, np.ndarray]:
     # error of its product. On whole numbers it would be nearer by 1 at least, so ties are safe.
     last = squared[:, -1]
     reach = np.minimum((norms**0.5 + last**0.5) ** 2, norms.max())
-    error = _rounding(points.width, np.float32) * (norms + reach) + 1e-30
+    error = rounding_error(points.width, np.float32) * (norms + reach) + 1e-30
     step = points.scale**2 if points.are_integers() else 0.0
     unsure = np.flatnonzero(last - step + error >= found.floor)
     # Sorting by norm gathers each tight cluster into blocks of its own.
@@ -48,17 +62,17 @@ def search(points: Points, k: int) -> tuple[np.ndarray, np.ndarray]:
     return np.sqrt(squared), indices
 
 
-def _rounding(width: int, dtype: type[np.floating]) -> float:
-    """A bound on the error of |a|² + |b|² − 2a·b, relative to |a|² + |b|².
+def _shortlist(points: Points, k: int) -> Shortlist:
+    if not uses_gpu(points.n_rows, points.n_features, k):
+        return shortlists.shortlist(points, k + 1)  # Each point is on its own list.
+    from fondue_tf.dimension import one_program
 
-    It is the worst case up to 64 columns. Beyond, it grows as the square root of the length of the
-    sum, as rounding errors do (Higham and Mary, 2019), with a margin of eight.
-    """
-    return (min(width, 8 * math.sqrt(width)) + 12) * float(np.finfo(dtype).eps) / 2
+    coordinates, _ = shortlists.centred(points)
+    return one_program.shortlist(coordinates, k, rows=points.n_rows, centre=False)[0]
 
 
 def _smallest(values: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """The `k` smallest values of each row, in order, and their places."""
+    """Return the `k` smallest values of each row, in order, and their places."""
     places = np.argsort(values, axis=1, kind="stable")[:, :k]
     return np.take_along_axis(values, places, axis=1), places
 
@@ -66,24 +80,22 @@ def _smallest(values: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
 def _search_float64(points: Points, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Search by float64 products, then take from differences every distance that might count."""
     squared, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
-    rounding = _rounding(points.width, np.float64)
+    rounding = rounding_error(points.width, np.float64)
     # At most half the matrix at once, so that even a small search never holds all of it.
     budget = min(_BLOCK_VALUES, len(points) ** 2 // 2)
     for block in chunks(len(queries), max(len(points), points.width), budget):
         own = queries[block]
-        centre = points.centre(own)
-        near = points.take(own) - centre
-        lower, norms = np.empty((len(own), len(points))), np.empty(len(points))
-        for part in chunks(len(points), points.n_features, _BLOCK_VALUES // 8):
-            others = points.take(part) - centre
-            lower[:, part] = -2 * near @ others.T
-            norms[part] = np.vecdot(others, others)
+        lower, norms = points.products(own)
         both = norms[own, None] + norms
+        lower *= -2
         lower += (1 - rounding) * both
         lower[np.arange(len(own)), own] = np.inf
         upper = lower + 2 * rounding * both
-        upper.partition(k - 1, axis=1)
-        rows, candidates = np.nonzero(lower <= upper[:, k - 1, None])
+        nearest = np.argpartition(upper, k - 1, axis=1)[:, :k]
+        # A point that could at best tie with the k-th is left out, as there may be thousands.
+        might_count = lower < (1 - _TIE) * np.take_along_axis(upper, nearest[:, -1:], axis=1)
+        np.put_along_axis(might_count, nearest, True, axis=1)
+        rows, candidates = np.nonzero(might_count)
         exact = points.squared_distances(own[rows], candidates)
         starts = np.searchsorted(rows, np.arange(len(own)))
         best = np.lexsort((exact, rows))[starts[:, None] + np.arange(k)]

@@ -1,20 +1,22 @@
-"""One neighbour search, for every estimator and every k."""
+"""Finds the nearest neighbours once, for every estimator and every k."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
+from fondue_tf import backend
 from fondue_tf.datasets.blocks import chunks
 from fondue_tf.dimension import exact
-from fondue_tf.dimension.points import Points
+from fondue_tf.dimension.points import Points, as_points, check_row_count
 from fondue_tf.errors import TooFewPointsError, check_integer
 
 # Rows closer than this fraction of their 20th neighbour's distance differ only by rounding.
 _TWIN_RATIO = 1e-5
 _TWIN_REFERENCE = 20
+
+_EXACT_IN_FLOAT32 = ("float32", "float16", "uint8", "int8", "int16", "bool")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,8 @@ def nearest_neighbors(data: Any, n_neighbors: int = 20) -> Neighbors:
     """Find each distinct row's nearest neighbours, exactly, without an N×N matrix.
 
     Args:
-        data: An array with one point for each index of its first axis.
+        data: An array or tensor with one point for each index of its first axis, or a SciPy
+            sparse matrix, which stays sparse.
         n_neighbors: How many neighbours to find.
 
     Raises:
@@ -51,8 +54,10 @@ def nearest_neighbors(data: Any, n_neighbors: int = 20) -> Neighbors:
     ([[1.0, 3.0], [1.0, 2.0], [2.0, 3.0]], 1)
     """
     k = check_integer("n_neighbors", n_neighbors)
-    points = Points(data)
-    # Sorted or periodic rows would crowd their neighbours into few of the kernel's slots.
+    if found := _search_clean_data_on_gpu(data, k):
+        return found
+    points = as_points(data)
+    # In random order, a tile's nearest points are a fair guide to those of the other tiles.
     points = points.subset(np.random.default_rng(0).permutation(len(points)))
     while True:
         if len(points) <= k:
@@ -77,8 +82,40 @@ def nearest_neighbors(data: Any, n_neighbors: int = 20) -> Neighbors:
     )
 
 
+def _search_clean_data_on_gpu(data: Any, k: int) -> Neighbors | None:
+    """Search on a GPU with no pass over the data on the host, which would take most of the time.
+
+    Returns None if there is no GPU, or if the result shows that the data needs the host's checks:
+    it has duplicates, values that aren't finite, or distances that float32 can't rank.
+    """
+    if not isinstance(data, np.ndarray) and not backend.is_tensor(data):
+        return None
+    dtype = getattr(data.dtype, "name", None)
+    shape, wanted = tuple(data.shape), max(k, _TWIN_REFERENCE)
+    if dtype not in _EXACT_IN_FLOAT32 or not shape or 0 in shape:
+        return None
+    n_rows, n_features = shape[0], math.prod(shape[1:])
+    check_row_count(n_rows)
+    if not exact.uses_gpu(n_rows, n_features, wanted):
+        return None
+    from fondue_tf.dimension import one_program
+
+    if isinstance(data, np.ndarray):
+        data = data.astype(dtype, copy=False)  # In the machine's byte order.
+    found, sure = one_program.shortlist(data, wanted, rows=n_rows, centre=True)
+    if not sure:
+        return None
+    distances = np.sqrt(found.squared[:, :wanted], dtype=np.float64)
+    reference = distances[:, _TWIN_REFERENCE - 1]
+    has_specks = reference.min() <= 2 * _TWIN_RATIO * math.sqrt(found.norms.max())
+    if has_specks or (distances[:, 0] <= _TWIN_RATIO * reference).any():
+        return None
+    indices = found.indices[:, :k].astype(np.intp)
+    return Neighbors(distances[:, :k], indices, np.arange(n_rows), n_features, n_duplicates=0)
+
+
 def _without_twins(points: Points, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """The points left when each group that differs only by rounding keeps its first row."""
+    """List the points left when each group that differs only by rounding keeps its first row."""
     tolerance = _TWIN_RATIO * distances[:, -1]
     # A row with very many twins has only twins for neighbours. They are a speck beside the data's
     # range, which is about 1 here, and within a few last places of one another.
@@ -87,6 +124,12 @@ def _without_twins(points: Points, distances: np.ndarray, indices: np.ndarray) -
         rounding = 4 * points.epsilon * np.linalg.norm(points.take(specks[part]), axis=1)
         tolerance[specks[part]] = np.maximum(tolerance[specks[part]], rounding)
     rows, places = np.nonzero(distances <= tolerance[:, None])
+    if not rows.size:
+        return np.arange(len(points))
+    # Imported only now, since it takes longer than a small search does.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     links = coo_array((np.ones(len(rows)), (rows, indices[rows, places])), (len(points),) * 2)
     _, groups = connected_components(links, directed=False)
     order = np.argsort(points.rows)

@@ -1,4 +1,4 @@
-"""The rows of a neighbour search: checked, made distinct, and brought to unit scale."""
+"""Checks the rows of a neighbour search, makes them distinct, and brings them to unit scale."""
 
 import copy
 import math
@@ -27,8 +27,10 @@ class Points:
         epsilon: The relative rounding of the array's type; 0 for integers.
     """
 
+    is_sparse = False
+
     def __init__(self, data: Any) -> None:
-        matrix = _as_matrix(data)
+        matrix = as_matrix(data)
         self.n_rows, self.n_features = matrix.shape
         low, high = matrix.min(axis=0), matrix.max(axis=0)
         if not (np.isfinite(low).all() and np.isfinite(high).all()):
@@ -38,10 +40,7 @@ class Points:
             matrix, low, high = ((part - low).view(np.uint64) for part in (matrix, low, high))
         varies = high > low
         if not varies.any():
-            raise TooFewPointsError(
-                f"The data is constant: all {self.n_rows:,} rows are the same, so it has no "
-                "dimension to estimate. Check that the right array or columns were given."
-            )
+            raise constant_data_error(self.n_rows)
         self.width = int(varies.sum())
         half_range = (high.astype(np.float64) / 2 - low.astype(np.float64) / 2).max()
         self.scale = 2.0 ** -max(math.frexp(half_range)[1], -1000)
@@ -54,25 +53,39 @@ class Points:
         return len(self.rows)
 
     def take(self, index: np.ndarray | slice) -> np.ndarray:
-        """The scaled coordinates of some points, as a new float64 array."""
+        """Return the scaled coordinates of some points, as a new float64 array."""
         block = self._matrix[self.rows[index]]
         if self._columns is not None:
             block = block.take(self._columns, axis=-1)
         return np.multiply(block, self.scale, dtype=np.float64)
 
     def subset(self, index: np.ndarray) -> "Points":
-        """The same view, of some of the points."""
+        """Return the same view, of some of the points."""
         points = copy.copy(self)
         points.rows = self.rows[index]
         return points
 
     def centre(self, index: np.ndarray) -> np.ndarray:
-        """A place amid some points. Medians of a few, so that no outlier drags it away."""
+        """Find a place amid some points, from medians so that no outlier drags it away."""
         sample = self.take(index[:: math.ceil(len(index) / _CENTRE_ROWS)])
         return np.sort(sample, axis=0)[len(sample) // 2]
 
+    def products(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Multiply some points with all, in float64, and also return all their squared norms.
+
+        The origin is put amid the queries, which keeps the rounding small.
+        """
+        centre = self.centre(queries)
+        near = self.take(queries) - centre
+        products, norms = np.empty((len(queries), len(self))), np.empty(len(self))
+        for part in chunks(len(self), self.n_features, 2**19):
+            others = self.take(part) - centre
+            products[:, part] = near @ others.T
+            norms[part] = np.vecdot(others, others)
+        return products, norms
+
     def squared_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """The scaled squared distance of each pair of points, from float64 differences."""
+        """Measure the scaled squared distance of each pair of points, from float64 differences."""
         squared = np.empty(len(first))
         for part in chunks(len(first), self.n_features):
             difference = self.take(first[part]) - self.take(second[part])
@@ -80,18 +93,42 @@ class Points:
         return squared
 
     def are_integers(self) -> bool:
-        """Whether every value is a whole number, whatever type holds it."""
+        """Say whether every value is a whole number, whatever type holds it."""
         return self.epsilon == 0 or all((np.rint(b) == b).all() for b in blocks(self._matrix))
 
 
-def _as_matrix(data: Any) -> np.ndarray:
+def as_points(data: Any) -> Points:
+    """Check an array or a SciPy sparse matrix, and return its distinct rows."""
+    if not hasattr(data, "tocsr"):
+        return Points(data)
+    from fondue_tf.dimension.sparse_points import SparsePoints
+
+    return SparsePoints(data)
+
+
+def as_matrix(data: Any) -> np.ndarray:
+    """Return the data as real numbers, with one row for each point."""
     array = as_numbers(data)
-    limits.check_limit(len(array), limits.MAX_POINTS, "points", "Use a random sample of them.")
+    check_row_count(len(array))
     return np.ascontiguousarray(array.reshape(len(array), -1))
 
 
+def check_row_count(count: int) -> None:
+    """Refuse more points than a search can take."""
+    limits.check_limit(count, limits.MAX_POINTS, "points", "Use a random sample of them.")
+
+
+def constant_data_error(n_rows: int) -> TooFewPointsError:
+    """Make the error for data with one distinct row."""
+    cause = f"is constant: all {n_rows:,} rows are the same" if n_rows > 1 else "is one sample"
+    return TooFewPointsError(
+        f"The data {cause}, so it has no dimension to estimate. Check that the right array or "
+        "columns were given."
+    )
+
+
 def _distinct_rows(matrix: np.ndarray) -> np.ndarray:
-    """The first row of each set of identical ones. `np.unique` would copy the matrix twice."""
+    """Find the first row of each set of identical ones. `np.unique` would copy the matrix twice."""
     records = matrix.view(np.dtype((np.void, matrix.shape[1] * matrix.itemsize))).ravel()
     order = np.argsort(records, kind="stable")
     first = order[np.searchsorted(records, records, sorter=order)]

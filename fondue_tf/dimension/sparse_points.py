@@ -1,0 +1,89 @@
+"""Holds the rows of a sparse matrix for a neighbour search, without making the matrix dense."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fondue_tf.datasets.arrays import as_numbers
+from fondue_tf.datasets.blocks import chunks
+from fondue_tf.dimension.points import Points, check_row_count, constant_data_error
+from fondue_tf.errors import DataError
+
+_DENSE_VALUES = 2**25  # 256 MB of float64.
+_DENSE_SHARE = 0.03  # BLAS multiplies a column that is fuller than this faster than SciPy does.
+
+
+class SparsePoints(Points):
+    """The distinct rows of a SciPy matrix. Only its fullest columns, up to 256 MB, become dense."""
+
+    is_sparse = True
+
+    def __init__(self, data: Any) -> None:
+        as_numbers(np.zeros(min(data.shape), data.dtype))  # Refuses an empty or complex matrix.
+        self.n_rows, self.n_features = data.shape
+        check_row_count(self.n_rows)
+        matrix = sparse.csr_array(data, dtype=np.float64, copy=True)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        _check_finite(matrix)
+        self.rows = _distinct_rows(matrix)
+        if len(self.rows) == 1:
+            raise constant_data_error(self.n_rows)
+        self.epsilon = float(np.finfo(data.dtype).eps) if data.dtype.kind == "f" else 0.0
+
+        filled = np.bincount(matrix.indices, minlength=self.n_features)
+        order = np.argsort(-filled, kind="stable")
+        count = min(np.sum(filled > _DENSE_SHARE * self.n_rows), _DENSE_VALUES // self.n_rows)
+        self._matrix = matrix
+        self._dense, self._sparse = matrix[:, order[:count]].toarray(), matrix[:, order[count:]]
+        self._dense -= np.median(self._dense[:: math.ceil(self.n_rows / 63)], axis=0)
+        extremes = (self._dense.max(initial=0), self._dense.min(initial=0))
+        largest = max(*np.abs(extremes), np.abs(self._sparse.data).max(initial=0))
+        self.scale = 2.0 ** -max(math.frexp(largest)[1], -1000)
+        for values in (matrix.data, self._dense, self._sparse.data):
+            values *= self.scale
+        self._transposed = self._sparse.T.tocsr()
+        self._norms = np.vecdot(self._dense, self._dense) + _squared_norms(self._sparse)
+        self.width = int(count + np.diff(self._sparse.indptr).max())
+
+    def take(self, index: np.ndarray | slice) -> np.ndarray:
+        return self._matrix[self.rows[index]].toarray()
+
+    def products(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        own = self.rows[queries]
+        products = (self._sparse[own] @ self._transposed).toarray()
+        products += self._dense[own] @ self._dense.T
+        return products.take(self.rows, axis=1), self._norms[self.rows]
+
+    def squared_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        squared = np.empty(len(first))
+        for part in chunks(len(first), self.width, 2**21):
+            left, right = (self._matrix[self.rows[index[part]]] for index in (first, second))
+            squared[part] = _squared_norms(left - right)
+        return squared
+
+
+def _squared_norms(matrix: Any) -> np.ndarray:
+    return matrix.power(2).sum(axis=1)
+
+
+def _check_finite(matrix: Any) -> None:
+    bad = np.flatnonzero(~np.isfinite(matrix.data))
+    if bad.size:
+        kind = "NaN" if np.isnan(matrix.data[bad[0]]) else "infinity"
+        row = np.searchsorted(matrix.indptr, bad[0], side="right") - 1
+        raise DataError(
+            f"The data contains {kind}, first at row {row}, column {matrix.indices[bad[0]]} "
+            "(counting from 0). Drop those rows or fill in the values."
+        )
+
+
+def _distinct_rows(matrix: Any) -> np.ndarray:
+    """Find the first row of each set of identical ones."""
+    first: dict[bytes, int] = {}
+    for row in range(matrix.shape[0]):
+        part = slice(*matrix.indptr[row : row + 2])
+        first.setdefault(matrix.indices[part].tobytes() + matrix.data[part].tobytes(), row)
+    return np.array(list(first.values()))
