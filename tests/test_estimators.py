@@ -1,11 +1,14 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import optimize, special
 from sklearn.base import clone
+from sklearn.utils.estimator_checks import check_estimator
 
 from fondue_tf import intrinsic_dimension, load_data
-from fondue_tf.dimension import MLE, TwoNN, estimate_dimension, nearest_neighbors
+from fondue_tf.dimension import GRIDE, MLE, TwoNN, estimate_dimension, nearest_neighbors
 from fondue_tf.errors import ConfigError, DataError, DataWarning
 
 
@@ -47,6 +50,55 @@ def test_twonn_is_exact_on_pareto_quantiles(discard_fraction):
     ratios = np.append((1 - np.arange(1, 100) / 100) ** (-1 / 7), 50)
     logs = np.log(np.stack([np.ones(100), ratios], axis=1))
     assert TwoNN(discard_fraction=discard_fraction).estimate(logs)[0] == pytest.approx(7)
+
+
+@pytest.mark.parametrize("k", [2, 3, 8, 21, 256])
+def test_gride_maximises_the_published_density(k):
+    n, rng = k // 2, np.random.default_rng(k)
+    # In a Poisson process the volumes out to the neighbours are sums of exponentials.
+    logs = np.log(rng.exponential(size=(3000, k)).cumsum(axis=1)) / 7
+    mu = np.exp(logs[:, -1] - logs[:, n - 1])
+
+    def cost(d):
+        shape = (k - n - 1) * np.log(mu**d - 1) - ((k - 1) * d + 1) * np.log(mu)
+        return -np.sum(np.log(d) + shape - special.betaln(k - n, n))
+
+    best = optimize.minimize_scalar(cost, bounds=(1, 20), options={"xatol": 1e-8}).x
+    curvature = (cost(best + 0.01) - 2 * cost(best) + cost(best - 0.01)) / 0.01**2
+    dimension, error = GRIDE(k).estimate(logs)
+    assert (dimension, error) == pytest.approx((best, curvature**-0.5), rel=1e-5)
+    assert dimension == pytest.approx(7, abs=3 * error)
+
+
+def test_gride_by_hand():
+    # With two neighbours the ratios are Pareto, so d = N / Σ log μ and its error is d / √N.
+    fitted, expected = GRIDE(2).fit([[0], [1], [3]]), 3 / np.log([3, 2, 1.5]).sum()
+    assert (fitted.dimension_, fitted.standard_error_) == pytest.approx(
+        (expected, expected / 3**0.5)
+    )
+
+
+def test_gride_leaves_out_near_copies_and_bears_ties():
+    data = sphere(900, 2)
+    with_copies = np.vstack([data, data[:15] + 1e-4])
+    assert GRIDE(2).fit(with_copies).dimension_ == pytest.approx(
+        GRIDE(2).fit(data).dimension_, 0.03
+    )
+    assert GRIDE(32).fit((data * 30).round()).dimension_ == pytest.approx(2, rel=0.05)
+
+
+# The checks fit as few as 10 rows, so they get fewer neighbours than the default of 20.
+@pytest.mark.parametrize("estimator", [MLE(3), TwoNN(), GRIDE(4)], ids=repr)
+def test_scikit_learns_checks(estimator):
+    reasons = {"check_fit1d": "an array with one axis is taken as one column"}
+    results = check_estimator(estimator, expected_failed_checks=reasons, on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 35
+
+
+def test_a_data_frames_column_names_are_kept():
+    fitted = TwoNN().fit(pd.DataFrame(sphere(50, 2), columns=list("xyz")))
+    assert fitted.feature_names_in_.tolist() == ["x", "y", "z"]
+    assert not hasattr(fitted.fit(sphere(50, 2)), "feature_names_in_")
 
 
 def test_agrees_with_scikit_dimension():
@@ -103,7 +155,7 @@ def test_the_paper_preset_divides_by_k_less_two():
     assert estimate_dimension(data, preset="fondue_paper").dimension == expected
 
 
-@pytest.mark.parametrize("estimator", [MLE(), MLE(average="arithmetic"), TwoNN()])
+@pytest.mark.parametrize("estimator", [MLE(), MLE(average="arithmetic"), TwoNN(), GRIDE()])
 def test_equidistant_points_are_refused_and_never_infinite(estimator):
     with pytest.raises(DataError, match="at one distance"):
         estimator.fit(np.eye(40))
@@ -113,6 +165,7 @@ def test_equidistant_points_are_refused_and_never_infinite(estimator):
     ("estimator", "name"),
     [
         (MLE(1), "n_neighbors"),
+        (GRIDE(1), "n_neighbors"),
         (MLE(2, correction=2), "correction"),
         (MLE(average="mean"), "average"),
         (MLE(anchor_fraction=0), "anchor_fraction"),

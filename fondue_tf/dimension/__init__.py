@@ -1,12 +1,22 @@
-"""Nearest neighbours, and the estimators of intrinsic dimension built on them."""
+"""Nearest neighbours, and the estimators of intrinsic dimension built on them.
 
-from fondue_tf.dimension.base import Estimator
+The estimator classes are imported on first use, since they import scikit-learn, which is slow.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from fondue_tf.dimension.measure import estimate_dimension, intrinsic_dimension
-from fondue_tf.dimension.mle import MLE
 from fondue_tf.dimension.neighbors import Neighbors, nearest_neighbors
-from fondue_tf.dimension.twonn import TwoNN
+
+if TYPE_CHECKING:
+    from fondue_tf.dimension.base import Estimator
+    from fondue_tf.dimension.gride import GRIDE
+    from fondue_tf.dimension.mle import MLE
+    from fondue_tf.dimension.twonn import TwoNN
 
 __all__ = [
+    "GRIDE",
     "MLE",
     "Estimator",
     "Neighbors",
@@ -15,3 +25,15 @@ __all__ = [
     "intrinsic_dimension",
     "nearest_neighbors",
 ]
+
+_MODULES = {"Estimator": "base", "GRIDE": "gride", "MLE": "mle", "TwoNN": "twonn"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,18 +1,15 @@
 """The maximum-likelihood estimator of Levina and Bickel."""
 
-import math
-
 import numpy as np
 
-from fondue_tf.dimension.base import TIE, Estimator, all_tied
+from fondue_tf.dimension import formulas
+from fondue_tf.dimension.base import Estimator
 from fondue_tf.errors import check_choice, check_integer, check_real
 from fondue_tf.records.limits import MAX_SEED
 
-AVERAGES = ("inverse", "arithmetic")
-
 
 class MLE(Estimator):
-    """Maximum-likelihood estimate of intrinsic dimension (Levina and Bickel, 2004).
+    """Estimates the intrinsic dimension by maximum likelihood (Levina and Bickel, 2004).
 
     With T_j the distance to a point's j-th neighbour, its estimate is FONDUE's equation 4:
 
@@ -51,7 +48,7 @@ class MLE(Estimator):
         self.seed = seed
 
     def neighbors_needed(self) -> int:
-        check_choice("average", self.average, AVERAGES)
+        check_choice("average", self.average, formulas.AVERAGES)
         check_real("anchor_fraction", self.anchor_fraction, high=1)
         check_integer("repeats", self.repeats)
         check_integer("seed", self.seed, 0, MAX_SEED)
@@ -60,20 +57,11 @@ class MLE(Estimator):
         return k
 
     def estimate(self, log_distances: np.ndarray) -> tuple[float, float]:
-        n, k = log_distances.shape
-        inverses = (log_distances[:, -1:] - log_distances).sum(axis=1) / (k - self.correction)
-        rng = np.random.default_rng(self.seed)
-        anchors = max(2, round(self.anchor_fraction * n))
-        draws = inverses[[rng.permutation(n)[:anchors] for _ in range(self.repeats)]]
-        if self.average == "inverse":
-            if draws.mean(axis=1).min() < TIE:
-                raise all_tied("the rows", "Raise k, or use columns with more distinct values.")
-            dimension, terms = np.mean(1 / draws.mean(axis=1)), draws
-        else:
-            if draws.min() < TIE:
-                raise all_tied("some rows", "Raise k, or use average='inverse'.")
-            dimension, terms = np.mean(1 / draws), 1 / draws
-        # The variance of a mean of n terms, plus what using only some of them adds.
-        variance = 1 / n + (1 / anchors - 1 / n) / self.repeats
-        error = dimension * terms.std(ddof=1) / terms.mean() * math.sqrt(variance)
-        return float(dimension), float(error)
+        return formulas.mle(
+            log_distances,
+            average=self.average,
+            correction=self.correction,
+            anchor_fraction=self.anchor_fraction,
+            repeats=self.repeats,
+            seed=self.seed,
+        )

@@ -54,17 +54,24 @@ def nearest_neighbors(data: Any, n_neighbors: int = 20) -> Neighbors:
     ([[1.0, 3.0], [1.0, 2.0], [2.0, 3.0]], 1)
     """
     k = check_integer("n_neighbors", n_neighbors)
-    if found := _search_clean_data_on_gpu(data, k):
+    return neighbors_up_to(data, k, k)
+
+
+def neighbors_up_to(data: Any, least: int, most: int) -> Neighbors:
+    """Find `most` neighbours of each row, or all the other rows if that still makes `least`."""
+    if found := _search_clean_data_on_gpu(data, most):
         return found
     points = as_points(data)
     # In random order, a tile's nearest points are a fair guide to those of the other tiles.
     points = points.subset(np.random.default_rng(0).permutation(len(points)))
     while True:
-        if len(points) <= k:
+        if len(points) <= least:
             raise TooFewPointsError(
-                f"Too few distinct rows: {k} neighbours need at least {k + 1}, and the data has "
-                f"{len(points):,} among its {points.n_rows:,}. Give more rows, or lower k."
+                f"Too few distinct rows: {least} neighbours need at least {least + 1}, and the "
+                f"data has {len(points):,} among its {points.n_rows:,}. Give more rows, or "
+                "lower k."
             )
+        k = min(most, len(points) - 1)
         # The test for twins mustn't depend on k, or one search couldn't serve every k.
         reference = min(_TWIN_REFERENCE, len(points) // 2)
         distances, indices = exact.search(points, max(k, reference))
