@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 import fondue_tf
-from experiments.lab import session
+from experiments.lab import runner
 from experiments.lab.jobs import PaperJob
-from experiments.lab.session import Lab
+from experiments.lab.runner import Lab
 from experiments.rp_paper.models import losses
 from fondue_tf import ModelConfig, Progress
 
@@ -47,7 +47,7 @@ def experiment(lab: Lab) -> None:
         {"covariance": job.covariance, "seed": job.seed} | {key: result[key] for key in _COLUMNS}
         for job, result in done
     ]
-    data, hardware = session.origin(done).values()
+    data, hardware = runner.provenance(done).values()
     caption = (
         f"Test losses in nats, with {_SIZE} latents and a rank of {_KINDS['rp']}. The loss of rp "
         f"is no bound, and can't be compared with the others. Data: {data}. Hardware: {hardware}."
@@ -56,4 +56,4 @@ def experiment(lab: Lab) -> None:
 
 
 if __name__ == "__main__":
-    session.main(experiment)
+    runner.main(experiment)

@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 
 from experiments.fondue_paper import searches
-from experiments.lab import session, writing
+from experiments.lab import runner, writing
 from experiments.lab.jobs import Job, PaperJob
+from experiments.lab.runner import Done, Experiment, Lab
 from experiments.lab.scales import FONDUE_DATASETS, RP_DATASETS
-from experiments.lab.session import Done, Experiment, Lab
 from fondue_tf import Progress
 from fondue_tf.dimension import TwoNN, nearest_neighbors
 
@@ -60,10 +60,12 @@ def write(lab: Lab, done: Done) -> None:
     axes.set(xlabel="estimator", ylabel="intrinsic dimension")
     caption = lab.caption(f"FONDUE, Figure 1: means of {_SAMPLES} samples of each dataset", done)
     lab.figure("fondue_figure1", figure, caption)
-    lab.table("fondue_figure1", writing.beside(table, "fondue_figure1", "dimension_sd"), caption)
+    lab.table(
+        "fondue_figure1", writing.with_published(table, "fondue_figure1", "dimension_sd"), caption
+    )
 
 
 EXPERIMENT = Experiment(jobs, write)
 
 if __name__ == "__main__":
-    session.reproduce(EXPERIMENT)
+    runner.reproduce(EXPERIMENT)

@@ -2,9 +2,9 @@
 
 from experiments.fondue_paper import figures
 from experiments.fondue_paper.models import models
-from experiments.lab import session
+from experiments.lab import runner
 from experiments.lab.jobs import Job
-from experiments.lab.session import Done, Experiment, Lab
+from experiments.lab.runner import Done, Experiment, Lab
 
 
 def jobs(lab: Lab) -> list[Job]:
@@ -18,4 +18,4 @@ def write(lab: Lab, done: Done) -> None:
 EXPERIMENT = Experiment(jobs, write)
 
 if __name__ == "__main__":
-    session.reproduce(EXPERIMENT)
+    runner.reproduce(EXPERIMENT)

@@ -1,9 +1,9 @@
 """FONDUE's Table 7: the latent sizes by variable types, Algorithm 3."""
 
 from experiments.fondue_paper import searches
-from experiments.lab import session
+from experiments.lab import runner
 from experiments.lab.jobs import Job
-from experiments.lab.session import Done, Experiment, Lab
+from experiments.lab.runner import Done, Experiment, Lab
 
 _EPOCHS = (1, 2, 5)
 
@@ -24,4 +24,4 @@ def write(lab: Lab, done: Done) -> None:
 EXPERIMENT = Experiment(jobs, write)
 
 if __name__ == "__main__":
-    session.reproduce(EXPERIMENT)
+    runner.reproduce(EXPERIMENT)

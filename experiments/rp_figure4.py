@@ -13,9 +13,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from experiments.lab import session, writing
+from experiments.lab import runner, writing
 from experiments.lab.jobs import Job
-from experiments.lab.session import Done, Experiment, Lab
+from experiments.lab.runner import Done, Experiment, Lab
 from experiments.rp_paper.models import kinds, label
 from fondue_tf import Progress
 
@@ -82,4 +82,4 @@ def write(lab: Lab, done: Done) -> None:
 EXPERIMENT = Experiment(jobs, write)
 
 if __name__ == "__main__":
-    session.reproduce(EXPERIMENT)
+    runner.reproduce(EXPERIMENT)

@@ -6,10 +6,10 @@ As in its Figures 8 to 16, each covariance is shown at the size and rank of its 
 import numpy as np
 from matplotlib.axes import Axes
 
-from experiments.lab import session, writing
+from experiments.lab import runner, writing
 from experiments.lab.jobs import Job
+from experiments.lab.runner import Done, Experiment, Lab
 from experiments.lab.scales import RP_DATASETS
-from experiments.lab.session import Done, Experiment, Lab
 from experiments.rp_paper.models import GRID, Model, settings
 
 
@@ -45,4 +45,4 @@ def write(lab: Lab, done: Done) -> None:
 EXPERIMENT = Experiment(jobs, write)
 
 if __name__ == "__main__":
-    session.reproduce(EXPERIMENT)
+    runner.reproduce(EXPERIMENT)

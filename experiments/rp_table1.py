@@ -3,8 +3,8 @@
 import pandas as pd
 
 import fondue_tf
-from experiments.lab import session, writing
-from experiments.lab.session import Done, Experiment, Lab
+from experiments.lab import runner, writing
+from experiments.lab.runner import Done, Experiment, Lab
 from experiments.rp_paper.models import kinds
 from experiments.rp_paper.steps import covariance_of
 
@@ -26,7 +26,7 @@ def write(lab: Lab, done: Done) -> None:
         | {"parameters": _parameters(name, rank)}
         for name, rank in kinds(lab)
     ]
-    table = writing.beside(pd.DataFrame(rows), "rp_table1", "parameters")
+    table = writing.with_published(pd.DataFrame(rows), "rp_table1", "parameters")
     caption = "Random projections, Table 1: parameters for each datum, counted in the models"
     lab.table("rp_table1", table, lab.caption(caption, done))
 
@@ -34,4 +34,4 @@ def write(lab: Lab, done: Done) -> None:
 EXPERIMENT = Experiment(lambda lab: [], write)
 
 if __name__ == "__main__":
-    session.reproduce(EXPERIMENT)
+    runner.reproduce(EXPERIMENT)

@@ -6,8 +6,8 @@ and the noise scale, on tables.
 
 import pandas as pd
 
-from experiments.lab import session
-from experiments.lab.session import Done, Lab, origin
+from experiments.lab import runner
+from experiments.lab.runner import Done, Lab, provenance
 from experiments.studies.cases import CASES
 from experiments.studies.rankings import Rankings
 from experiments.studies.searches import Search, at_hand
@@ -30,7 +30,7 @@ def experiment(lab: Lab) -> None:
         for scale in _NOISE_SCALES[name]
     ]
     done = lab.run([*wide, *separate, *noisy])
-    hardware = f"Hardware: {origin(done)['hardware']}."
+    hardware = f"Hardware: {provenance(done)['hardware']}."
     lengths = by_length(lab.finished(wide), lab.finished(separate))
     lab.table("sensitivity_length", lengths, f"The answer on CIFAR-10, for each seed. {hardware}")
     lab.table("sensitivity_noise", by_noise(lab.finished(noisy)), f"With one seed. {hardware}")
@@ -59,4 +59,4 @@ def by_noise(done: Done) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    session.main(experiment, datasets=CASES)
+    runner.main(experiment, datasets=CASES)

@@ -9,8 +9,8 @@ import itertools
 from collections.abc import Mapping
 from typing import Any
 
-from experiments.lab import session
-from experiments.lab.session import Lab
+from experiments.lab import runner
+from experiments.lab.runner import Lab
 from experiments.studies import summary
 from experiments.studies.cases import CASES
 from experiments.studies.searches import Search, at_hand
@@ -56,4 +56,4 @@ def _grid(single: Search, result: Mapping[str, Any] | None) -> Search:
 
 
 if __name__ == "__main__":
-    session.main(experiment, datasets=CASES)
+    runner.main(experiment, datasets=CASES)

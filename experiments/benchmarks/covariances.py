@@ -4,7 +4,7 @@ import statistics
 import sys
 
 from experiments.benchmarks.timing import header, mnist, row
-from experiments.rp_paper.steps import BATCH_SIZE, stepper
+from experiments.rp_paper.steps import BATCH_SIZE, step_timer
 from fondue_tf import backend, load_data
 
 SIZE, STEPS = 100, 10
@@ -26,7 +26,7 @@ def main(rounds: int) -> None:
     backend.configure_process()
     backend.load()
     images = load_data(source).inputs[:BATCH_SIZE]
-    timers = {kind: stepper(images, SIZE, *kind) for kind in GOALS}
+    timers = {kind: step_timer(images, SIZE, *kind) for kind in GOALS}
     times = [{kind: timer(STEPS) for kind, timer in timers.items()} for _ in range(2 * rounds)]
     for (name, rank), goal in GOALS.items():
         ratios = [each[name, rank] / each["diagonal", None] for each in times]

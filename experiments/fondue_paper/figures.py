@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from experiments.fondue_paper.models import LATENTS, Model
 from experiments.fondue_paper.searches import Search
 from experiments.lab import writing
-from experiments.lab.session import Done, Lab
+from experiments.lab.runner import Done, Lab
 
 Panel = Callable[[Axes, Done], None]
 

@@ -11,8 +11,8 @@ import numpy as np
 import fondue_tf
 from experiments.fondue_paper.searches import PRESET, mle
 from experiments.lab.jobs import PaperJob, remember
+from experiments.lab.runner import Lab
 from experiments.lab.scales import EMBEDDED, EPOCH_STEPS, FONDUE_DATASETS
-from experiments.lab.session import Lab
 from fondue_tf import FondueError, ModelConfig, Progress, TrainConfig
 
 LATENTS = ("mean", "variance", "sampled")

@@ -13,8 +13,8 @@ import pandas as pd
 import fondue_tf
 from experiments.lab import writing
 from experiments.lab.jobs import PaperJob
+from experiments.lab.runner import Done, Lab, provenance
 from experiments.lab.scales import EMBEDDED, FONDUE_DATASETS, Scale
-from experiments.lab.session import Done, Lab, origin
 from experiments.lab.sources import Source
 from fondue_tf import ModelConfig, Progress, TrainConfig
 from fondue_tf.dimension import MLE, nearest_neighbors
@@ -154,7 +154,7 @@ def row(lab: Lab, dataset: str, done: Done, **labels: Any) -> dict[str, Any]:
         "models_trained": results.models_trained.astype(float).mean(),
         "status": " ".join(dict.fromkeys(results.status)),
         "reason": "" if own else lab.reason(dataset),
-        **origin(own),
+        **provenance(own),
     }
 
 
@@ -163,5 +163,5 @@ def write_table(
 ) -> None:
     """Our rows, with the published columns after our answer."""
     name = f"fondue_table{number}"
-    table = writing.beside(pd.DataFrame(rows), name, after="latent_dim_sd")
+    table = writing.with_published(pd.DataFrame(rows), name, after="latent_dim_sd")
     lab.table(name, table, lab.caption(f"FONDUE, Table {number}: {title}", done))

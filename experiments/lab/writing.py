@@ -29,7 +29,7 @@ _LATEX = {
 }
 
 
-def beside(ours: pd.DataFrame, name: str, after: str) -> pd.DataFrame:
+def with_published(ours: pd.DataFrame, name: str, after: str) -> pd.DataFrame:
     """Our table with a paper's own columns, named `published_…`, put in after one of ours."""
     theirs = pd.read_csv(PUBLISHED / f"{name}.csv")
     added = [column for column in theirs if column.startswith("published_")]

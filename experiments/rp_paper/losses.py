@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from experiments.lab import writing
+from experiments.lab.runner import Done, Experiment, Lab, provenance
 from experiments.lab.scales import EMBEDDED
-from experiments.lab.session import Done, Experiment, Lab, origin
 from experiments.rp_paper.models import Model, kinds, settings
 
 TOTALS = ("loss", "loss_sd", "is_bound", "log_likelihood", "prior_log_likelihood")
@@ -33,12 +33,14 @@ def table(number: int, dataset: str, measures: Sequence[str] = TOTALS) -> Experi
                         | {"covariance": covariance, "rank": rank}
                         | {key: own[1][key] if own else None for key in (*measures, "train_steps")}
                         | {"reason": "" if own else lab.reason(name)}
-                        | origin([own] if own else [])
+                        | provenance([own] if own else [])
                     )
         stem = f"rp_table{number}"
         title = f"Random projections, Table {number}: test losses in nats. {_CAVEAT}"
         lab.table(
-            stem, writing.beside(pd.DataFrame(rows), stem, measures[1]), lab.caption(title, done)
+            stem,
+            writing.with_published(pd.DataFrame(rows), stem, measures[1]),
+            lab.caption(title, done),
         )
 
     return Experiment(lambda lab: settings(lab, Model, dataset), write)

@@ -8,8 +8,8 @@ import numpy as np
 
 import fondue_tf
 from experiments.lab.jobs import PaperJob
+from experiments.lab.runner import Lab
 from experiments.lab.scales import EMBEDDED
-from experiments.lab.session import Lab
 from fondue_tf import FondueError, ModelConfig, Progress, TrainConfig
 
 SHOWN = 16

@@ -18,7 +18,7 @@ def covariance_of(name: str, rank: float | None) -> Any:
     return projected[name](rank) if rank else name
 
 
-def stepper(
+def step_timer(
     images: np.ndarray, size: int, covariance: str, rank: float | None, hidden_units: int = 500
 ) -> Callable[[int], float]:
     """A function that does so many steps on one batch, and returns the seconds of each."""

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from experiments.lab import writing
-from experiments.lab.session import Done, Experiment, Lab
+from experiments.lab.runner import Done, Experiment, Lab
 from experiments.rp_paper.models import Setting, settings
-from experiments.rp_paper.steps import BATCH_SIZE, stepper
+from experiments.rp_paper.steps import BATCH_SIZE, step_timer
 from fondue_tf import Progress
 
 
@@ -27,7 +27,7 @@ class Timing(Setting):
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
         images = self.source.data.inputs[:BATCH_SIZE]
-        timer = stepper(images, self.size, self.covariance, self.rank, self.hidden_units)
+        timer = step_timer(images, self.size, self.covariance, self.rank, self.hidden_units)
         samples, batches = self.scale.timing
         return {"seconds": min(timer(batches) for _ in range(samples))}
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import fondue_tf
 from experiments.lab.jobs import Job
-from experiments.lab.session import Lab
+from experiments.lab.runner import Lab
 from experiments.lab.sources import Source
 from experiments.studies.cases import CASES
 from fondue_tf import FondueError, ModelConfig, Progress, TrainConfig

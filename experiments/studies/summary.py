@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from experiments.lab import writing
-from experiments.lab.session import Done, Lab, origin
+from experiments.lab.runner import Done, Lab, provenance
 from experiments.studies.cases import CASES
 
 METHODS = ("single", "fondue", "variable_types", "grid")
@@ -26,7 +26,7 @@ def write(lab: Lab, done: Done, show: bool) -> None:
         if job.method == "grid"
     }
     table = methods(done, losses)
-    caption = f"Default settings, with the mlp networks. Hardware: {origin(done)['hardware']}."
+    caption = f"Default settings, with the mlp networks. Hardware: {provenance(done)['hardware']}."
     first = {j.case: r["latent_dim"] for j, r in done if (j.method, j.seed) == ("single", 0)}
     writing.write_table(lab.results / "study", table, caption)
     text = writing.write_table(lab.results / "study_goals", goals(table, losses, first), caption)

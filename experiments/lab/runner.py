@@ -144,7 +144,7 @@ class Lab:
 
     def caption(self, title: str, done: Done) -> str:
         """A title, with the scale, and the data and hardware of the jobs behind it."""
-        data, hardware = origin(done).values()
+        data, hardware = provenance(done).values()
         seeds = f"; but --seeds={self.seeds_given}" if self.seeds_given else ""
         return f"{title}. Scale {self.scale.name}: {self.scale.summary}{seeds}. " + (
             f"Data: {data}. Hardware: {hardware}." if done else "Nothing was trained."
@@ -160,7 +160,7 @@ class Lab:
         print(f"Wrote {self.results / name}.png and .pdf", flush=True)
 
 
-def origin(done: Done) -> dict[str, str]:
+def provenance(done: Done) -> dict[str, str]:
     """The data and the hardware behind some measurements."""
     return {
         column: "; ".join(dict.fromkeys(measured[key] for _, measured in done))
