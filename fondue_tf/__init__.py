@@ -6,8 +6,11 @@ The public names are imported on first use, so importing the package loads no Ke
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from fondue_tf.backend import allow_memory_growth
+from fondue_tf.records.base import Shown
+
 if TYPE_CHECKING:
-    from fondue_tf import dimension, errors, evaluation, models, sweeps
+    from fondue_tf import backend, dimension, errors, evaluation, models, sweeps
     from fondue_tf.datasets import Dataset, load_data
     from fondue_tf.dimension import intrinsic_dimension
     from fondue_tf.errors import FondueError
@@ -22,12 +25,12 @@ if TYPE_CHECKING:
         TrainConfig,
         TrainResult,
     )
-    from fondue_tf.records.progress import Progress
+    from fondue_tf.records.progress import LogProgress, Progress
     from fondue_tf.report import write_report
     from fondue_tf.runs import Run, load_run
     from fondue_tf.search.diagnosis import diagnose
     from fondue_tf.search.find import find_latent_dim
-    from fondue_tf.search.probing import search_with
+    from fondue_tf.search.gap import search_with
     from fondue_tf.sweeps import sweep
     from fondue_tf.training import train
 
@@ -39,6 +42,7 @@ __all__ = [
     "EstimatorConfig",
     "Evaluation",
     "FondueError",
+    "LogProgress",
     "ModelConfig",
     "Progress",
     "Run",
@@ -46,6 +50,7 @@ __all__ = [
     "SweepResult",
     "TrainConfig",
     "TrainResult",
+    "backend",
     "diagnose",
     "dimension",
     "errors",
@@ -64,7 +69,7 @@ __all__ = [
     "write_report",
 ]
 
-_MODULES = ("dimension", "errors", "evaluation", "models", "sweeps")
+_MODULES = ("backend", "dimension", "errors", "evaluation", "models", "sweeps")
 _HOMES = {
     "datasets": ("Dataset", "load_data"),
     "dimension": ("intrinsic_dimension",),
@@ -80,15 +85,20 @@ _HOMES = {
         "TrainConfig",
         "TrainResult",
     ),
-    "records.progress": ("Progress",),
+    "records.progress": ("LogProgress", "Progress"),
     "report": ("write_report",),
     "runs": ("Run", "load_run"),
     "search.diagnosis": ("diagnose",),
     "search.find": ("find_latent_dim",),
-    "search.probing": ("search_with",),
+    "search.gap": ("search_with",),
     "sweeps": ("sweep",),
     "training": ("train",),
 }
+
+allow_memory_growth()  # TensorFlow reads this when it first uses a GPU.
+
+# Results lie under the report and must not import it, so they are handed the way to draw.
+Shown.load_display = lambda: importlib.import_module("fondue_tf.report.notebook")
 
 
 def __getattr__(name: str) -> Any:

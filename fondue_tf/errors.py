@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import errno
 import math
 import numbers
 import warnings
@@ -24,7 +25,11 @@ class TooFewPointsError(DataError):
 
 
 class ConfigError(FondueError, ValueError):
-    """A setting is out of range, or contradicts another."""
+    """A setting is out of range, or contradicts another.
+
+    The message starts with the option's name, or has it in backticks. The command line shows
+    either as a flag.
+    """
 
 
 class RunError(FondueError):
@@ -53,6 +58,10 @@ class BoundWarning(FondueWarning):
     """A loss is not a bound on the likelihood, and can't be compared with one that is."""
 
 
+_DISK_REMEDIES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "Free some space"),
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "Get permission to write there"),
+}
 _collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
 
 
@@ -86,8 +95,9 @@ def writing(path: object, elsewhere: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        remedy = _DISK_REMEDIES.get(error.errno or 0, "Check the path and the disk")
         raise ResourceError(
-            f"Can't write {path}: {error.strerror or error}. Free some space or give {elsewhere}, "
+            f"Can't write {path}: {error.strerror or error}. {remedy}, or give {elsewhere}, "
             "and run the command again; finished work is kept."
         ) from error
 

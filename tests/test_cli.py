@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -78,7 +79,7 @@ def test_diverging_exits_3_with_null_and_no_nan(fondue, command):
         ("search nothing.npy", "There is no file nothing.npy"),
         ("search digits --stepz=3", "--stepz"),
         ("search digits --steps=many", "--steps"),
-        ("search digits --steps=0", "steps must be a whole number of at least 1; got 0"),
+        ("search digits --steps=0", "--steps must be a whole number of at least 1; got 0"),
         ("search digits --threshold=nan", "threshold must be a finite number"),
         ("train digits --steps=1 --epochs=1", "Give only one"),
         ("train digits --noise_scale=1", "for the Gaussian likelihood"),
@@ -119,7 +120,7 @@ def test_time_left_leaves_out_the_compilation(monkeypatch, capsys, is_terminal):
     monkeypatch.setenv("TERM", "xterm")
     progress = terminal.TerminalProgress()
     for now, done in [(0, 0), (100, 50), (120, 150)]:
-        monkeypatch.setattr(terminal.time, "monotonic", lambda now=now: now)
+        monkeypatch.setattr(time, "monotonic", lambda now=now: now)
         progress.advance("Size 3", done, 1000)
     progress.close()
     assert "0:02:50 left" in capsys.readouterr().err

@@ -31,7 +31,7 @@ def names(prefix, module):
         n for n, v in vars(module).items() if inspect.isclass(v) and v.__module__ == module.__name__
     ]
     for name in getattr(module, "__all__", own):
-        value, path = getattr(module, name), f"{prefix}{name}"
+        value, path = inspect.unwrap(getattr(module, name)), f"{prefix}{name}"
         if inspect.ismodule(value):
             yield from names(f"{path}.", value)
         elif inspect.isfunction(value):
@@ -68,8 +68,19 @@ def pinned():
     return set(PINNED.read_text("utf-8").splitlines())
 
 
+# These defaults are None now, with the same effect, so that a call can be seen to leave them out.
+NOW_NONE = {
+    "find_latent_dim * estimator='mle'",
+    "find_latent_dim * model='auto'",
+    "find_latent_dim * seed=0",
+    "find_latent_dim * threshold=0.2",
+    "train * seed=0",
+}
+
+
 def test_nothing_public_has_changed_or_gone():
-    assert not sorted(pinned() - current())
+    expected = {f"{line.partition('=')[0]}=None" if line in NOW_NONE else line for line in pinned()}
+    assert not sorted(expected - current())
 
 
 def test_everything_public_is_pinned():

@@ -1,5 +1,4 @@
 import html
-import json
 import re
 import shlex
 import shutil
@@ -50,19 +49,9 @@ def test_it_opens_with_the_answer_and_says_what_was_set_aside(pages):
 
 def test_the_next_commands_run_as_written(pages, fondue):
     _, *words = next_command(pages["search"].run_dir)
-    code, out, _ = fondue(*words, "--steps=50", "--json")
-    assert (words[0], code, out["latent_dim"]) == ("train", 0, 3)
-    assert fondue(*next_command(out["run_dir"])[1:], "--json")[1]["n_rows"] == 900
+    assert (words[0], fondue(*words, "--json")[1]["n_rows"]) == ("encode", 900)
     code, out, _ = fondue(*next_command(pages["doubt"].run_dir)[1:], "--json")
     assert (pages["doubt"].status, code, out["latent_dim"]) == ("undertrained", 0, 3)
-
-
-def test_the_next_training_stops_before_a_search_overfitted(pages, tmp_path):
-    folder = shutil.copytree(pages["search"].run_dir, tmp_path / "small")
-    result = json.loads((folder / "result.json").read_text("utf-8")) | {"stopped": "overfitting"}
-    (folder / "result.json").write_text(json.dumps(result))
-    write_report(folder)
-    assert f"--steps={result['fit']['train_steps']}" in next_command(folder)
 
 
 @pytest.mark.parametrize(("before", "words"), [(3, "answer held"), (4, "moved only from 4")])
@@ -80,7 +69,7 @@ def test_report_needs_only_the_folder_and_no_keras(pages, python, tmp_path):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "jinja2" in imported
     assert not imported & {"keras", "tensorflow"}
-    assert text_of(folder) == before
+    assert text_of(folder) == before.replace(pages["search"].run_dir, str(folder))
 
 
 @pytest.mark.parametrize("lost", [[], ["evidence.npz", "trials.jsonl", "fits.jsonl"]])

@@ -39,13 +39,15 @@ def test_the_folder_holds_the_evidence(found):
     run = load_run(found.run_dir)
     assert (run.result, run.trials) == (found, found.trials)
     assert set(run.curves()) == {trial.latent_dim for trial in found.trials}
-    assert run.config["format_version"] == 1
+    assert run.config["format_version"] == 2
 
 
 def test_a_finished_search_returns_at_once_and_inherits_its_settings(
     found, folder, table, monkeypatch
 ):
-    monkeypatch.setattr(VAE, "fit", lambda *_, **__: pytest.fail("trained again"))
+    monkeypatch.setattr(
+        "fondue_tf.training.loop.Loop.run", lambda *_, **__: pytest.fail("trained again")
+    )
     assert find_latent_dim(table, run_dir=folder) == dataclasses.replace(found, run_dir=str(folder))
 
 
@@ -139,7 +141,7 @@ def test_the_paper_preset_truncates_the_dimension_and_trains_one_epoch():
         ({"model": ModelConfig(latent_dim=3)}, "chooses the latent size"),
         ({"model": lambda size: VAE(12, 5)}, r"model\(1\) must return"),
         ({"max_dim": 2000}, "1,024"),
-        ({"sizes": [2, 4]}, "--sizes is for --method=grid"),
+        ({"sizes": [2, 4]}, "`sizes` is for `method=grid`"),
         ({"method": "grid", "sizes": [4]}, "two or more"),
         ({"max_steps": 9, "training": TrainConfig(steps=9)}, "Give only one"),
         ({"model": ModelConfig(covariance="rp")}, "can't use the rp covariance"),

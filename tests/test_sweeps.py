@@ -14,7 +14,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from fondue_tf import VAE, Progress, load_run, sweep
+from fondue_tf import Progress, load_run, sweep
 from fondue_tf.errors import ConfigError, RunWarning
 from fondue_tf.sweeps import Pool, cluster
 
@@ -55,7 +55,9 @@ def test_shards_share_one_table_and_a_rerun_does_nothing(fondue, spec, monkeypat
     assert "1 runs lie ahead" in err
     assert fondue("sweep", "spec.toml", "--shard=0/2")[0] == 0
 
-    monkeypatch.setattr(VAE, "fit", lambda *_, **__: pytest.fail("trained again"))
+    monkeypatch.setattr(
+        "fondue_tf.training.loop.Loop.run", lambda *_, **__: pytest.fail("trained again")
+    )
     assert "2 runs: 2 ok" in fondue("sweep", "spec.toml")[1]
     rows = pd.read_csv(out["output"])
     assert rows.latent_dim.tolist() == [1, 3]

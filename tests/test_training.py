@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 from fondue_tf import VAE, ModelConfig, TrainConfig, load_data, load_model, load_run, models, train
 from fondue_tf.errors import ConfigError, DataError, RunError
 from fondue_tf.evaluation.losses import held_out_terms, loss_terms
-from fondue_tf.records import presets
-from fondue_tf.training.batches import Schedule, length
+from fondue_tf.records.request import Request
+from fondue_tf.training.schedule import Schedule
 
 
 @given(n=st.integers(1, 90), batch_size=st.integers(1, 40), start=st.integers(0, 9))
 def test_each_epoch_visits_every_row_from_any_start(n, batch_size, start):
     rows = np.arange(n) * 2
     schedule = Schedule(rows, batch_size, seed=0)
-    steps = length({"batch_size": batch_size, "epochs": 3}, n)
+    steps = TrainConfig(batch_size=batch_size, epochs=3).length(n)
     batches = np.array(list(schedule.batches(0, steps)))
     for epoch in batches.reshape(3, -1):
         assert set(epoch) == set(rows)
@@ -29,14 +29,11 @@ def test_the_order_differs_by_epoch_and_by_seed():
 
 
 def test_the_paper_preset():
-    search = presets.resolve("search", {"preset": "fondue_paper"})
-    assert length(search, 663_552) == 10_368  # 90% of dSprites
-    assert (search["learning_rate"], search["adam_epsilon"], search["architecture"]) == (
-        1e-4,
-        1e-8,
-        "conv",
-    )
-    assert presets.resolve("train", {"preset": "fondue_paper"})["steps"] == 300_000
+    search = Request(preset="fondue_paper").resolve("search")
+    assert search.training.length(663_552) == 10_368  # 90% of dSprites
+    assert (search.training.learning_rate, search.training.adam_epsilon) == (1e-4, 1e-8)
+    assert search.model.architecture == "conv"
+    assert Request(preset="fondue_paper").resolve("train").training.steps == 300_000
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +63,9 @@ def test_the_folder_holds_the_run_and_the_preprocessing(trained, table):
 
 
 def test_a_finished_run_is_loaded_and_not_repeated(trained, table, monkeypatch):
-    monkeypatch.setattr(VAE, "fit", lambda *_, **__: pytest.fail("trained again"))
+    monkeypatch.setattr(
+        "fondue_tf.training.loop.Loop.run", lambda *_, **__: pytest.fail("trained again")
+    )
     model = VAE(12, 5)
     assert train(model, table, run_dir=trained.run_dir) == trained
     np.testing.assert_array_equal(model.encode(table), trained.model.encode(table))
@@ -166,19 +165,3 @@ def test_mistakes_leave_no_folder(table, tmp_path):
     with pytest.raises(ConfigError, match="get_config"):
         train(unsavable, table, run_dir=tmp_path / "run")
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize("callbacks", [[], [keras.callbacks.History()]], ids=["looped", "plain"])
-def test_no_batch_passes_through_a_tuned_pipeline(table, monkeypatch, callbacks):
-    """Freeing one can stall for a minute, wherever the garbage collector happens to run."""
-    tf = pytest.importorskip("tensorflow")
-    opened, open_pipeline = [], tf.data.Dataset.__iter__
-
-    def noting(pipeline):
-        opened.append(pipeline.options().autotune.enabled)
-        return open_pipeline(pipeline)
-
-    monkeypatch.setattr(tf.data.Dataset, "__iter__", noting)
-    result = train(VAE(12, 2), table, training=TrainConfig(steps=20), callbacks=callbacks)
-    assert result.train_steps == 20
-    assert set(opened) == {False}

@@ -11,7 +11,8 @@ import fondue_tf
 from experiments.lab.jobs import remember
 from experiments.studies.searches import CaseJob
 from fondue_tf import ModelConfig, Progress, TrainConfig
-from fondue_tf.records.presets import MAX_SAMPLES
+
+MAX_SAMPLES = 10_000
 
 if TYPE_CHECKING:
     from fondue_tf import VAE

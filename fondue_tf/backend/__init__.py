@@ -4,7 +4,7 @@ Importing this package imports neither Keras nor TensorFlow, so that `configure_
 before they read their environment.
 """
 
-from fondue_tf.backend.compiling import connect, forget_kernels, fused, jit, looped_train_function
+from fondue_tf.backend.compiling import fused, jit, repeat, trace, value_and_gradients
 from fondue_tf.backend.devices import (
     DEVICES,
     OUT_OF_MEMORY,
@@ -21,6 +21,6 @@ from fondue_tf.backend.devices import (
     unused_gpu_warning,
 )
 from fondue_tf.backend.matrices import gram, inner_products, is_tensor
-from fondue_tf.backend.process import configure_process, load
+from fondue_tf.backend.process import allow_memory_growth, configure_process, load
 
-__all__ = ["configure_process"]
+__all__ = ["configure_process", "describe_device"]

@@ -1,7 +1,7 @@
 """Compiling functions of tensors."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from fondue_tf.backend.devices import Tensor, name
@@ -21,16 +21,11 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     lock = threading.Lock()
 
     def compiled(*args: Any) -> Any:
-        tensors = [tf.convert_to_tensor(leaf) for leaf in tf.nest.flatten(args)]
-        key = tuple((tuple(tensor.shape), tensor.dtype) for tensor in tensors)
+        tensors = tf.nest.map_structure(tf.convert_to_tensor, args)
+        key = tuple((tuple(tensor.shape), tensor.dtype) for tensor in tf.nest.flatten(tensors))
         with lock:
             if key not in traces:
-                layout = tf.nest.map_structure(lambda _: 0, args)
-                traces[key] = tf.function(
-                    lambda *flat: function(*tf.nest.pack_sequence_as(layout, flat)),
-                    jit_compile=True,
-                    autograph=False,
-                ).get_concrete_function(*tensors)
+                traces[key] = trace(function, tensors)
         return traces[key](*tensors)
 
     return compiled
@@ -47,48 +42,57 @@ def fused(function: Callable[[Tensor], Tensor], argument: Tensor) -> Tensor:
     return tf.function(function, jit_compile=True, autograph=False)(argument)
 
 
-def looped_train_function(model: Any) -> Callable[[Any], Any] | None:
-    """A `train_function` that runs many steps as one XLA program, or None where Keras's will do.
+def trace(function: Callable[..., Any], example: Any, xla: bool = True) -> Callable[..., Any]:
+    """Compile a function for arguments of the same structure, shapes and types as `example`.
 
-    Each element of its stream is `(batches, count)`: stacked batches, of which the first `count`
-    are used. Keras's own loop enters XLA anew for each step, which on TensorFlow costs a small
-    network as much as the step itself.
+    The function is called once, now. Later changes to the objects that it read have no effect.
     """
-    if name() != "tensorflow" or not model.jit_compile:
-        return None
+    if name() == "jax":
+        import jax
+
+        return jax.jit(function).lower(*example).compile()
     import tensorflow as tf
 
-    @jit
-    def steps(batches: Tensor, count: Tensor) -> dict[str, Tensor]:
-        def step(i: Tensor) -> tuple[Tensor]:
-            model.train_step((batches[i],))
-            return (i + 1,)
+    layout = tf.nest.map_structure(lambda leaf: None if leaf is None else 0, example)
 
-        tf.while_loop(lambda i: i < count[0], step, (0,))
-        return model.get_metrics_result()
+    def leaves(args: Any) -> list[Tensor]:
+        return [tf.convert_to_tensor(leaf) for leaf in tf.nest.flatten(args) if leaf is not None]
 
-    return lambda stream: steps(*next(stream))
+    def on_leaves(*flat: Tensor) -> Any:
+        rest = iter(flat)
+        return function(*tf.nest.map_structure(lambda x: x if x is None else next(rest), layout))
+
+    traced = tf.function(on_leaves, jit_compile=xla, autograph=False)
+    concrete = traced.get_concrete_function(*leaves(example))
+    return lambda *args: concrete(*leaves(args))
 
 
-def connect(model: Any, stream: Iterator[tuple]) -> Any:
-    """What to pass to `fit`, so that the model's `train_function` reads this stream.
+def value_and_gradients(
+    function: Callable[[list[Tensor]], tuple[Tensor, Any]], weights: list[Tensor]
+) -> tuple[Any, list[Tensor]]:
+    """Call a function that returns a loss and a result. Return that and the loss's gradients."""
+    if name() == "jax":
+        import jax
 
-    On TensorFlow, Keras would wrap the stream in a `tf.data` pipeline, and freeing one can wait
-    a minute for its tuning thread. There `fit` gets a stand-in, which is never read.
-    """
-    if name() != "tensorflow":
-        return stream
+        return jax.grad(function, has_aux=True)(weights)[::-1]
     import tensorflow as tf
 
-    function, options = model.train_function, tf.data.Options()
-    model.train_function = lambda _: function(stream)
-    options.autotune.enabled = False
-    return tf.data.Dataset.from_tensors(0).repeat().with_options(options)
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(weights)
+        loss, result = function(weights)
+    gradients = tape.gradient(loss, weights, unconnected_gradients=tf.UnconnectedGradients.ZERO)
+    return result, [tf.convert_to_tensor(gradient) for gradient in gradients]
 
 
-def forget_kernels() -> None:
-    """Free the kernels that TensorFlow has kept for the shapes of earlier models."""
-    if name() == "tensorflow":
-        from tensorflow.python.eager import context
+def repeat(count: Tensor, body: Callable[[Tensor, Any], Any], start: Any) -> Any:
+    """Inside a compiled function, replace `start` by `body(i, start)` for each i below `count`."""
+    if name() == "jax":
+        import jax
 
-        context.context().clear_kernel_cache()
+        return jax.lax.fori_loop(0, count, body, start)
+    import tensorflow as tf
+
+    first = tf.zeros_like(count)
+    return tf.while_loop(lambda i, _: i < count, lambda i, x: (i + 1, body(i, x)), (first, start))[
+        1
+    ]

@@ -24,16 +24,26 @@ def load() -> None:
     _state["quiet"] = False
 
 
+def allow_memory_growth() -> None:
+    """Have the backend take GPU memory as it needs it, unless the environment says otherwise."""
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
 def configure_process(device: str = "auto") -> None:
-    """Set the process-wide switches. For programs only: call it before Keras is imported."""
+    """Set the process-wide switches that the `fondue` command sets. Call it before using Keras.
+
+    They turn on oneDNN, keep freed memory for the next step and quieten TensorFlow's log.
+
+    Args:
+        device: `auto`; `cpu`, which hides every GPU; or `gpu`, which fails if there is none.
+    """
     check_choice("device", device, DEVICES)
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     # TensorFlow leaves oneDNN off on AMD processors, though its convolutions are faster there too.
     if platform.machine().lower() in ("x86_64", "amd64"):
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     _keep_freed_memory()
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # The same, for JAX.
     if device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
         os.environ["JAX_PLATFORMS"] = "cpu"

@@ -5,18 +5,21 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from fondue_tf import backend, sweeps
+from fondue_tf.cli.arguments import DEFAULT_SAMPLES
 from fondue_tf.datasets import Dataset, cache, load_data
 from fondue_tf.datasets.labels import labels_of
+from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.errors import warn
-from fondue_tf.outputs import targets
+from fondue_tf.jobs import Job
+from fondue_tf.outputs import paths
 from fondue_tf.records import EstimatorConfig, PrepareResult
 from fondue_tf.records.base import Record
-from fondue_tf.records.presets import DEFAULTS
+from fondue_tf.records.options import options_of
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.results import ReportResult
+from fondue_tf.records.settings import EvaluationSettings, checked
 from fondue_tf.report import write_report
 from fondue_tf.runs import AutoFolder
-from fondue_tf.sweeps import jobs
 
 if TYPE_CHECKING:
     from fondue_tf.models import VAE
@@ -25,8 +28,8 @@ if TYPE_CHECKING:
 def dimension(args: Namespace, progress: Progress) -> Record:
     """`fondue dimension`."""
     options = _flags(args, "preset", "max_samples", "seed")
-    estimator = jobs.config(vars(args), EstimatorConfig)
-    data = jobs.read(vars(args), progress)
+    estimator = _estimator(args)
+    data = load_data(args.source, **_reading(args), progress=progress)
     from fondue_tf.dimension import measure
 
     scaled = "; columns standardised" if measure.is_standardised(data) else ""
@@ -36,13 +39,14 @@ def dimension(args: Namespace, progress: Progress) -> Record:
 
 def run(args: Namespace, progress: Progress) -> Record:
     """`fondue train` and `search`."""
-    return jobs.run(args.command, vars(args), args.run_dir or AutoFolder(), progress)
+    job = Job.of(args.command, **_flags(args, *Job.names(args.command)))
+    return job.run(args.run_dir or AutoFolder(), progress)
 
 
 def diagnose(args: Namespace, progress: Progress) -> Record:
     """`fondue diagnose`."""
     options = _flags(args, "data_dimension", "threshold", "max_samples", "seed")
-    estimator = jobs.config(vars(args), EstimatorConfig)
+    estimator = _estimator(args)
     from fondue_tf.search import diagnosis
 
     return diagnosis.diagnose(*diagnosis.read_posteriors(args.file), estimator=estimator, **options)
@@ -61,7 +65,7 @@ def report(args: Namespace, progress: Progress) -> Record:
 
 def prepare(args: Namespace, progress: Progress) -> Record:
     """`fondue prepare`."""
-    data = jobs.read(vars(args), progress)
+    data = load_data(args.source, **_reading(args), progress=progress)
     entry = cache.entry_of(data)
     return PrepareResult(
         name=data.name,
@@ -75,8 +79,7 @@ def prepare(args: Namespace, progress: Progress) -> Record:
 
 def evaluate(args: Namespace, progress: Progress) -> Record:
     """`fondue evaluate`."""
-    options = _flags(args, "seed", "repeats", "importance_samples", "proposal", "max_samples")
-    options |= _flags(args, "layers", "downstream")
+    options = _flags(args, "seed", *options_of(EvaluationSettings))
     model = _open_model(args)
     data = _new_data(args, model, progress)
     from fondue_tf import evaluation
@@ -90,18 +93,18 @@ def use(args: Namespace, progress: Progress) -> Record:
     """`fondue encode`, `score`, `reconstruct` and `sample`."""
     source = getattr(args, "source", None)
     options = {} if args.command == "reconstruct" else _flags(args, "seed", "sampled")
-    path = args.output and targets.check_output(args.output, args.model, source)
+    path = args.output and paths.check_output(args.output, args.model, source)
     model = _open_model(args)
-    from fondue_tf.outputs import uses
+    from fondue_tf.outputs import writing
 
     if not path:
-        name = targets.default_output(args.command, args.model, source, model.datum_shape)
-        path = targets.check_output(name, args.model, source)
+        name = paths.default_output(args.command, args.model, source, model.datum_shape)
+        path = paths.check_output(name, args.model, source)
     if source is None:
-        count = DEFAULTS["sample"]["count"] if args.count is None else args.count
-        return uses.sample(model, count, path, progress, **options)
+        count = DEFAULT_SAMPLES if args.count is None else args.count
+        return writing.sample(model, count, path, progress, **options)
     data = _new_data(args, model, progress)
-    return getattr(uses, args.command)(model, data, path, progress, **options)
+    return getattr(writing, args.command)(model, data, path, progress, **options)
 
 
 COMMANDS: dict[str, Callable[[Namespace, Progress], Record]] = {
@@ -133,8 +136,14 @@ def _new_data(args: Namespace, model: "VAE", progress: Progress) -> Dataset:
 
 
 def _reading(args: Namespace) -> dict[str, Any]:
-    return _flags(args, *jobs.READING)
+    return _flags(args, *options_of(ReadOptions))
+
+
+def _estimator(args: Namespace) -> EstimatorConfig:
+    return EstimatorConfig(**_flags(args, *options_of(EstimatorConfig)))
 
 
 def _flags(args: Namespace, *names: str) -> dict[str, Any]:
-    return jobs.pick(vars(args), *names)
+    """Return those of the named flags that were given, checked."""
+    values = {name: getattr(args, name, None) for name in names}
+    return {name: checked(name, value) for name, value in values.items() if value is not None}

@@ -12,7 +12,13 @@ from typing import Any
 
 from fondue_tf import backend
 from fondue_tf.cli import arguments
-from fondue_tf.errors import FondueError, FondueWarning, ResourceError, collect_warnings
+from fondue_tf.errors import (
+    ConfigError,
+    FondueError,
+    FondueWarning,
+    ResourceError,
+    collect_warnings,
+)
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.sentences import plain
 
@@ -35,7 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         number = signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT
         message, code = _STOPPED, 128 + number
     except FondueError as error:
-        message, code = str(error), error.exit_code
+        message = arguments.as_flags(str(error)) if isinstance(error, ConfigError) else str(error)
+        code = error.exit_code
     except OSError as error:
         message, code = f"{error}. Check the path, its permissions and the disk.", 4
     except Exception as error:

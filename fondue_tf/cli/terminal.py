@@ -1,16 +1,11 @@
 """Progress on stderr: bars on a terminal, and a line now and then in a log."""
 
-import datetime
-import time
-
 from rich import progress as bars
 from rich.console import Console
 
 from fondue_tf.records import Check, Trial
-from fondue_tf.records.progress import Progress
+from fondue_tf.records.progress import LogProgress
 from fondue_tf.records.sentences import plain
-
-_LOG_EVERY = 15.0  # seconds
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -18,18 +13,13 @@ def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
-class TerminalProgress(Progress):
-    """Shows a run's news."""
+class TerminalProgress(LogProgress):
+    """Shows the news of a run."""
 
     def __init__(self) -> None:
         self._console = console(stderr=True)
         self._bars: bars.Progress | None = None
-        self._task: tuple[str, int] | None = None
-        self._first: tuple[float, int] | None = None
-        self._logged = 0.0
-
-    def note(self, message: str) -> None:
-        self._console.print(plain(message))
+        super().__init__(lambda message: self._console.print(plain(message)))
 
     def trial(self, trial: Trial) -> None:
         self.close()
@@ -43,33 +33,25 @@ class TerminalProgress(Progress):
         self.close()
         self.note(f"After {check.train_steps:,} steps the answer is {check.latent_dim or 'none'}.")
 
-    def advance(self, task: str, done: int, total: int, detail: str = "") -> None:
-        if (task, total) != self._task:
-            self._begin(task, done, total)
-            return
-        now = time.monotonic()
-        # The pace is taken from the first report on, since the wait before it is compilation.
-        self._first = since, start = self._first or (now, done)
-        if done > start:
-            left = datetime.timedelta(
-                seconds=round((total - done) * (now - since) / (done - start))
-            )
-            detail = f"{detail}, {left} left" if detail else f"{left} left"
-        if self._bars:
-            self._bars.update(self._bars.task_ids[0], completed=done, detail=detail)
-        elif now - self._logged >= _LOG_EVERY and start < done < total:
-            self._logged = now
-            self.note(f"{task}: {done:,}/{total:,}, {detail}")
-
     def close(self) -> None:
         """Take the bar off the screen."""
+        self._stop_bar()
+        self._task = None
+
+    def _stop_bar(self) -> None:
         if self._bars:
             self._bars.stop()
-        self._bars = self._task = self._first = None
+        self._bars = None
+
+    def _show(self, task: str, done: int, total: int, detail: str, left: str) -> None:
+        if self._bars:
+            text = ", ".join(filter(None, (detail, left)))
+            self._bars.update(self._bars.task_ids[0], completed=done, detail=text)
+        else:
+            super()._show(task, done, total, detail, left)
 
     def _begin(self, task: str, done: int, total: int) -> None:
-        self.close()
-        self._task, self._logged = (task, total), time.monotonic()
+        self._stop_bar()
         if self._console.is_terminal:
             self._bars = bars.Progress(
                 bars.TextColumn("{task.description}", markup=False),

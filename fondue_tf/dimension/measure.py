@@ -9,10 +9,11 @@ import numpy as np
 from fondue_tf.datasets import Dataset, load_data
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing.tables import TableScaling, column_moments
-from fondue_tf.dimension.registry import Estimate, EstimatorLike, estimator_settings, make_estimator
+from fondue_tf.dimension.registry import Estimate, EstimatorLike, estimator_request, make_estimator
 from fondue_tf.errors import TooFewPointsError, collect_warnings, listing, warn
-from fondue_tf.records import DimensionResult, presets
-from fondue_tf.records.settings import given
+from fondue_tf.records import DimensionResult
+from fondue_tf.records.request import Request
+from fondue_tf.records.settings import GeneralSettings
 
 # Columns dominate when at most a quarter of them hold nine tenths of the variance, and each is
 # ten times as wide as the typical one of the rest.
@@ -24,7 +25,7 @@ def intrinsic_dimension(
     data: Any,
     *,
     estimator: EstimatorLike = "mle",
-    max_samples: int = presets.MAX_SAMPLES,
+    max_samples: int = GeneralSettings.max_samples,
     seed: int = 0,
 ) -> float:
     """Estimate the intrinsic dimension of data.
@@ -49,16 +50,16 @@ def estimate_dimension(
     *,
     estimator: EstimatorLike = "mle",
     preset: str | None = None,
-    max_samples: int = presets.MAX_SAMPLES,
+    max_samples: int = GeneralSettings.max_samples,
     seed: int = 0,
 ) -> DimensionResult:
     """`intrinsic_dimension`, with the standard error and the counts of rows, and with a preset."""
-    asked = given(preset=preset, max_samples=max_samples, seed=seed)
-    settings = presets.resolve("dimension", asked | estimator_settings(estimator))
+    request = Request(preset=preset, max_samples=max_samples, seed=seed)
+    settings = (request | estimator_request(estimator)).resolve("dimension")
     estimate = make_estimator(estimator, settings)
     with collect_warnings() as warnings:
         dataset = load_data(data)
-        sample = dataset.whole().sample(settings["max_samples"], settings["seed"])
+        sample = dataset.whole().sample(settings.general.max_samples, settings.seed)
         values = sample.read()
         if not dataset.is_image:
             values = _table_values(sample, values)

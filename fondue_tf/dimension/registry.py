@@ -1,7 +1,7 @@
 """Estimators by name, and one way to call any that a user passes."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,20 +13,21 @@ from fondue_tf.dimension.points import Points
 from fondue_tf.dimension.twonn import TwoNN
 from fondue_tf.errors import ConfigError, DataError, check_choice
 from fondue_tf.records import DimensionResult, EstimatorConfig
-from fondue_tf.records.settings import custom, given
+from fondue_tf.records.request import Request
+from fondue_tf.records.settings import EstimatorSettings, Settings, custom
 
 EstimatorLike: TypeAlias = str | EstimatorConfig | Estimator | Callable[[np.ndarray], float]
 
-ESTIMATORS: dict[str, Callable[[Mapping[str, Any]], Estimator]] = {
-    "mle": lambda settings: MLE(
-        settings["k"],
-        average=settings["average"],
-        correction=settings["correction"],
-        anchor_fraction=settings["anchor_fraction"],
-        repeats=settings["repeats"],
-        seed=settings["seed"],
+ESTIMATORS: dict[str, Callable[[EstimatorSettings, int], Estimator]] = {
+    "mle": lambda settings, seed: MLE(
+        settings.k,
+        average=settings.average,
+        correction=settings.correction,
+        anchor_fraction=settings.anchor_fraction,
+        repeats=settings.repeats,
+        seed=seed,
     ),
-    "twonn": lambda settings: TwoNN(),
+    "twonn": lambda settings, seed: TwoNN(),
 }
 
 
@@ -37,35 +38,36 @@ class Estimate(NamedTuple):
     rows: np.ndarray
 
 
-def estimator_settings(estimator: EstimatorLike) -> dict[str, Any]:
-    """The settings that an `estimator` argument gives."""
-    if isinstance(estimator, str):
-        return given(estimator=estimator)
+def estimator_request(estimator: EstimatorLike | None) -> Request:
+    """Return the settings that an `estimator` argument gives."""
+    if estimator is None or isinstance(estimator, str):
+        return Request(estimator=estimator)
     if isinstance(estimator, EstimatorConfig):
         settings = estimator.given()
         if settings.get("estimator", "mle") != "mle" and len(settings) > 1:
-            extra = ", ".join(f"--{name}" for name in settings if name != "estimator")
+            extra = ", ".join(f"`{name}`" for name in settings if name != "estimator")
             raise ConfigError(f"{extra}: only for the mle estimator, not {estimator.estimator}.")
-        return settings
+        return Request(**settings)
     if not callable(estimator) and not hasattr(estimator, "fit"):
         raise ConfigError(
             f"estimator must be one of {', '.join(ESTIMATORS)}, an estimator object, or a function "
             f"from an array to a number; got {estimator!r}."
         )
-    return {"estimator": custom(estimator)}
+    return Request(estimator=custom(estimator))
 
 
 def make_estimator(
-    estimator: EstimatorLike, settings: Mapping[str, Any]
+    estimator: EstimatorLike | None, settings: Settings | None = None
 ) -> Callable[[np.ndarray], Estimate]:
-    """The user's own estimator, or the one that the resolved settings describe, checked."""
-    chosen: Any = estimator
-    if isinstance(estimator, str | EstimatorConfig):
-        check_choice("estimator", settings["estimator"], ESTIMATORS)
-        chosen = ESTIMATORS[settings["estimator"]](settings)
+    """Return the user's own estimator, or the one that the argument and the settings describe."""
+    settings = settings or estimator_request(estimator).resolve("dimension")
+    name, chosen = settings.estimator.estimator, estimator
+    if estimator is None or isinstance(estimator, str | EstimatorConfig):
+        check_choice("estimator", name, ESTIMATORS)
+        chosen = ESTIMATORS[name](settings.estimator, settings.seed)
     if isinstance(chosen, Estimator):
         chosen.neighbors_needed()
-    return lambda data: _estimate(chosen, settings["estimator"], data)
+    return lambda data: _estimate(chosen, name, data)
 
 
 def _estimate(estimator: Any, name: str, data: np.ndarray) -> Estimate:

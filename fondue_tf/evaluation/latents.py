@@ -7,7 +7,7 @@ from keras import ops
 
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.evaluation.losses import paired_noise
-from fondue_tf.models import VAE
+from fondue_tf.models import VAE, inference
 
 
 class Representations(NamedTuple):
@@ -28,7 +28,7 @@ def represent(model: VAE, part: Part, seed: int, *, aligned: bool = False) -> Re
     if aligned and not covariance.has_own_axes:
         means = model.encode(part).astype(np.float64)
         axes = np.linalg.eigh(means.T @ means).eigenvectors[:, ::-1].astype(np.float32)
-    for span, batch in model.batches(part):
+    for span, batch in inference.batches(model, part):
         mean, parameters = model.infer(batch)
         noise = ops.convert_to_tensor(paired_noise(seed, 0, span, covariance.noise_dim))
         sampled = mean + covariance.deviation(parameters, noise)

@@ -10,12 +10,12 @@ from keras import ops
 
 from fondue_tf.backend import Tensor
 from fondue_tf.dimension.measure import dimension_of
-from fondue_tf.dimension.registry import EstimatorLike, estimator_settings, make_estimator
+from fondue_tf.dimension.registry import EstimatorLike, estimator_request, make_estimator
 from fondue_tf.errors import ConfigError, check_integer, listing
 from fondue_tf.evaluation.latents import represent
 from fondue_tf.models import VAE
-from fondue_tf.records import presets
-from fondue_tf.records.settings import checked
+from fondue_tf.records.request import Request
+from fondue_tf.records.settings import GeneralSettings, checked
 
 
 def layer_dimensions(
@@ -24,7 +24,7 @@ def layer_dimensions(
     *,
     layers: Collection[str] | None = None,
     estimator: EstimatorLike = "mle",
-    max_samples: int = presets.MAX_SAMPLES,
+    max_samples: int = GeneralSettings.max_samples,
     seed: int = 0,
 ) -> dict[str, float]:
     """The dimension of `input`, each `encoder/NAME`, `mean`, `variance`, `sampled` and each
@@ -38,7 +38,7 @@ def layer_dimensions(
         max_samples: The most rows to use. One layer's outputs for them are held at a time.
         seed: Fixes those rows and their samples.
     """
-    settings = presets.resolve("dimension", estimator_settings(estimator) | {"seed": seed})
+    settings = (estimator_request(estimator) | Request(seed=seed)).resolve("dimension")
     estimate = make_estimator(estimator, settings)
     part = model.rows(data).sample(checked("max_samples", max_samples), checked("seed", seed))
     part = part.distinct()  # Copies of a row have one mean but different samples.

@@ -10,7 +10,8 @@ from scipy.special import logsumexp
 
 from fondue_tf.backend import Tensor
 from fondue_tf.datasets.dataset import Part
-from fondue_tf.models import VAE, batching
+from fondue_tf.datasets.preprocessing import Batch
+from fondue_tf.models import VAE, inference
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.seeds import generator
 
@@ -31,13 +32,15 @@ def log_likelihoods(
     whitens = width != model.latent_dim
     estimates = np.full(len(part.rows), -np.inf)
     progress.advance("Log-likelihood", 0, len(estimates))
-    for span, batch in model.batches(part, model.latent_dim * width * whitens):
+    for span, batch in inference.batches(model, part, model.latent_dim * width * whitens):
+        size = span.stop - span.start
         propose = _prior if from_prior else _posterior(model, batch, whitens)
-        for group in batching.spans(samples, len(batch) * max(math.prod(model.datum_shape), 256)):
+        for group in inference.spans(samples, size * max(math.prod(model.datum_shape), 256)):
             count = group.stop - group.start
-            draws = rng.standard_normal((count, len(batch), width), np.float32)
+            draws = rng.standard_normal((count, size, width), np.float32)
             latents, under_q = map(np.concatenate, zip(*map(propose, draws), strict=True))
-            losses = model.reconstruction_loss(ops.concatenate([batch] * count), latents)
+            copies = Batch.of(batch).map(lambda x, n=count: ops.concatenate([x] * n))  # type: ignore[misc]
+            losses = model.reconstruction_loss(copies.unwrap(), latents)
             weights = 0.5 * (under_q - _squares(latents)) - ops.convert_to_numpy(losses)
             total = logsumexp(weights.reshape(count, -1), axis=0)
             estimates[span] = np.logaddexp(estimates[span], total)

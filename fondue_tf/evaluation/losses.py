@@ -8,8 +8,9 @@ from keras import ops
 
 from fondue_tf.backend import Tensor
 from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.preprocessing import Batch
 from fondue_tf.errors import BoundWarning, warn
-from fondue_tf.models import VAE
+from fondue_tf.models import VAE, inference
 from fondue_tf.models.projections import Projected
 from fondue_tf.records.seeds import generator
 
@@ -74,13 +75,13 @@ def held_out_terms(model: VAE, part: Part, seed: int) -> LossTerms:
     return loss_terms(model, Part(part.data, part.rows.repeat(draws)), seed)
 
 
-def guessing_loss(model: VAE, known: Part, part: Part) -> float:
-    """The loss on `part` of ignoring the input, and always giving the mean of the `known` rows."""
-    total = sum(ops.convert_to_numpy(ops.sum(batch, axis=0)) for _, batch in model.batches(known))
-    guess = model.likelihood.output_for(np.asarray(total / len(known.rows), np.float32))
+def baseline_loss(model: VAE, known: Part, part: Part) -> float:
+    """Return the loss on `part` with no latent, for a model that has seen only the `known` rows."""
+    total = sum(np.nansum(ops.convert_to_numpy(x), axis=0) for _, x in model.batches(known))
+    mean = np.asarray(total / len(known.rows), np.float32)
     losses = (
-        model.likelihood.loss(batch, ops.broadcast_to(guess, batch.shape))
-        for _, batch in model.batches(part)
+        model.likelihood_layer.baseline_loss(Batch.of(batch), mean)
+        for _, batch in inference.batches(model, part)
     )
     return sum(float(ops.sum(each)) for each in losses) / len(part.rows)
 
@@ -88,7 +89,7 @@ def guessing_loss(model: VAE, known: Part, part: Part) -> float:
 def repeated_terms(model: VAE, part: Part, seed: int, repeats: int) -> LossTerms:
     """The reconstruction term of each Monte Carlo repeat, and the KL, which is exact."""
     totals, width = np.zeros(repeats + 1), model.covariance.noise_dim
-    for span, batch in model.batches(part):
+    for span, batch in inference.batches(model, part):
         draws = (paired_noise(seed, repeat, span, width) for repeat in range(repeats))
         with np.errstate(invalid="ignore"):  # A diverged model may give infinities of both signs.
             totals += _by_row(model, batch, draws).sum(axis=1, dtype=np.float64)
@@ -110,8 +111,8 @@ def score_batches(model: VAE, data: Any, seed: int) -> Iterator[np.ndarray]:
     warn_unless_bound(model)
     size = (_SCORE_PAIRS, 1, model.covariance.noise_dim)
     half = generator(seed, "score").standard_normal(size, np.float32)
-    for _, batch in model.batches(data):
-        draws = (noise.repeat(len(batch), axis=0) for noise in (*half, *-half))
+    for span, batch in inference.batches(model, data):
+        draws = (noise.repeat(span.stop - span.start, axis=0) for noise in (*half, *-half))
         terms = _by_row(model, batch, draws)
         yield np.stack([terms[:-1].mean(axis=0), terms[-1]], axis=1)
 

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 from fondue_tf.dimension import latent_statistics
-from fondue_tf.errors import ConfigError, check_choice, check_integer, collect_warnings
+from fondue_tf.errors import ConfigError, collect_warnings
 from fondue_tf.evaluation.downstream import downstream_f1
 from fondue_tf.evaluation.latents import represent
 from fondue_tf.evaluation.layers import layer_dimensions
 from fondue_tf.evaluation.likelihood import log_likelihoods
 from fondue_tf.evaluation.losses import repeated_terms, warn_unless_bound
 from fondue_tf.models import VAE, Autoencoder
-from fondue_tf.records import Evaluation, presets
+from fondue_tf.records import Evaluation
 from fondue_tf.records.progress import Progress
-from fondue_tf.records.settings import checked
+from fondue_tf.records.settings import EvaluationSettings, checked
 
 _LATENT_ROWS = 100_000  # the most whose posteriors are held at once
 
@@ -24,9 +24,9 @@ def evaluate(
     data: Any,
     *,
     seed: int = 0,
-    repeats: int = presets.DEFAULTS["evaluate"]["repeats"],
-    importance_samples: int = presets.DEFAULTS["evaluate"]["importance_samples"],
-    proposal: str = presets.DEFAULTS["evaluate"]["proposal"],
+    repeats: int = EvaluationSettings.repeats,
+    importance_samples: int = EvaluationSettings.importance_samples,
+    proposal: str = EvaluationSettings.proposal,
     max_samples: int | None = None,
     layers: bool = False,
     downstream: bool = False,
@@ -51,14 +51,12 @@ def evaluate(
     """
     if not isinstance(model, VAE):
         raise ConfigError(f"model must be a VAE; got {model!r}. `load_model` opens a saved one.")
-    seed, repeats = checked("seed", seed), checked("repeats", repeats)
-    samples = check_integer("importance_samples", importance_samples, 0)
-    check_choice("proposal", proposal, ("posterior", "prior"))
+    settings = EvaluationSettings(repeats, importance_samples, proposal, max_samples)
+    seed, repeats, samples = checked("seed", seed), settings.repeats, settings.importance_samples
     from_prior, is_bound = proposal == "prior", model.covariance.is_bound
     with collect_warnings() as warnings:
         part = model.rows(data)
-        if max_samples is not None:
-            part = part.sample(checked("max_samples", max_samples), seed)
+        part = part.sample(settings.max_samples or len(part.rows), seed)
         warn_unless_bound(model)
         # First, since it is the one that bad labels can stop.
         scored = downstream or labels is not None

@@ -1,6 +1,5 @@
-"""Between a `VAE` and the flat settings that a run folder records."""
+"""Makes a model from its settings, and finds the settings of a model."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from fondue_tf.errors import ConfigError, check_choice
@@ -10,61 +9,78 @@ from fondue_tf.models.covariance import Covariance
 from fondue_tf.models.likelihoods import Gaussian, Likelihood
 from fondue_tf.models.projections import Projected
 from fondue_tf.models.vae import VAE
+from fondue_tf.records.request import Request
+from fondue_tf.records.settings import ModelSettings
 
 DETERMINISTIC = "none"  # the `covariance` setting that makes an `Autoencoder`
 
 
-def likelihood_of(settings: Mapping[str, Any], shape: registry.Shape) -> Likelihood:
-    """The likelihood that the settings describe."""
-    likelihood = registry.get_likelihood(settings["likelihood"], shape)
-    if "noise_scale" not in settings:
+def likelihood_of(settings: ModelSettings, shape: registry.Shape) -> Likelihood:
+    """Return the likelihood that the settings describe."""
+    likelihood = registry.get_likelihood(settings.likelihood, shape)
+    if settings.noise_scale is None:
         return likelihood
     if not isinstance(likelihood, Gaussian):
         raise ConfigError(
-            "--noise_scale is for the Gaussian likelihood. Add --likelihood=gaussian, or drop it."
+            "`noise_scale` is for the Gaussian likelihood. Add `likelihood=gaussian`, or drop it."
         )
-    return Gaussian(settings["noise_scale"])
+    return Gaussian(settings.noise_scale)
 
 
-def covariance_of(settings: Mapping[str, Any]) -> Covariance:
-    """The covariance that the settings describe."""
-    name = settings["covariance"]
+def covariance_of(settings: ModelSettings) -> Covariance:
+    """Return the covariance that the settings describe."""
+    name = settings.covariance
     check_choice("covariance", name, (*registry.COVARIANCES, DETERMINISTIC))
     kind = registry.COVARIANCES.get(name, PointMass)
-    if "rank" not in settings:
+    if settings.rank is None:
         return kind()
     if not issubclass(kind, Projected):
-        raise ConfigError(f"--rank is for --covariance=rp or rp_diagonal, not {name}. Drop it.")
-    return kind(settings["rank"])
+        raise ConfigError(f"`rank` is for `covariance=rp` or rp_diagonal, not {name}. Drop it.")
+    return kind(settings.rank)
 
 
-def build(settings: Mapping[str, Any], shape: registry.Shape, latent_dim: int, seed: int) -> VAE:
-    """The model that resolved settings describe."""
+def build(settings: ModelSettings, shape: registry.Shape, seed: int) -> VAE:
+    """Return the model that resolved settings describe."""
     covariance = covariance_of(settings)
     shared: dict[str, Any] = {
-        "architecture": settings["architecture"],
-        "hidden_units": settings.get("hidden_units"),
+        "architecture": settings.architecture,
+        "hidden_units": settings.hidden_units,
         "likelihood": likelihood_of(settings, shape),
         "seed": seed,
     }
     if isinstance(covariance, PointMass):
-        return Autoencoder(shape, latent_dim, **shared)
-    return VAE(shape, latent_dim, covariance=covariance, beta=settings["beta"], **shared)
+        return Autoencoder(shape, settings.latent_dim, **shared)
+    return VAE(shape, settings.latent_dim, covariance=covariance, beta=settings.beta, **shared)
 
 
-def describe(model: VAE) -> dict[str, Any]:
-    """A model's settings, with `auto` resolved, apart from its latent size."""
-    deterministic = isinstance(model, Autoencoder)
-    settings = {
-        "architecture": model.architecture,
-        "covariance": DETERMINISTIC if deterministic else registry.name_of(model.covariance),
-        "likelihood": registry.name_of(model.likelihood),
-        "beta": model.beta,
-    }
-    if model.hidden_units:
-        settings["hidden_units"] = model.hidden_units
-    if isinstance(model.covariance, Projected):
-        settings["rank"] = model.covariance.rank
-    if isinstance(model.likelihood, Gaussian):
-        settings["noise_scale"] = model.likelihood.scale
-    return settings
+def describe(model: VAE) -> Request:
+    """Return a model's settings, with `auto` resolved, apart from its latent size."""
+    covariance, likelihood = model.covariance, model.likelihood
+    return Request(
+        architecture=model.architecture,
+        covariance=DETERMINISTIC
+        if isinstance(model, Autoencoder)
+        else registry.name_of(covariance),
+        likelihood=registry.name_of(likelihood),
+        beta=model.beta,
+        hidden_units=model.hidden_units,
+        rank=covariance.rank if isinstance(covariance, Projected) else None,
+        noise_scale=likelihood.scale if isinstance(likelihood, Gaussian) else None,
+    )
+
+
+def signature(model: VAE) -> str | None:
+    """Return text that is equal for models which differ only in the values of their variables.
+
+    It is None for a model with a part of the user's own, which may hold anything.
+    """
+    settings = describe(model).to_dict()
+    is_ours = type(model).__module__.startswith(f"{__package__}.")
+    if not is_ours or any(str(value).startswith("custom") for value in settings.values()):
+        return None
+    constants = (
+        model.seed if isinstance(model.covariance, Projected) else None,
+        getattr(model.encoder, "background", None),
+    )
+    variables = [(v.shape, v.trainable, v.regularizer, v.constraint) for v in model.variables]
+    return repr((settings, model.datum_shape, constants, variables))

@@ -48,7 +48,7 @@ class DenseEncoder(Encoder):
         return inputs - self.background if self.background else inputs
 
     def get_config(self) -> dict[str, Any]:
-        # Keras would record the constructor's arguments, but `VAE.suit` sets `background` later.
+        # Keras would record the constructor's arguments, but `VAE.adapt` sets `background` later.
         own = {"units": list(self.units), "activation": self.activation, "seed": self.seed}
         return {**super().get_config(), **own, "background": self.background}
 

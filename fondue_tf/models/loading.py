@@ -9,7 +9,7 @@ from typing import Any
 
 import keras
 
-from fondue_tf.errors import RunError
+from fondue_tf.errors import ConfigError, RunError
 from fondue_tf.models import optimizers  # noqa: F401 (registers what a saved model may hold)
 from fondue_tf.models.vae import VAE
 from fondue_tf.records.files import MODEL
@@ -26,13 +26,24 @@ def load_model(path: str | os.PathLike, *, custom_objects: dict[str, Any] | None
     if not file.is_file():
         raise RunError(
             f"There is no model at {file}. Give a .keras file, or the run folder of a "
-            "`fondue train` that has finished."
+            "`fondue search` or `train` that ended with the status ok. If the file was lost, "
+            "that command makes it again."
         )
     with _opening(file):
         model = keras.saving.load_model(file, custom_objects=custom_objects)
     if not isinstance(model, VAE):
         raise RunError(f"{file} holds a {type(model).__name__}, not a VAE. Open it with Keras.")
     return model
+
+
+def check_savable(model: VAE) -> None:
+    """Refuse a model that Keras can't save because of one of the user's layers."""
+    try:
+        model.get_config()
+    except (NotImplementedError, TypeError) as error:
+        raise ConfigError(
+            f"The model can't be saved in a run folder. Give your layers a get_config. ({error})"
+        ) from error
 
 
 def load_weights(model: VAE, file: Path) -> None:
@@ -44,7 +55,9 @@ def load_weights(model: VAE, file: Path) -> None:
 @contextlib.contextmanager
 def _opening(file: Path) -> Iterator[None]:
     if not zipfile.is_zipfile(file):
-        raise RunError(f"{file} is not a whole .keras file. Copy it again, or train again.")
+        raise RunError(
+            f"{file} is not a whole .keras file. Copy it again, or repeat the command that made it."
+        )
     try:
         yield
     except (TypeError, ValueError, KeyError, OSError, zipfile.BadZipFile) as error:

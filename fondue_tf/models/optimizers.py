@@ -1,12 +1,12 @@
 """Adam, as the settings describe it. A saved model holds its optimizer."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import keras
 
 from fondue_tf.backend import Tensor
 from fondue_tf.models.networks import serializable
+from fondue_tf.records.settings import TrainingSettings
 
 
 @serializable
@@ -28,9 +28,9 @@ class PenalisedAdam(keras.optimizers.Adam):
         return {**super().get_config(), "penalty": self.penalty}
 
 
-def adam(settings: Mapping[str, Any]) -> keras.optimizers.Optimizer:
-    """A new optimizer."""
-    options = {"learning_rate": settings["learning_rate"], "epsilon": settings["adam_epsilon"]}
-    if settings.get("weight_decay"):
-        return PenalisedAdam(settings["weight_decay"], **options)
+def adam(settings: TrainingSettings) -> keras.optimizers.Optimizer:
+    """Make the optimizer that holds Adam's state in a saved model, and serves a user's `fit`."""
+    options = {"learning_rate": settings.learning_rate, "epsilon": settings.adam_epsilon}
+    if settings.weight_decay:
+        return PenalisedAdam(settings.weight_decay, **options)
     return keras.optimizers.Adam(**options)

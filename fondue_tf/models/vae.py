@@ -11,14 +11,15 @@ from keras import ops
 from fondue_tf import backend
 from fondue_tf.backend import Tensor
 from fondue_tf.datasets.dataset import Part, check_datum_shape
-from fondue_tf.datasets.preprocessing import Preprocessing, restore
+from fondue_tf.datasets.preprocessing import Batch, Preprocessing, restore
 from fondue_tf.datasets.preprocessing.images import ImageScaling
-from fondue_tf.errors import ConfigError, DataError, check_integer
-from fondue_tf.models import batching, registry
+from fondue_tf.errors import ConfigError, check_integer
+from fondue_tf.models import inference, registry
 from fondue_tf.models.covariance import Covariance, Parameters
+from fondue_tf.models.likelihood_layer import FixedLikelihood, LikelihoodLayer
 from fondue_tf.models.likelihoods import Likelihood
 from fondue_tf.models.networks import seeded, serializable
-from fondue_tf.records.seeds import derive_seed, generator
+from fondue_tf.records.seeds import derive_seed
 from fondue_tf.records.settings import checked
 
 
@@ -90,6 +91,10 @@ class VAE(keras.Model):
         self.covariance.start_log_variance = self.likelihood.start_log_variance
         self.covariance.attach(self.latent_dim, self.seed)
         self.decoder = _checked_layer("decoder", decoder)
+        is_layer = isinstance(self.likelihood, LikelihoodLayer)
+        self.likelihood_layer: LikelihoodLayer = (
+            self.likelihood if is_layer else FixedLikelihood(self.likelihood, shape)
+        )
 
         # Two streams, so that validating or predicting never changes what training draws.
         self.training_noise = keras.random.SeedGenerator(derive_seed(seed, "training noise"))
@@ -106,7 +111,7 @@ class VAE(keras.Model):
                 f"{self.datum_shape}. It must give one value for each value of the input."
             )
 
-    def suit(self, preprocessing: Preprocessing) -> None:
+    def adapt(self, preprocessing: Preprocessing) -> None:
         """Keep the data's preprocessing, and centre an untrained `mlp` on its images."""
         self.preprocessing = preprocessing
         is_trained = self.compiled and int(ops.convert_to_numpy(self.optimizer.iterations)) > 0
@@ -117,9 +122,11 @@ class VAE(keras.Model):
         ):
             self.encoder.background = preprocessing.background
 
+    suit = adapt  # its name in the first release
+
     def infer(self, inputs: Tensor, training: bool = False) -> tuple[Tensor, Parameters]:
-        """The posterior's mean, and the parameters of its covariance, for a preprocessed batch."""
-        inputs = self._as_floats(inputs)
+        """Return the posterior's mean and its covariance's parameters, for a preprocessed batch."""
+        inputs = self._as_batch(inputs).inputs
         features = self.encoder(inputs, training=training)
         features = ops.reshape(features, (-1, math.prod(features.shape[1:])))
         return self.mean_layer(features), self.covariance(features, inputs)
@@ -127,26 +134,26 @@ class VAE(keras.Model):
     def call(
         self, inputs: Tensor, noise: Tensor | None = None, training: bool = False
     ) -> dict[str, Tensor]:
-        """One pass, with one sample of z for each datum, made from `noise` if that is given.
+        """Make one pass, with one sample of z for each datum, made from `noise` if given.
 
         Returns:
             `mean`, `variance` and `sampled`, each (n, latent_dim); `decoded`, the expected input
             given `sampled`; and the loss terms `reconstruction` and `kl`, each (n,).
         """
-        inputs = self._as_floats(inputs)
-        mean, parameters = self.infer(inputs, training)
+        batch = self._as_batch(inputs)
+        mean, parameters = self.infer(batch.unwrap(), training)
         if noise is None:
             stream = self.training_noise if training else self.inference_noise
             size = (ops.shape(mean)[0], self.covariance.noise_dim)
             noise = keras.random.normal(size, dtype="float32", seed=stream)
         sampled = mean + self.covariance.deviation(parameters, noise)
-        outputs = self._outputs(sampled, training)
+        outputs = self._outputs(sampled, batch, training)
         return {
             "mean": mean,
             "variance": self.covariance.variances(parameters),
             "sampled": sampled,
-            "decoded": self.likelihood.mean(outputs),
-            "reconstruction": self.likelihood.loss(inputs, outputs),
+            "decoded": self.likelihood_layer.mean(outputs),
+            "reconstruction": self.likelihood_layer.loss(batch, outputs),
             "kl": self.covariance.kl(mean, parameters),
         }
 
@@ -185,83 +192,72 @@ class VAE(keras.Model):
         self.optimizer.build(self.trainable_variables)
 
     def posterior(self, x: Tensor) -> Any:
-        """q(z | x) for a preprocessed batch, as a TensorFlow Probability distribution."""
+        """Return q(z | x) for a preprocessed batch, as a TensorFlow Probability distribution."""
         return self.covariance.distribution(*self.infer(ops.convert_to_tensor(x)))
 
     def encode(self, data: Any, *, sampled: bool = False, seed: int = 0) -> np.ndarray:
-        """The mean representation of each datum, or a sample from its posterior."""
+        """Return the mean representation of each datum, or a sample from its posterior."""
         return np.concatenate(list(self.encode_batches(data, sampled=sampled, seed=seed)))
 
     def encode_batches(
         self, data: Any, *, sampled: bool = False, seed: int = 0
     ) -> Iterator[np.ndarray]:
-        """`encode`, a batch at a time."""
-        rng = generator(seed, "encode")
-        for _, batch in self.batches(data):
-            latents, parameters = self.infer(batch)
-            if sampled:
-                latents += self.covariance.deviation(parameters, self.draw_noise(rng, len(batch)))
-            yield ops.convert_to_numpy(latents)
+        """Do as `encode` does, a batch at a time."""
+        return inference.encode(self, data, sampled, seed)
 
     def decode(self, latents: Any) -> np.ndarray:
-        """The expected datum for each row of (n, latent_dim) latents."""
+        """Return the expected datum for each row of (n, latent_dim) latents."""
         decoded = self.expected(latents)
         return self.preprocessing.undo(decoded) if self.preprocessing else decoded
 
     def expected(self, latents: Any) -> np.ndarray:
-        """`decode`, in the units that the networks see."""
-        latents = np.asarray(latents, np.float32)
-        if latents.ndim != 2 or latents.shape[1] != self.latent_dim or not len(latents):
-            raise DataError(f"Latents must have shape (n, {self.latent_dim}); got {latents.shape}.")
-        parts = batching.spans(len(latents), math.prod(self.datum_shape))
-        means = (self.likelihood.mean(self._outputs(latents[part])) for part in parts)
-        return np.concatenate([ops.convert_to_numpy(mean) for mean in means])
+        """Do as `decode` does, in the units that the networks see."""
+        return inference.expected(self, latents)
 
     def reconstruct(self, data: Any) -> np.ndarray:
-        """The decoding of each datum's mean representation."""
+        """Return the decoding of each datum's mean representation."""
         return self.decode(self.encode(data))
 
     def sample(self, count: int = 1, *, seed: int = 0) -> np.ndarray:
-        """The decodings of `count` draws from the prior."""
+        """Return `count` new data, drawn from the model."""
         return np.concatenate(list(self.sample_batches(count, seed=seed)))
 
     def sample_batches(self, count: int, *, seed: int = 0) -> Iterator[np.ndarray]:
-        """`sample`, a batch at a time."""
-        rng = generator(seed, "prior")
-        for part in batching.spans(check_integer("count", count), math.prod(self.datum_shape)):
-            size = (part.stop - part.start, self.latent_dim)
-            yield self.decode(rng.standard_normal(size, np.float32))
+        """Do as `sample` does, a batch at a time."""
+        return inference.sample(self, count, seed)
 
     def draw_noise(self, rng: np.random.Generator, count: int) -> Tensor:
-        """Noise for `call`, from NumPy, whose draws are the same on every backend and device."""
+        """Draw noise for `call` from NumPy, whose draws are the same on every device."""
         size = (count, self.covariance.noise_dim)
         return ops.convert_to_tensor(rng.standard_normal(size, np.float32))
 
     def rows(self, data: Any) -> Part:
-        """Every row of anything that `load_data` reads, laid out like the training data."""
-        return batching.as_part(data, self.datum_shape, self.preprocessing)
+        """Return every row of anything that `load_data` reads, laid out like the training data."""
+        return inference.rows(self, data)
 
     def batches(self, data: Any, width: int = 0) -> Iterator[tuple[slice, Tensor]]:
-        """Preprocessed batches and their places, small enough to hold `width` values a row."""
-        part = self.rows(data)
-        width = max(width, math.prod(self.datum_shape), self.covariance.values_per_datum)
-        for span in batching.spans(len(part.rows), width):
-            batch = batching.read(part.data, part.rows[span], self.preprocessing)
-            yield span, self._as_floats(ops.convert_to_tensor(batch))
+        """Give preprocessed inputs and their places, few enough to hold `width` values a row."""
+        return ((span, Batch.of(x).inputs) for span, x in inference.batches(self, data, width))
 
     def reconstruction_loss(self, inputs: Tensor, latents: Tensor) -> Tensor:
-        """−log p(x | z) for each row of a preprocessed batch."""
-        return self.likelihood.loss(self._as_floats(inputs), self._outputs(latents))
+        """Return −log p(x | z) for each row of a preprocessed batch."""
+        batch = self._as_batch(inputs)
+        return self.likelihood_layer.loss(batch, self._outputs(latents, batch))
 
-    def _outputs(self, latents: Tensor, training: bool = False) -> Tensor:
-        return ops.reshape(self.decoder(latents, training=training), (-1, *self.datum_shape))
+    def _outputs(
+        self, latents: Tensor, batch: Batch | None = None, training: bool = False
+    ) -> Tensor:
+        outputs = self.decoder(latents, training=training)
+        return ops.reshape(outputs, (-1, *self.likelihood_layer.output_shape))
 
-    def _as_floats(self, inputs: Tensor) -> Tensor:
-        check_datum_shape(tuple(inputs.shape[1:]), self.datum_shape)
+    def _as_batch(self, inputs: Tensor | Batch) -> Batch:
+        """Check the shape of the inputs, and make floats of them."""
+        batch = Batch.of(inputs)
+        check_datum_shape(tuple(batch.inputs.shape[1:]), self.datum_shape)
         is_pixels = len(self.datum_shape) == 3 or self.likelihood.unit_interval
-        is_bytes = keras.backend.standardize_dtype(inputs.dtype) == "uint8"
-        floats = ops.cast(ops.reshape(inputs, (-1, *self.datum_shape)), "float32")
-        return floats / 255 if is_bytes and is_pixels else floats
+        is_bytes = keras.backend.standardize_dtype(batch.inputs.dtype) == "uint8"
+        floats = ops.cast(ops.reshape(batch.inputs, (-1, *self.datum_shape)), "float32")
+        return batch._replace(inputs=floats / 255 if is_bytes and is_pixels else floats)
 
     def get_config(self) -> dict[str, Any]:
         # The networks are stored as they are, so a saved model outlives changes to the registry.

@@ -1,5 +1,6 @@
 """Frozen settings, presets and results, and their JSON form."""
 
+from fondue_tf.records.configs import EstimatorConfig, ModelConfig, TrainConfig
 from fondue_tf.records.results import (
     DimensionResult,
     Evaluation,
@@ -9,7 +10,6 @@ from fondue_tf.records.results import (
     TrainResult,
 )
 from fondue_tf.records.searches import Check, Fit, SearchResult, Trial
-from fondue_tf.records.settings import EstimatorConfig, ModelConfig, TrainConfig
 
 __all__ = [
     "Check",

@@ -1,11 +1,10 @@
 """Frozen records and their JSON form."""
 
 import dataclasses
-import importlib
 import math
 import typing
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -35,19 +34,20 @@ class Record:
 
 @dataclasses.dataclass(frozen=True)
 class Shown(Record):
-    """A result that a notebook displays as a table, and that can draw its evidence."""
+    """A result that a notebook displays as a table, and that can draw its evidence.
+
+    Attributes:
+        load_display: Returns the module that draws results. The package sets it when imported.
+    """
+
+    load_display: ClassVar[Callable[[], Any]]
 
     def plot(self) -> Any:
-        """A Matplotlib figure of the evidence."""
-        return _display().plot(self)
+        """Return a Matplotlib figure of the evidence."""
+        return Shown.load_display().plot(self)
 
     def _repr_html_(self) -> str:
-        return _display().as_html(self)
-
-
-def _display() -> Any:
-    # By name, since the report lies above the records and is slow to import.
-    return importlib.import_module("fondue_tf.report.notebook")
+        return Shown.load_display().as_html(self)
 
 
 TRANSIENT = {"transient": True}

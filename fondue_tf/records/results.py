@@ -5,11 +5,6 @@ from typing import Any
 
 from fondue_tf.records.base import TRANSIENT, Record, Shown
 
-DIVERGED_ADVICE = (
-    "The loss stopped being a number. Try a tenth of the --learning_rate; for a table, also "
-    "check for extreme values, and keep --scale=standard."
-)
-
 
 @dataclass(frozen=True)
 class DimensionResult(Record):
@@ -54,6 +49,8 @@ class TrainResult(Shown):
         is_bound: Whether the loss bounds the likelihood. If not, it can't be compared with others.
         model: The trained `VAE`. It is not part of the JSON form.
         curve: Rows of step, loss, reconstruction and KL. Nor is this; a run folder keeps it.
+        best_step: With no length given, the step whose weights were kept.
+        device: What the work ran on.
     """
 
     status: str
@@ -69,6 +66,8 @@ class TrainResult(Shown):
     is_bound: bool = True
     model: Any = field(default=None, repr=False, compare=False, metadata=TRANSIENT)
     curve: Any = field(default=(), repr=False, compare=False, metadata=TRANSIENT)
+    best_step: int | None = None
+    device: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """What a search returns. Losses are nats per datum, summed over pixels and over latents."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from fondue_tf.records.base import Record, Shown
+from fondue_tf.records.base import TRANSIENT, Record, Shown
 from fondue_tf.records.results import TrainResult
 
 
@@ -94,7 +95,10 @@ class SearchResult(Shown):
         compresses: False if the model uses about as many latents as the data has values.
         runs: With several seeds, the result of each. `latent_dim` is then their median.
         latent_dim_sd: The standard deviation of their answers.
-        trained: The training of the chosen size, if that was asked for.
+        trained: The further training of the chosen size, if that was asked for.
+        notes: How the method arrived at its answer, in sentences.
+        device: What the work ran on.
+        model: The `VAE` at the answer's size, if the status is `ok`. It is not in the JSON form.
     """
 
     latent_dim: int | None
@@ -118,8 +122,6 @@ class SearchResult(Shown):
     runs: tuple["SearchResult", ...] = field(default=(), repr=False)
     latent_dim_sd: float | None = None
     trained: TrainResult | None = None
-
-    @property
-    def steps_before_overfitting(self) -> int | None:
-        """How long to train the chosen size, if the search found that longer overfits."""
-        return self.fit.train_steps if self.stopped == "overfitting" and self.fit else None
+    notes: tuple[str, ...] = field(default=(), repr=False)
+    device: str | None = None
+    model: Any = field(default=None, repr=False, compare=False, metadata=TRANSIENT)

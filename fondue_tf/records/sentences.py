@@ -12,13 +12,6 @@ Table: TypeAlias = tuple[list[str], list[list[str]]]
 
 NO_BOUND = "This loss is not a bound on the likelihood, and can't be compared with other models'."
 
-# Why a method's answer can leave out latents that are in use.
-_NOISY = (
-    "the last of them hold more noise than signal: they refine the reconstruction a little, and "
-    "add no dimension of their own"
-)
-_UNCOUNTED = {"variable_types": "this method counts them by their variance, and leaves some out"}
-
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -38,7 +31,7 @@ def headline(result: SearchResult) -> str:
 
 def explanation(result: SearchResult) -> list[str]:
     """How the answer came about, a sentence at a time."""
-    said = [_rule(result)]
+    said = list(result.notes)
     if result.runs:
         spread = "" if result.latent_dim_sd is None else f" (SD {result.latent_dim_sd:.1f})"
         said.append(f"The answer is the median over {len(result.runs)} seeds{spread}.")
@@ -46,15 +39,6 @@ def explanation(result: SearchResult) -> list[str]:
         return said
     if result.fit and not result.runs:
         said += _why_it_stopped(result, result.fit.train_steps)
-    size, in_use = result.latent_dim or 0, result.informative_dim
-    if in_use is not None and in_use < size:
-        said.append(
-            f"Only {in_use} of those latents carry information. The rest are slack, which the "
-            "method allows by design and which costs little."
-        )
-    elif in_use is not None and in_use > size:
-        why = _UNCOUNTED.get(result.method or "", _NOISY)
-        said.append(f"The model uses {in_use} latents, but {why}.")
     return said
 
 
@@ -72,9 +56,11 @@ def training(result: TrainResult) -> list[str]:
     """The loss of a trained model, and what it is made of."""
     if result.status != "ok":
         return ["The training diverged."]
+    best = result.best_step
     return [
         f"Held-out loss: {result.loss:.2f} nats",
         f"That is reconstruction {result.reconstruction:.2f} plus KL {result.kl:.2f}.",
+        *([f"The weights kept are the best, of step {best:,}."] if best else []),
         *([] if result.is_bound else [NO_BOUND]),
     ]
 
@@ -115,16 +101,3 @@ def cell(value: object, form: str = "") -> str:
     if isinstance(value, float) and not form:
         form = ".6g"
     return "-" if value is None else plain(format(value, form))
-
-
-def _rule(result: SearchResult) -> str:
-    dimension = f"The data's dimension is {result.data_dimension:.2f}."
-    if result.method == "grid":
-        return f"{dimension} The answer is the smallest size whose loss is about the best."
-    if result.method == "variable_types" and result.fit and result.fit.variable_types:
-        counts = ", ".join(f"{n} {name}" for name, n in result.fit.variable_types.items())
-        return f"{dimension} The last model's latents are {counts}."
-    rule = f"{dimension} A size passes if its gap is at most {result.max_gap:.2f}."
-    if result.method == "single" and result.fit:
-        rule += f" Each size is the leading latents of one model of {result.fit.latent_dim}."
-    return rule

@@ -1,168 +1,276 @@
-"""The settings that a caller gives. A field left at None is filled in by `presets.resolve`."""
+"""Every setting of a run, as one frozen tree. Each option is declared here, once."""
 
-import functools
+import dataclasses
 import numbers
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from fondue_tf.errors import ConfigError, check_integer, check_real
-from fondue_tf.records.base import Record, jsonable
+from fondue_tf.records.base import Record
 from fondue_tf.records.limits import MAX_LATENTS, MAX_POINTS, MAX_SEED
-
-T = TypeVar("T")
+from fondue_tf.records.options import integer, one_of, option, options_of, real
 
 CUSTOM = "custom:"
 
 
-def _rank(name: str, value: Any) -> int | float:
+def _check_rank(name: str, value: Any) -> int | float:
     if isinstance(value, numbers.Integral):
         return check_integer(name, value, high=MAX_LATENTS)
     return check_real(f"{name}, unless it is a whole count, is a fraction and", value, high=1)
 
 
-def _sizes(name: str, value: Any) -> list[int]:
+def rank(text: str) -> int | float:
+    """Read a rank: `5` is a count, and `0.1`, `10%` and `1.0` are fractions of the latent size."""
+    if text.endswith("%"):
+        return float(text[:-1]) / 100
+    return int(text) if text.strip().isdecimal() else float(text)
+
+
+def _check_sizes(name: str, value: Any) -> tuple[int, ...]:
     each = value if isinstance(value, Iterable) and not isinstance(value, str) else ()
-    sizes = sorted({check_integer(f"Each of {name}", size, high=MAX_LATENTS) for size in each})
-    if len(sizes) < 2:
+    found = sorted({check_integer(f"Each of {name}", size, high=MAX_LATENTS) for size in each})
+    if len(found) < 2:
         raise ConfigError(f"{name} must list two or more latent sizes, as in 2,4,8; got {value!r}.")
-    return sizes
+    return tuple(found)
 
 
-_RANGES: dict[str, Callable[[str, Any], Any]] = {
-    "adam_epsilon": check_real,
-    "anchor_fraction": functools.partial(check_real, high=1),
-    "batch_size": check_integer,
-    "beta": functools.partial(check_real, zero=True),
-    "correction": functools.partial(check_integer, low=0),
-    "epochs": check_integer,
-    "hidden_units": check_integer,
-    "k": functools.partial(check_integer, low=2),
-    "latent_dim": functools.partial(check_integer, high=MAX_LATENTS),
-    "learning_rate": check_real,
-    "max_dim": functools.partial(check_integer, high=MAX_LATENTS),
-    "max_samples": functools.partial(check_integer, low=3, high=MAX_POINTS),
-    "max_steps": functools.partial(check_integer, low=2),
-    "noise_scale": check_real,
-    "rank": _rank,
-    "repeats": check_integer,
-    "seed": functools.partial(check_integer, low=0, high=MAX_SEED),
-    "seeds": functools.partial(check_integer, high=1_000),
-    "sizes": _sizes,
-    "steps": check_integer,
-    "threshold": check_real,
-    "weight_decay": functools.partial(check_real, zero=True),
+def sizes(text: str) -> list[int]:
+    """Read whole numbers between commas or spaces."""
+    return [int(size) for size in text.replace(",", " ").split()]
+
+
+@dataclass(frozen=True)
+class Group(Record):
+    """Some settings, which are checked when the group is made."""
+
+    def __post_init__(self) -> None:
+        for name, declared in options_of(type(self)).items():
+            if declared.check and (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, declared.check(name, value))
+
+    def given(self) -> dict[str, Any]:
+        """Return the settings that aren't None, by name."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class ModelSettings(Group):
+    """What model to make, once the shape of the data is known."""
+
+    latent_dim: int = option(10, "the latent size", integer(high=MAX_LATENTS))
+    architecture: str = option("auto", "mlp, fc, conv, conv_2x2, rp_conv or auto")
+    covariance: str = option(
+        "diagonal", "diagonal, full, rp, rp_diagonal, or none for an autoencoder"
+    )
+    likelihood: str = option("auto", "bernoulli, gaussian or auto")
+    noise_scale: float | None = option(
+        None, "gaussian's deviation (default: 0.5, more past 64 columns)", real()
+    )
+    beta: float = option(1.0, "the weight of the KL", real(zero=True))
+    rank: int | float | None = option(
+        None,
+        "of rp or rp_diagonal: a count, or a fraction such as 0.1 (the default)",
+        _check_rank,
+        parse=rank,
+    )
+    hidden_units: int | None = option(None, "the width of its dense layers", integer())
+
+
+@dataclass(frozen=True)
+class TrainingSettings(Group):
+    """How a model is trained, with Adam."""
+
+    steps: int | None = option(
+        None, "batches for each model (default: until more no longer help)", integer()
+    )
+    epochs: int | None = option(None, "passes over the data, in place of --steps", integer())
+    batch_size: int = option(64, "rows in a batch", integer())
+    learning_rate: float = option(1e-3, "Adam's step size", real())
+    adam_epsilon: float = option(1e-7, "Adam's epsilon", real())
+    weight_decay: float | None = option(
+        None, "this times each weight is added to its gradient", real(zero=True)
+    )
+    max_steps: int | None = option(
+        32_000, "the most steps for a model when no length is given", integer(2)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(lengths := [name for name in LENGTHS if getattr(self, name)]) > 1:
+            both = " and ".join(f"`{name}={getattr(self, name)}`" for name in lengths)
+            raise ConfigError(f"{both} each set the length of training. Give only one.")
+
+    def length(self, n_rows: int) -> int | None:
+        """Return the steps that were asked for, as steps or as epochs, or None if neither was."""
+        return self.epochs * -(-n_rows // self.batch_size) if self.epochs else self.steps
+
+
+LENGTHS = ("steps", "epochs", "max_steps")  # Each replaces the others.
+
+
+@dataclass(frozen=True)
+class EstimatorSettings(Group):
+    """How an intrinsic dimension is estimated."""
+
+    estimator: str = option("mle", "mle or twonn")
+    k: int = option(20, "neighbours, for mle", integer(2))
+    average: str = option("inverse", "inverse or arithmetic, for mle")
+    correction: int = option(1, "mle divides by k less this", integer(0))
+    anchor_fraction: float = option(
+        1.0, "the part of the rows that are queries, for mle", real(high=1)
+    )
+    repeats: int = option(1, "draws of the anchors, for mle", integer())
+
+
+@dataclass(frozen=True)
+class SearchSettings(Group):
+    """How the latent size is chosen.
+
+    Attributes:
+        truncate_dimension: Whether the threshold applies to the whole part of the dimension.
+    """
+
+    method: str = option(
+        "single", "single, fondue (Algorithm 1), variable_types (Algorithm 3) or grid"
+    )
+    threshold: float = option(0.2, "the largest gap, as a fraction of the data's dimension", real())
+    max_dim: int | None = option(
+        None,
+        "the largest size to examine (default: 4 × the input's, up to 1024)",
+        integer(high=MAX_LATENTS),
+    )
+    sizes: tuple[int, ...] | None = option(
+        None,
+        "those that grid trains (default: powers of two)",
+        _check_sizes,
+        parse=sizes,
+        metavar="A,B",
+    )
+    keep_mixed: bool | None = option(None, "variable_types counts mixed latents with the active")
+    estimate_on: str | None = option(
+        None, "estimate dimensions on this, not the training rows", metavar="SOURCE"
+    )
+    seeds: int | None = option(
+        None, "search with this many seeds, and give the median", integer(high=1_000)
+    )
+    truncate_dimension: bool = False
+
+
+@dataclass(frozen=True)
+class GeneralSettings(Group):
+    """What applies to a whole run. The fields that aren't options only identify it.
+
+    Attributes:
+        scale: How the table's columns were to be scaled.
+        model: The name of the user's model function.
+        parameters: How many weights the trained model has.
+        model_seed: The seed of that model's first weights.
+    """
+
+    seed: int = option(0, "fixes everything random", integer(0, MAX_SEED))
+    preset: str | None = option(
+        None, "a paper's settings, which flags override: fondue_paper or rp_paper"
+    )
+    max_samples: int = option(
+        10_000, "the most rows for a dimension estimate, drawn at random", integer(3, MAX_POINTS)
+    )
+    scale: str | None = None
+    model: str | None = None
+    parameters: int | None = None
+    model_seed: int | None = None
+
+
+@dataclass(frozen=True)
+class EvaluationSettings(Group):
+    """How `evaluate` measures a model. A run doesn't record these."""
+
+    repeats: int = option(5, "Monte Carlo repeats of the loss", integer())
+    importance_samples: int = option(
+        100, "samples a row for the log-likelihood; 0 skips it", integer(0)
+    )
+    proposal: str = option(
+        "posterior",
+        "posterior, or prior, which is loose but serves rp",
+        one_of(("posterior", "prior")),
+    )
+    max_samples: int | None = option(
+        None, "the most rows to use, drawn at random (default: all)", integer(3, MAX_POINTS)
+    )
+    layers: bool = option(False, "add the intrinsic dimension of each layer")
+    downstream: bool = option(
+        False, "add the macro-F1 of a logistic regression on the data's labels"
+    )
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Every setting of one command. `Request.resolve` makes it.
+
+    Attributes:
+        given: The names of those that the user chose, whether or not they equal a default.
+    """
+
+    command: str
+    general: GeneralSettings = field(default_factory=GeneralSettings)
+    model: ModelSettings = field(default_factory=ModelSettings)
+    training: TrainingSettings = field(default_factory=TrainingSettings)
+    estimator: EstimatorSettings = field(default_factory=EstimatorSettings)
+    search: SearchSettings = field(default_factory=SearchSettings)
+    given: frozenset[str] = frozenset()
+
+    @property
+    def seed(self) -> int:
+        return self.general.seed
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy in which some settings, of any group, have other values."""
+        if changes.keys() & set(LENGTHS):
+            changes = dict.fromkeys(LENGTHS) | changes
+        groups = {name: getattr(self, name) for name in {GROUP_OF[each] for each in changes}}
+        for name, group in groups.items():
+            own = {key: value for key, value in changes.items() if GROUP_OF[key] == name}
+            groups[name] = dataclasses.replace(group, **own)
+        return dataclasses.replace(self, **groups)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the settings that the command uses and that aren't None, as JSON values."""
+        values = {k: v for name in GROUPS for k, v in getattr(self, name).to_dict().items()}
+        return {k: values[k] for k in sorted(NAMES[self.command]) if values[k] is not None}
+
+
+GROUPS: dict[str, type[Group]] = {
+    "general": GeneralSettings,
+    "search": SearchSettings,
+    "model": ModelSettings,
+    "training": TrainingSettings,
+    "estimator": EstimatorSettings,
+}
+GROUP_OF = {each.name: name for name, kind in GROUPS.items() for each in dataclasses.fields(kind)}
+OPTIONS = {name: each for kind in GROUPS.values() for name, each in options_of(kind).items()}
+
+
+def _names(*groups: str, without: tuple[str, ...] = ()) -> tuple[str, ...]:
+    return tuple(k for k, group in GROUP_OF.items() if group in groups and k not in without)
+
+
+# The settings of each command.
+NAMES = {
+    "train": _names("general", "model", "training", without=("max_samples",)),
+    "search": _names(*GROUPS, without=("latent_dim",)),
+    "dimension": _names("general", "estimator"),
 }
 
 
 def checked(name: str, value: Any) -> Any:
-    """A setting as a plain Python value, refused by name if it is out of its range."""
-    return _RANGES[name](name, value) if name in _RANGES else value
-
-
-class _LeftOut:
-    """Marks a default in a signature."""
-
-
-def default(value: T) -> T:
-    """A default that equals `value`, but that `given` can tell from the same value passed in.
-
-    A run folder supplies the settings that a call leaves out, and refuses those that it changes.
-    """
-    return type("Default", (type(value), _LeftOut), {})(value)
-
-
-def given(**settings: Any) -> dict[str, Any]:
-    """The settings that the caller really gave, checked."""
-    return {
-        name: jsonable(checked(name, value))
-        for name, value in settings.items()
-        if value is not None and not isinstance(value, _LeftOut)
-    }
+    """Return a setting as a plain Python value, or refuse it by name if it is out of range."""
+    check = OPTIONS[name].check if name in OPTIONS else None
+    return check(name, value) if check else value
 
 
 def custom(plug_in: Any) -> str:
-    """How a run folder records a function or object of the user's, which it can't store."""
+    """Name a user's function or object for a run folder, which can't store the thing itself."""
     if hasattr(plug_in, "get_params"):
         arguments = ", ".join(f"{key}={value!r}" for key, value in plug_in.get_params().items())
         return f"{CUSTOM}{type(plug_in).__name__}({arguments})"
     return CUSTOM + getattr(plug_in, "__qualname__", type(plug_in).__qualname__)
-
-
-@dataclass(frozen=True)
-class Settings(Record):
-    """A group of settings, checked as it is made."""
-
-    def __post_init__(self) -> None:
-        self.given()
-
-    def given(self) -> dict[str, Any]:
-        """The fields that aren't None."""
-        return given(**vars(self))
-
-
-@dataclass(frozen=True)
-class TrainConfig(Settings):
-    """How a model is trained, with Adam. What is left out comes from the preset or the defaults.
-
-    Attributes:
-        steps: The number of batches. Give this or `epochs`.
-        epochs: The number of passes over the training part.
-        batch_size: Rows in a batch.
-        learning_rate: Adam's step size.
-        adam_epsilon: Adam's ε.
-        weight_decay: This times each weight is added to its gradient, as in PyTorch's Adam.
-    """
-
-    steps: int | None = None
-    epochs: int | None = None
-    batch_size: int | None = None
-    learning_rate: float | None = None
-    adam_epsilon: float | None = None
-    weight_decay: float | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.steps is not None and self.epochs is not None:
-            raise ConfigError(
-                f"Both steps ({self.steps}) and epochs ({self.epochs}) were given. Give only one."
-            )
-
-
-def training_settings(training: TrainConfig | None) -> dict[str, Any]:
-    """The settings that a `training` argument gives."""
-    if training is not None and not isinstance(training, TrainConfig):
-        raise ConfigError(f"training must be like TrainConfig(steps=1000); got {training!r}.")
-    return training.given() if training else {}
-
-
-@dataclass(frozen=True)
-class ModelConfig(Settings):
-    """A `VAE` to be made once the shape of the data is known. The fields are `VAE`'s arguments.
-
-    Attributes:
-        noise_scale: The `scale` of a Gaussian likelihood.
-        covariance: A covariance's name, or `none` for an `Autoencoder`.
-        rank: That of `rp` or `rp_diagonal`.
-    """
-
-    latent_dim: int | None = None
-    architecture: str | None = None
-    covariance: str | None = None
-    likelihood: str | None = None
-    noise_scale: float | None = None
-    beta: float | None = None
-    rank: int | float | None = None
-    hidden_units: int | None = None
-
-
-@dataclass(frozen=True)
-class EstimatorConfig(Settings):
-    """An estimator by name, with changes to a preset's. The rest are `MLE`'s arguments."""
-
-    estimator: str | None = None
-    k: int | None = None
-    average: str | None = None
-    correction: int | None = None
-    anchor_fraction: float | None = None
-    repeats: int | None = None

@@ -18,7 +18,7 @@ def write_report(run_dir: str | os.PathLike) -> Path:
     folder = Path(run_dir).expanduser()
     sweep = SweepFolder(folder)
     text = page.render(sweep_page.of(sweep) if sweep.exists else run_page.of(load_run(folder)))
-    with atomic.replacing(folder / files.REPORT, shared=True) as temporary:
+    with atomic.replacing(folder / files.REPORT) as temporary:
         temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
     return folder / files.REPORT
 

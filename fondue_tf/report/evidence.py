@@ -68,8 +68,8 @@ def of_checks(checks: Sequence[Check]) -> Iterator[Section]:
         yield Section("How the answer settled", [how], partial(charts.settling, checks=checks))
 
 
-def of_exhibits(arrays: Mapping[str, np.ndarray], size: int) -> Iterator[Section]:
-    """From the arrays of `evaluation.exhibits`, for a model of this size."""
+def of_examples(arrays: Mapping[str, np.ndarray], size: int) -> Iterator[Section]:
+    """From the arrays of `evaluation.examples`, for a model of this size."""
     if "originals" in arrays:
         pairs = np.stack([arrays["originals"], arrays["reconstructions"]])
         numbers = [str(number + 1) for number in range(pairs.shape[1])]

@@ -35,10 +35,10 @@ def figures(run: Run) -> Iterator[Section]:
     if run.config["command"] == "search":
         yield from _of_search(run)
         return
-    arrays, size = run.evidence(), run.config["settings"]["latent_dim"]
+    arrays, size = run.evidence(), run.settings.model.latent_dim
     yield from evidence.of_latents(arrays["latent_kl"].tolist() if "latent_kl" in arrays else ())
     yield from evidence.of_curves(run.curves())
-    yield from evidence.of_exhibits(arrays, size)
+    yield from evidence.of_examples(arrays, size)
 
 
 def _of_search(whole: Run) -> Iterator[Section]:
@@ -57,17 +57,17 @@ def _of_search(whole: Run) -> Iterator[Section]:
     yield from evidence.of_checks(result.checks if isinstance(result, SearchResult) else ())
     if isinstance(whole.result, SearchResult) and whole.result.trained:
         arrays = load_run(whole.path / files.TRAINED).evidence()
-        yield from evidence.of_exhibits(arrays, whole.result.trained.latent_dim)
+        yield from evidence.of_examples(arrays, whole.result.trained.latent_dim)
     elif fit:
         ending = f"_{fit.latent_dim}"
         arrays = {name.removesuffix(ending): array for name, array in run.evidence().items()}
-        yield from evidence.of_exhibits(arrays, fit.latent_dim)
+        yield from evidence.of_examples(arrays, fit.latent_dim)
 
 
 def _typical_seed(run: Run) -> Run:
     """Of several seeds, the one that the result quotes, or else the latest."""
-    settings = run.config["settings"]
-    seeds = range(settings["seed"], settings["seed"] + settings.get("seeds", 0))
+    settings = run.settings
+    seeds = range(settings.seed, settings.seed + (settings.search.seeds or 0))
     if isinstance(run.result, SearchResult) and run.result.runs and run.result.seed is not None:
         seeds = range(run.result.seed, run.result.seed + 1)
     begun = [run.path / files.seed_folder(seed) for seed in seeds]

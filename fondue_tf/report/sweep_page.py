@@ -27,8 +27,9 @@ def of(folder: SweepFolder) -> Page:
     command = ["fondue", "sweep", plan.get("spec") or "SPEC", f"--run_dir={folder.path.resolve()}"]
     next_step = "Do the runs that are missing", shlex.join(command)
     if not any(row["status"] in ("pending", "failed") for row in rows):
-        best = min(rows, key=lambda row: (not row.get("is_bound"), row.get("loss") or 0))
-        what = "the run of lowest loss" if best.get("is_bound") else "the first run"
+        comparable = [row for row in rows if row["status"] == "ok" and row.get("is_bound")]
+        best = min(comparable, key=lambda row: row["loss"], default=rows[0])
+        what = "the run of lowest loss" if comparable else "the first run"
         page = folder.run_dir(best["run"]).resolve()
         next_step = f"See the evidence of {what}", shlex.join(["fondue", "report", str(page)])
     troubles = [

@@ -17,16 +17,17 @@ writing = functools.partial(errors.writing, elsewhere="another --run_dir")
 
 @contextlib.contextmanager
 def replacing(
-    path: Path, elsewhere: str = "another --run_dir", shared: bool = False
+    path: Path, elsewhere: str = "another --run_dir", *, locked: bool = False
 ) -> Iterator[Path]:
-    """A temporary path to write to, which takes the place of `path` once it is on the disk.
+    """Give a temporary path to write to, which takes the place of `path` once it is on the disk.
 
-    Its name is always the same, so that kills leave no heap of them, unless it is `shared` with
-    processes that hold no lock.
+    Each writer has a name of its own. One that has `locked` the folder always uses the same name,
+    so that kills leave no heap of temporary files.
     """
-    own = f"{uuid.uuid4().hex}-" if shared else ""
+    own = "" if locked else f"{uuid.uuid4().hex}-"
     temporary = path.with_name(f".partial-{own}{path.name}")  # Keras goes by the extension.
     with writing(path, elsewhere=elsewhere):
+        path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield temporary
             with temporary.open("rb+") as file:
@@ -34,6 +35,12 @@ def replacing(
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any, *, locked: bool = False) -> None:
+    """Write a JSON file."""
+    with replacing(path, locked=locked) as temporary:
+        temporary.write_text(json.dumps(jsonable(value), indent=2) + "\n", encoding="utf-8")
 
 
 def append_line(path: Path, value: Any) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import zipfile
+import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,23 +15,23 @@ from fondue_tf.records import files
 from fondue_tf.runs import atomic
 
 _KEPT = 2  # so that one is left if the newest is damaged
-_DAMAGE = (ValueError, KeyError, EOFError, OSError, zipfile.BadZipFile)
+DAMAGE = (ValueError, KeyError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
 class Checkpoints:
     """One model's files, `checkpoints/NAME-STEP.npz`. With no run folder, it keeps nothing."""
 
-    def __init__(self, run_dir: Path | None, name: str) -> None:
+    def __init__(self, run_dir: Path | None, name: str, check: Callable[[], None]) -> None:
+        """`check` is called before each save, and raises if the state can't be trusted."""
         self.folder = run_dir / files.CHECKPOINTS if run_dir else None
-        self._name = name
+        self._name, self._check = name, check
 
     def save(self, step: int, arrays: Mapping[str, Any]) -> None:
         """Add a checkpoint, and only then drop the oldest."""
         if self.folder is None:
             return
-        with atomic.writing(self.folder):
-            self.folder.mkdir(exist_ok=True)
-        with atomic.replacing(self.folder / f"{self._name}-{step}.npz") as temporary:
+        self._check()
+        with atomic.replacing(self.folder / f"{self._name}-{step}.npz", locked=True) as temporary:
             np.savez(temporary, **arrays)
         for path in [path for saved, path in self._newest_first() if saved <= step][_KEPT:]:
             path.unlink()
@@ -43,7 +44,7 @@ class Checkpoints:
             try:
                 with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
                     return restore(dict(arrays))
-            except _DAMAGE as error:
+            except DAMAGE as error:
                 warn(f"{path} is damaged ({error}), so its steps are done again.", RunWarning)
 
     def _newest_first(self) -> list[tuple[int, Path]]:
@@ -56,7 +57,7 @@ def newest_notes(run_dir: Path) -> dict[str, Any]:
     """For each model, what was noted beside its weights. A running job may be replacing them."""
     found = {}
     for path in sorted((run_dir / files.CHECKPOINTS).glob("[!.]*.npz"), key=_by_step):
-        with contextlib.suppress(*_DAMAGE), np.load(path, allow_pickle=False) as arrays:
+        with contextlib.suppress(*DAMAGE), np.load(path, allow_pickle=False) as arrays:
             found[path.stem.rpartition("-")[0]] = json.loads(str(arrays["notes"]))
     return found
 

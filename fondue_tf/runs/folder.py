@@ -1,4 +1,4 @@
-"""Writing a run folder, and taking up one that exists."""
+"""Writes a run folder, and checks that a call may resume one that exists."""
 
 import contextlib
 import hashlib
@@ -7,6 +7,7 @@ import json
 import os
 import platform
 import re
+import shlex
 import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -15,12 +16,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from fondue_tf import backend
 from fondue_tf.datasets import Dataset, load_data
-from fondue_tf.errors import RunError, RunWarning, raised_so_far, warn
-from fondue_tf.records import Fit, Trial, files, presets
-from fondue_tf.records.base import Record, jsonable
-from fondue_tf.records.progress import Progress
-from fondue_tf.records.settings import CUSTOM
+from fondue_tf.errors import RunError, RunWarning, listing, raised_so_far, warn
+from fondue_tf.records import Fit, Trial, files
+from fondue_tf.records.base import Record
+from fondue_tf.records.request import Request, command_line
+from fondue_tf.records.settings import CUSTOM, Settings
 from fondue_tf.runs import atomic
 from fondue_tf.runs.checkpoints import Checkpoints
 from fondue_tf.runs.lock import locked
@@ -47,12 +49,12 @@ class RunFolder:
         earlier: What the folder held before this call, or None.
     """
 
-    def __init__(
-        self, run_dir: RunDir, command: str, data: Dataset, given: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, run_dir: RunDir, command: str, data: Dataset, request: Request) -> None:
         """Look at the folder, writing nothing."""
         self._command, self._data, self._reading = command, data, ""
+        self._is_automatic = isinstance(run_dir, AutoFolder)
         if isinstance(run_dir, AutoFolder):
+            given = json.dumps(request.to_dict(), sort_keys=True)
             name = folder_name(command, data.name, data.fingerprint, given)
             run_dir = Path(run_dir.parent) / name
         self.path = None if run_dir is None else Path(run_dir).expanduser()
@@ -64,17 +66,18 @@ class RunFolder:
         return None if self.path is None else str(self.path)
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Settings | None:
         """The settings that a call inherits."""
-        return self.earlier.config["settings"] if self.earlier else {}
+        return self.earlier.settings if self.earlier else None
+
+    @property
+    def version(self) -> int:
+        """The format in which the run began."""
+        return self.earlier.config["format_version"] if self.earlier else files.FORMAT_VERSION
 
     @contextlib.contextmanager
     def open(
-        self,
-        settings: Mapping[str, Any],
-        device: str,
-        may_change: Collection[str] = (),
-        reading: str = "",
+        self, settings: Settings, may_change: Collection[str] = (), reading: str = ""
     ) -> Iterator[None]:
         """Lock the folder, and record the settings or check them against those it has.
 
@@ -87,9 +90,9 @@ class RunFolder:
             self.earlier = self._read()  # Another process may have run since the first look.
             self._reading = reading
             if self.earlier:
-                self._compare(self.earlier, settings, device, may_change)
+                self._compare(self.earlier, settings, may_change)
             else:
-                self._write_config(settings, device)
+                self._write_config(settings)
             yield
 
     def inside(self, name: str) -> Path | None:
@@ -98,7 +101,7 @@ class RunFolder:
 
     def checkpoints(self, name: str) -> Checkpoints:
         """Those of one model."""
-        return Checkpoints(self.path, name)
+        return Checkpoints(self.path, name, self.check_data)
 
     def add_fit(self, fit: Fit) -> None:
         """Add a line to `fits.jsonl`."""
@@ -119,30 +122,55 @@ class RunFolder:
     def save(self, name: str, write: Callable[[Path], object]) -> None:
         """Have `write` make a file, atomically."""
         if self.path:
-            with atomic.replacing(self.path / name) as temporary:
+            with atomic.replacing(self.path / name, locked=True) as temporary:
                 write(temporary)
 
-    def reopen(self, settings: Mapping[str, Any], device: str) -> None:
-        """Mark a run as unfinished, to go on under new settings."""
+    def check_data(self) -> None:
+        """Refuse to keep any work if the data's file has changed since it was read."""
+
+    def reopen(self, settings: Settings) -> None:
+        """Mark the run as unfinished, under new settings."""
         if self.path:
             with atomic.writing(self.path):
                 (self.path / files.REPORT).unlink(missing_ok=True)
                 (self.path / files.RESULT).unlink(missing_ok=True)
-            self._write_config(settings, device)
+            self._write_config(settings)
 
     def finish(self, result: Record) -> None:
         """Write `result.json`, which marks the run as finished, and drop what that outdates."""
+        self.check_data()
         if self.path:
             (self.path / files.REPORT).unlink(missing_ok=True)
             self._write_json(files.RESULT, result)
+            self.drop_checkpoints()
+
+    def drop_checkpoints(self) -> None:
+        """Delete every checkpoint."""
+        if self.path:
             shutil.rmtree(self.path / files.CHECKPOINTS, ignore_errors=True)
 
-    def _write_config(self, settings: Mapping[str, Any], device: str) -> None:
+    def warn_if_outdated(self, fresh: Settings) -> None:
+        """Say so if an automatic folder holds a finished run that today's defaults would change."""
+        run = self.earlier
+        if not (self._is_automatic and run and run.result) or self.version == files.FORMAT_VERSION:
+            return
+        then, now = run.settings.to_dict(), fresh.to_dict()
+        if changed := [k for k in sorted(now) if now[k] not in (then.get(k), "auto")]:
+            data = run.config["data"].get("arguments") or ["DATA"]
+            words = [*command_line(fresh, data), f"--run_dir={self.path}-2"]
+            warn(
+                f"{self.path} was made under an older release's defaults for {listing(changed)}. "
+                f"For a fresh run: {shlex.join(words)}",
+                RunWarning,
+            )
+
+    def _write_config(self, settings: Settings) -> None:
         data = self._data
         config = {
             "format_version": files.FORMAT_VERSION,
             "command": self._command,
-            "settings": dict(sorted(settings.items())),
+            "settings": settings.to_dict(),
+            "given": sorted(settings.given),
             "data": {
                 "name": data.name,
                 "shape": data.inputs.shape,
@@ -152,13 +180,13 @@ class RunFolder:
                 "warnings": raised_so_far(),
             },
             "versions": _versions(),
-            "device": device,
+            "device": backend.describe_device(),
         }
         self._write_json(files.CONFIG, config)
 
     def _write_json(self, name: str, value: Any) -> None:
-        text = json.dumps(jsonable(value), indent=2) + "\n"
-        self.save(name, lambda path: path.write_text(text, encoding="utf-8"))
+        if self.path:
+            atomic.write_json(self.path / name, value, locked=True)
 
     def _read(self) -> Run | None:
         if self.path is None or not self.path.exists():
@@ -180,16 +208,20 @@ class RunFolder:
                 f"`{self._command}` another --run_dir."
             )
         if run.config["data"]["fingerprint"] != self._data.fingerprint:
+            reader = (
+                " If the file is the same, this release reads it differently from the one that "
+                "began the run, which still opens but can't go on."
+                if run.config["format_version"] < files.FORMAT_VERSION
+                else ""
+            )
             raise RunError(
                 f"{self.path} holds a run on other data ({run.config['data']['name']}, as it was "
-                "then). Give the same data to resume it, or another --run_dir."
+                f"then). Give the same data to resume it, or another --run_dir.{reader}"
             )
         return run
 
-    def _compare(
-        self, run: Run, settings: Mapping[str, Any], device: str, may_change: Collection[str]
-    ) -> None:
-        stored = run.config["settings"]
+    def _compare(self, run: Run, resolved: Settings, may_change: Collection[str]) -> None:
+        stored, settings = run.settings.to_dict(), resolved.to_dict()
         changes = [
             f"{name} was {stored.get(name, 'not set')} and is now {settings.get(name, 'not set')}"
             for name in sorted({*stored, *settings} - set(may_change))
@@ -202,7 +234,7 @@ class RunFolder:
                 "out to resume it, or give another --run_dir."
             )
         then = {"device": run.config.get("device"), **run.config.get("versions", {})}
-        for name, now in {"device": device, **_versions()}.items():
+        for name, now in {"device": backend.describe_device(), **_versions()}.items():
             if then.get(name, now) != now:
                 warn(f"{self.path} began with {name} {then[name]}, and now has {now}.", RunWarning)
         if own := [name for name, value in stored.items() if str(value).startswith(CUSTOM)]:
@@ -213,24 +245,23 @@ class RunFolder:
             )
 
 
-def folder_name(command: str, data_name: str, fingerprint: str, given: Mapping[str, Any]) -> str:
-    """A name that is the same whenever the data and the given settings are."""
+def folder_name(command: str, data_name: str, fingerprint: str, given: str) -> str:
+    """Return a name that is the same whenever the data and the JSON of the given options are."""
     stem = re.sub(r"[^\w]+", "-", Path(data_name).stem).strip("-")[:40] or "data"
-    identity = json.dumps([fingerprint, given], sort_keys=True)
+    identity = f"[{json.dumps(fingerprint)}, {given}]"
     return f"{stem}-{command}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
 
 
 def set_up(
-    command: str, data: Any, given: Mapping[str, Any], run_dir: RunDir, progress: Progress
-) -> tuple[Dataset, RunFolder, dict[str, Any]]:
-    """Load a command's data, find its folder, and resolve its settings. Nothing is written."""
-    dataset = load_data(data, progress=progress)
-    if dataset.scale:
-        given = {**given, "scale": dataset.scale}
-    folder = RunFolder(run_dir, command, dataset, given)
-    settings = presets.resolve(command, given, folder.settings)
-    if not dataset.scale and "scale" in settings:
-        dataset = load_data(dataset, scale=settings["scale"])
+    command: str, dataset: Dataset, request: Request, run_dir: RunDir, defaults: Request
+) -> tuple[Dataset, RunFolder, Settings]:
+    """Find a command's folder and resolve its settings, without writing anything."""
+    request |= Request(scale=dataset.scale)
+    folder = RunFolder(run_dir, command, dataset, request)
+    settings = request.resolve(command, folder.settings, defaults)
+    folder.warn_if_outdated(request.resolve(command, None, defaults))
+    if not dataset.scale and settings.general.scale:
+        dataset = load_data(dataset, scale=settings.general.scale)
     return dataset, folder, settings
 
 

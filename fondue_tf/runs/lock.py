@@ -11,7 +11,12 @@ from fondue_tf.errors import RunError, RunWarning, warn
 from fondue_tf.records import files
 from fondue_tf.runs import atomic
 
-_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+_NO_LOCKS = (
+    errno.ENOSYS,
+    errno.ENOLCK,
+    errno.EOPNOTSUPP,
+    524,
+)  # The last is the kernel's ENOTSUPP.
 
 
 @contextlib.contextmanager

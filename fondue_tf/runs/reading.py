@@ -2,7 +2,6 @@
 
 import json
 import os
-import zipfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from fondue_tf.errors import RunError
+from fondue_tf.errors import RunError, RunWarning, warn
 from fondue_tf.records import Fit, SearchResult, TrainResult, Trial, files
-from fondue_tf.runs import checkpoints
+from fondue_tf.records.settings import Settings
+from fondue_tf.runs import checkpoints, migrations
 
 _RESULTS: dict[str, type[SearchResult | TrainResult]] = {
     "search": SearchResult,
@@ -37,6 +37,11 @@ class Run:
     trials: tuple[Trial, ...]
     fits: tuple[Fit, ...] = ()
 
+    @property
+    def settings(self) -> Settings:
+        """The settings of `config`, typed."""
+        return migrations.settings_of(self.config)
+
     def evidence(self) -> dict[str, np.ndarray]:
         """The arrays of `evidence.npz`."""
         return read_evidence(self.path)
@@ -47,7 +52,7 @@ class Run:
         for name, notes in checkpoints.newest_notes(self.path).items():
             key = name.replace("size", "curve").replace("model", "curve")
             found[key] = max(found.get(key, np.empty(0)), np.array(notes["curve"]), key=len)
-        own = self.config["settings"].get("latent_dim")
+        own = self.settings.model.latent_dim
         return {int(name.partition("_")[2] or own): rows for name, rows in found.items()}
 
 
@@ -93,15 +98,16 @@ def check_version(
 
 
 def read_evidence(folder: Path) -> dict[str, np.ndarray]:
-    """The arrays that a folder holds so far."""
+    """Return the arrays that a folder holds so far. Only charts need them, so they may be lost."""
     path = folder / files.EVIDENCE
     if not path.exists():
         return {}
     try:
-        with np.load(path, allow_pickle=False) as arrays:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             return dict(arrays)
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise _damaged(path, error) from error
+    except checkpoints.DAMAGE as error:
+        warn(f"{path} is damaged ({error}), so the report lacks some charts.", RunWarning)
+        return {}
 
 
 def _lines(path: Path) -> list[dict[str, Any]]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -54,8 +53,8 @@ class SweepFolder:
                 )
         plan: dict[str, Any] = {"format_version": files.FORMAT_VERSION, "command": command}
         plan |= {"spec": spec, "runs": runs}
-        with locked(self.path, wait=True), atomic.replacing(self.path / files.SWEEP) as temporary:
-            temporary.write_text(json.dumps(plan, indent=2) + "\n", encoding="utf-8")
+        with locked(self.path, wait=True):
+            atomic.write_json(self.path / files.SWEEP, plan)
 
     def note_error(self, name: str, error: str | None) -> None:
         """Keep the reason why a run failed, or drop that of an earlier try."""
@@ -63,8 +62,6 @@ class SweepFolder:
         if error is None:
             path.unlink(missing_ok=True)
             return
-        with atomic.writing(path):
-            path.parent.mkdir(exist_ok=True)
         with atomic.replacing(path) as temporary:
             temporary.write_text(error, encoding="utf-8", errors="backslashreplace")
 
@@ -74,7 +71,7 @@ class SweepFolder:
         names = dict.fromkeys(name for settings in plan["runs"].values() for name in settings)
         return [
             {"run": run, **{name: settings.get(name) for name in names}}
-            | self._outcome(run, settings, MEASURES[plan["command"]])
+            | self._outcome(run, settings.get("latent_dim"), MEASURES[plan["command"]])
             for run, settings in plan["runs"].items()
         ]
 
@@ -93,10 +90,8 @@ class SweepFolder:
                 csv.writer(file).writerows(map(_cell, line) for line in lines)
             yield rows
 
-    def _outcome(
-        self, run: str, settings: Mapping[str, Any], measures: tuple[str, ...]
-    ) -> dict[str, Any]:
-        values: dict[str, Any] = {**settings, "status": "pending"}
+    def _outcome(self, run: str, size: int | None, measures: tuple[str, ...]) -> dict[str, Any]:
+        values: dict[str, Any] = {"latent_dim": size, "status": "pending"}
         if self._error_path(run).exists():
             values |= {"status": "failed", "advice": self._error_path(run).read_text("utf-8")}
         elif (self.run_dir(run) / files.RESULT).exists():

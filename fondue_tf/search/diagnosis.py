@@ -11,13 +11,15 @@ from fondue_tf.datasets.arrays import as_numbers, read_npz
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.dimension import latent_statistics
 from fondue_tf.dimension.measure import dimension_of
-from fondue_tf.dimension.registry import EstimatorLike, estimator_settings, make_estimator
+from fondue_tf.dimension.registry import EstimatorLike, estimator_request, make_estimator
 from fondue_tf.errors import DataError, FondueError, check_real, collect_warnings, warn
-from fondue_tf.records import Fit, SearchResult, Trial, presets
+from fondue_tf.records import SearchResult, Trial
 from fondue_tf.records.limits import MAX_LATENTS, check_limit
+from fondue_tf.records.request import Request
 from fondue_tf.records.seeds import generator
-from fondue_tf.records.settings import checked, given
-from fondue_tf.search import probing
+from fondue_tf.records.settings import GeneralSettings, SearchSettings, checked
+from fondue_tf.search import gap
+from fondue_tf.search.outcome import fit_of_posteriors
 
 _LARGEST_LOG_VARIANCE = 30
 
@@ -28,8 +30,8 @@ def diagnose(
     *,
     data_dimension: float | None = None,
     estimator: EstimatorLike = "mle",
-    threshold: float = presets.THRESHOLD,
-    max_samples: int = presets.MAX_SAMPLES,
+    threshold: float = SearchSettings.threshold,
+    max_samples: int = GeneralSettings.max_samples,
     seed: int = 0,
 ) -> SearchResult:
     """Find how many latents a trained VAE needs, from its posteriors alone.
@@ -53,14 +55,14 @@ def diagnose(
     3
     """
     began, threshold = time.perf_counter(), checked("threshold", threshold)
-    asked = given(max_samples=max_samples, seed=seed) | estimator_settings(estimator)
-    estimate = make_estimator(estimator, presets.resolve("dimension", asked))
+    request = Request(max_samples=max_samples, seed=seed) | estimator_request(estimator)
+    estimate = make_estimator(estimator, request.resolve("dimension"))
     rng = generator(seed, "diagnose")
     with collect_warnings() as warnings:
         mean, variance = _posteriors(mean, log_variance, max_samples, rng)
         sampled = mean + np.sqrt(variance) * rng.standard_normal(mean.shape)
-        kl = latent_statistics.latent_kl(mean, variance)
-        in_use, order = latent_statistics.informative_dim(kl), latent_statistics.ranking(kl)
+        fit = fit_of_posteriors(mean, variance)
+        in_use, order = fit.informative_dim or 0, latent_statistics.ranking(np.array(fit.latent_kl))
         if data_dimension is None:
             dimension = max(dimension_of(mean, estimate), 1)
         else:
@@ -68,15 +70,16 @@ def diagnose(
 
         def examine(size: int) -> Trial:
             pair = mean[:, order[:size]], sampled[:, order[:size]]
-            trial = probing.judge(size, *pair, estimate, threshold * dimension, time.perf_counter())
-            return dataclasses.replace(trial, informative_dim=min(in_use, size), model_dim=len(kl))
+            trial = gap.judge(size, *pair, estimate, threshold * dimension, time.perf_counter())
+            return dataclasses.replace(
+                trial, informative_dim=min(in_use, size), model_dim=len(order)
+            )
 
-        fit = Fit(
-            len(kl), 0, None, in_use, tuple(kl.tolist()), latent_statistics.variable_types(variance)
-        )
-        found = probing.run_algorithm_1(examine, dimension, len(kl))._replace(fit=fit)
+        found = gap.run_algorithm_1(examine, dimension, len(order))._replace(fit=fit)
+    result = gap.result_of(found, dimension, threshold * dimension)
     return dataclasses.replace(
-        probing.result_of(found, dimension, threshold * dimension, {}),
+        result,
+        notes=tuple(gap.explain(result)),
         method="single",
         seed=seed,
         models_trained=0,

@@ -1,4 +1,4 @@
-"""The whole search: from data to a latent size."""
+"""The entry point of a search: from data to a latent size."""
 
 import math
 import time
@@ -6,20 +6,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from fondue_tf.datasets import load_data
-from fondue_tf.dimension.registry import EstimatorLike, estimator_settings
-from fondue_tf.errors import ConfigError, check_choice, check_integer, collect_warnings
+from fondue_tf.dimension.registry import EstimatorLike, estimator_request
+from fondue_tf.errors import ConfigError, check_integer, collect_warnings
 from fondue_tf.models import building
-from fondue_tf.records import SearchResult, TrainConfig, presets
+from fondue_tf.records import SearchResult, TrainConfig
 from fondue_tf.records.progress import Progress
-from fondue_tf.records.settings import default, given, training_settings
+from fondue_tf.records.request import Request
+from fondue_tf.records.settings import Settings
 from fondue_tf.runs import RunDir, set_up
-from fondue_tf.search import makers
-from fondue_tf.search.makers import ModelLike
-from fondue_tf.search.methods import METHODS
+from fondue_tf.search import methods
+from fondue_tf.search.final_training import train_answer
+from fondue_tf.search.model_factory import ModelFactory, ModelLike, model_request
 from fondue_tf.search.run import Search
-from fondue_tf.search.sequel import train_answer
-
-_OWN_SETTINGS = {"sizes": "grid", "keep_mixed": "variable_types"}
 
 
 def find_latent_dim(
@@ -27,9 +25,9 @@ def find_latent_dim(
     *,
     method: str | None = None,
     preset: str | None = None,
-    model: ModelLike = default("auto"),
-    estimator: EstimatorLike = default("mle"),
-    threshold: float = default(presets.THRESHOLD),
+    model: ModelLike | None = None,
+    estimator: EstimatorLike | None = None,
+    threshold: float | None = None,
     training: TrainConfig | None = None,
     max_dim: int | None = None,
     max_samples: int | None = None,
@@ -39,7 +37,7 @@ def find_latent_dim(
     estimate_on: Any = None,
     seeds: int | None = None,
     train: bool = False,
-    seed: int = default(0),
+    seed: int | None = None,
     run_dir: RunDir = None,
     progress: Progress | None = None,
 ) -> SearchResult:
@@ -54,10 +52,11 @@ def find_latent_dim(
             Algorithm 3; or `grid`.
         preset: `fondue_paper`, or None. The other arguments override it.
         model: An architecture's name, a `ModelConfig`, or a function from a latent size to a new
-            `VAE`.
-        estimator: `mle`, `twonn`, an `EstimatorConfig`, an estimator object, or a function from
-            an array to a number.
+            `VAE`. A function with a parameter named `seed` is passed each model's seed.
+        estimator: `mle` (the default), `twonn`, an `EstimatorConfig`, an estimator object, or a
+            function from an array to a number.
         threshold: The largest gap between the two dimensions, as a fraction of the data's.
+            By default 0.2.
         training: How each model is trained. With no steps or epochs, until the answer settles.
         max_dim: The largest size to examine. By default four times the input's size, up to 1,024.
         max_samples: The most rows on which dimensions are estimated. By default 10,000.
@@ -67,50 +66,47 @@ def find_latent_dim(
         estimate_on: Other data, of the same layout, on which to estimate every dimension in place
             of the training rows. A regular grid of factors, for one, misleads the estimators.
         seeds: How many searches to run, from `seed` up. The answer is their median.
-        train: Whether to go on and train the chosen size, as the result's `trained`.
-        seed: Fixes the held-out rows, the estimates and every model.
+        train: Whether to go on training the model of the chosen size, as the result's `trained`.
+        seed: Fixes the held-out rows, the estimates and every model. By default 0.
         run_dir: Where to keep the trials and the result. The same call on the same folder takes
             up where it stopped, or returns the finished result.
         progress: Told how the work is going.
     """
     began, progress = time.perf_counter(), progress or Progress()
-    asked = given(method=method, preset=preset, threshold=threshold, seed=seed)
-    asked |= given(max_dim=max_dim, max_samples=max_samples, max_steps=max_steps, seeds=seeds)
-    asked |= given(sizes=sizes, keep_mixed=keep_mixed or None) | training_settings(training)
-    asked |= makers.model_settings(model) | estimator_settings(estimator)
+    request = Request.of("training", training, TrainConfig) | Request(
+        method=method,
+        preset=preset,
+        threshold=threshold,
+        max_dim=max_dim,
+        max_samples=max_samples,
+        max_steps=max_steps,
+        sizes=sizes,
+        keep_mixed=keep_mixed or None,
+        seeds=seeds,
+        seed=seed,
+    )
+    request |= model_request(model) | estimator_request(estimator)
     with collect_warnings() as warnings:
         if estimate_on is not None:
             estimate_on = load_data(estimate_on)
-            asked["estimate_on"] = estimate_on.fingerprint
-        dataset, folder, settings = set_up("search", data, asked, run_dir, progress)
-        _check_method(settings)
-        if "estimate_on" in settings and estimate_on is None:
+            request |= Request(estimate_on=estimate_on.fingerprint)
+        dataset = load_data(data, progress=progress)
+        dataset, folder, settings = set_up("search", dataset, request, run_dir, Request())
+        chosen = methods.method_of(settings)
+        if settings.search.estimate_on and estimate_on is None:
             raise ConfigError("This run estimates its dimensions on other data. Give it again.")
-        make_model = makers.model_maker(model, settings, dataset.input_shape)
-        smallest = make_model(1, 0)  # shows a mistake at once, and what `auto` stands for
-        makers.check_searchable(smallest)
-        settings |= building.describe(smallest) | given(rank=settings.get("rank"))
-        _limit_sizes(settings, math.prod(dataset.input_shape), smallest.covariance.max_latents)
-        bounded = smallest.likelihood.unit_interval
-        search = Search(dataset, estimate_on, make_model, bounded, estimator, progress, warnings)
+        factory = ModelFactory(model, settings, dataset)
+        described = building.describe(factory.smallest) | Request(rank=settings.model.rank)
+        settings = _limit_sizes(settings.replace(**described.to_dict()), factory)
+        search = Search(dataset, estimate_on, factory, chosen, estimator, progress, warnings)
         found = search.run(folder, settings, began)
         return train_answer(search, found, folder, settings) if train else found
 
 
-def _check_method(settings: dict[str, Any]) -> None:
-    check_choice("method", settings["method"], METHODS)
-    for name, method in _OWN_SETTINGS.items():
-        if name in settings and settings["method"] != method:
-            raise ConfigError(f"--{name} is for --method={method}. Add that, or drop it.")
-    if "max_steps" in settings and ("steps" in settings or "epochs" in settings):
-        raise ConfigError(
-            "--max_steps caps a search that trains until its answer settles, and --steps or "
-            "--epochs fixes the length. Give only one."
-        )
-
-
-def _limit_sizes(settings: dict[str, Any], n_features: int, largest: int) -> None:
-    widest = max(settings.get("sizes", [1]))
-    settings.setdefault("max_dim", min(max(4 * n_features, widest), largest))
-    check_integer("max_dim, with this covariance,", settings["max_dim"], high=largest)
-    check_integer("Each of sizes, within max_dim,", widest, high=settings["max_dim"])
+def _limit_sizes(settings: Settings, factory: ModelFactory) -> Settings:
+    n_features = math.prod(factory.smallest.datum_shape)
+    largest, widest = factory.smallest.covariance.max_latents, max(settings.search.sizes or [1])
+    max_dim = settings.search.max_dim or min(max(4 * n_features, widest), largest)
+    check_integer("max_dim, with this covariance,", max_dim, high=largest)
+    check_integer("Each of `sizes`, within `max_dim`,", widest, high=max_dim)
+    return settings.replace(max_dim=max_dim)

@@ -1,29 +1,33 @@
-"""A search into its folder: one seed's, or the median of several."""
+"""Runs a search into its folder: one seed's, or the median of several."""
 
 import dataclasses
 import functools
 import math
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from fondue_tf import backend, report
 from fondue_tf.datasets import Dataset, preprocessing
-from fondue_tf.dimension.registry import EstimatorLike, make_estimator
-from fondue_tf.errors import warn
+from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.preprocessing import Preprocessing
+from fondue_tf.dimension.registry import Estimate, EstimatorLike, make_estimator
+from fondue_tf.errors import ConfigError, RunError, RunWarning, warn
 from fondue_tf.models import VAE
+from fondue_tf.models.loading import check_savable
+from fondue_tf.models.narrowing import copy_latents
 from fondue_tf.records import SearchResult, files
 from fondue_tf.records.progress import Progress
+from fondue_tf.records.request import Request
+from fondue_tf.records.seeds import derive_seed
+from fondue_tf.records.settings import Settings
 from fondue_tf.runs import RunFolder
-from fondue_tf.search import budget, probing
-from fondue_tf.search.candidates import Candidates
-from fondue_tf.search.methods import METHODS
-from fondue_tf.search.problem import Problem
-from fondue_tf.training import batches
+from fondue_tf.search.methods import Method
+from fondue_tf.search.model_factory import ModelFactory
+from fondue_tf.search.problem import LOSS_ROWS, Problem, measure_dimension
 
 _INCOMPRESSIBLE = 0.9  # latents in use, for each value of the input
 
@@ -33,73 +37,91 @@ class Search:
     """What a search needs besides its settings, which a folder can't store.
 
     Attributes:
-        unit_interval: Whether the likelihood needs values in [0, 1].
         warnings: Those raised so far. The list grows as the search goes on.
     """
 
     dataset: Dataset
     estimate_on: Dataset | None
-    make_model: Callable[[int, int], VAE]
-    unit_interval: bool
-    estimator: EstimatorLike
+    factory: ModelFactory
+    method: Method
+    estimator: EstimatorLike | None
     progress: Progress
     warnings: Sequence[str]
 
-    def run(self, folder: RunFolder, settings: Mapping[str, Any], began: float) -> SearchResult:
+    def run(self, folder: RunFolder, settings: Settings, began: float) -> SearchResult:
         """Return the folder's result, finishing its work first if need be."""
         # These come first, so that bad data or a bad estimator leaves no folder.
         estimate = make_estimator(self.estimator, settings)
-        split = self.dataset.split(settings["seed"])
-        fitted = preprocessing.fit(split[0], self.unit_interval)
+        split = self.dataset.split(settings.seed)
+        fitted = preprocessing.fit(split[0], self.factory.smallest.likelihood.unit_interval)
         reading = f"Read {self.dataset.describe()}; {fitted.describe()}."
-        if "seeds" not in settings:
+        if not settings.search.seeds:
             self.progress.note(reading)
-        with folder.open(settings, backend.describe_device(), reading=reading):
-            if folder.earlier and isinstance(folder.earlier.result, SearchResult):
+        with folder.open(settings, reading=reading):
+            if result := self._finished(folder, fitted):
                 self.progress.note(f"{folder.name} is finished already.")
-                report.write_if_missing(folder.path)
-                return dataclasses.replace(folder.earlier.result, run_dir=folder.name)
-            if "seeds" in settings:
-                found = self._each_seed(folder, settings)
             else:
-                problem = Problem.pose(split, self.estimate_on, fitted, estimate, settings)
-                found = self._one_seed(folder, problem, began)
-            result = dataclasses.replace(found, run_dir=folder.name, warnings=tuple(self.warnings))
-            folder.finish(result)
+                if settings.search.seeds:
+                    result = self._each_seed(folder, settings)
+                else:
+                    problem = self._problem(folder, settings, split, fitted, estimate)
+                    result = self._one_seed(problem, began)
+                _save_model(folder, result.model)
+                result = dataclasses.replace(result, warnings=tuple(self.warnings))
+                folder.finish(dataclasses.replace(result, run_dir=folder.name))
             report.write_if_missing(folder.path)
-        return result
+        return dataclasses.replace(result, run_dir=folder.name)
 
-    def _one_seed(self, folder: RunFolder, problem: Problem, began: float) -> SearchResult:
-        settings, lengthens = problem.settings, "max_steps" in problem.settings
-        self.progress.note(
-            f"The data's dimension is {problem.data_dimension:.2f}, on "
-            f"{len(problem.probed.rows):,} distinct rows. A size passes if its gap is at most "
-            f"{problem.max_gap:.2f}."
+    def _finished(self, folder: RunFolder, fitted: Preprocessing) -> SearchResult | None:
+        """Return the folder's result with its model, or None if either has still to be made."""
+        result = folder.earlier.result if folder.earlier else None
+        if not (folder.path and isinstance(result, SearchResult)):
+            return None
+        file, size = folder.path / files.MODEL, result.latent_dim
+        if result.status != "ok" or not size or (folder.version == 1 and not result.trained):
+            return result
+        seed = derive_seed(result.seed or 0, "candidate", size)
+        try:
+            return dataclasses.replace(result, model=self.factory.load(file, size, seed, fitted))
+        except RunError:
+            warn(f"{file} is missing or damaged, so the model is made again.", RunWarning)
+            return None
+
+    def _problem(
+        self,
+        folder: RunFolder,
+        settings: Settings,
+        split: tuple[Part, Part],
+        fitted: Preprocessing,
+        estimate: Callable[[np.ndarray], Estimate],
+    ) -> Problem:
+        (training, held_out), seed = split, settings.seed
+        source = fitted.load(self.estimate_on).whole() if self.estimate_on else training
+        sample = source.sample(settings.general.max_samples, seed)
+        dimension = measure_dimension(sample, fitted, estimate, settings)
+        return Problem(
+            settings=settings,
+            folder=folder,
+            progress=self.progress,
+            preprocessing=fitted,
+            make_model=functools.partial(self.factory.make, preprocessing=fitted),
+            estimate=estimate,
+            training=training,
+            probed=dimension.rows,
+            seen=(training if self.estimate_on else sample).sample(LOSS_ROWS, seed),
+            held_out=held_out.sample(LOSS_ROWS, seed),
+            data_dimension=dimension.value,
         )
-        folder.add_evidence({"max_gap": np.array(problem.max_gap)})  # for an unfinished page
-        candidates = Candidates(problem, self.make_model, folder, self.progress, lengthens)
-        method = functools.partial(METHODS[settings["method"]], candidates)
-        if lengthens:
-            limits = settings["max_steps"], settings["learning_rate"]
-            found, checks, stopped = budget.until_settled(method, *limits, self.progress)
-        else:
-            steps = batches.length(settings, len(problem.training.rows))
-            found, checks, stopped = budget.fixed(method, steps)
-        result = probing.result_of(
-            found, problem.data_dimension, problem.max_gap, settings, stopped == "max_steps"
-        )
-        _warn_of_uncounted(result, settings)
-        earlier = sum(trial.seconds for trial in folder.earlier.trials) if folder.earlier else 0
+
+    def _one_seed(self, problem: Problem, began: float) -> SearchResult:
+        result = self.method.search(problem)
         return dataclasses.replace(
             result,
-            method=settings["method"],
-            seed=settings["seed"],
-            models_trained=len(candidates.sizes),
-            train_steps=sum(candidates.sizes.values()),
-            seconds=earlier + time.perf_counter() - began,
-            checks=checks,
-            stopped=stopped,
+            method=problem.settings.search.method,
+            seed=problem.settings.seed,
+            seconds=result.seconds + time.perf_counter() - began,
             compresses=self._compresses(result),
+            device=backend.describe_device(),
         )
 
     def _compresses(self, result: SearchResult) -> bool | None:
@@ -114,32 +136,47 @@ class Search:
         )
         return False
 
-    def _each_seed(self, folder: RunFolder, settings: Mapping[str, Any]) -> SearchResult:
-        shared, runs = {name: value for name, value in settings.items() if name != "seeds"}, []
-        for seed in range(settings["seed"], settings["seed"] + settings["seeds"]):
+    def _each_seed(self, folder: RunFolder, settings: Settings) -> SearchResult:
+        runs = []
+        for seed in range(settings.seed, settings.seed + (settings.search.seeds or 0)):
             self.progress.note(f"Seed {seed}:")
-            own = RunFolder(folder.inside(files.seed_folder(seed)), "search", self.dataset, {})
-            runs.append(self.run(own, {**shared, "seed": seed}, time.perf_counter()))
-        return median_of(runs)
+            path = folder.inside(files.seed_folder(seed))
+            own = RunFolder(path, "search", self.dataset, Request())
+            runs.append(self.run(own, settings.replace(seeds=None, seed=seed), time.perf_counter()))
+        result = median_of(runs)
+        return dataclasses.replace(result, model=self._median_model(result))
+
+    def _median_model(self, result: SearchResult) -> VAE | None:
+        """Return the model of the seed that is quoted, less any latents beyond the median."""
+        wide, size = result.model, result.latent_dim
+        if result.status != "ok" or not wide or not size:
+            return None
+        if wide.latent_dim == size:
+            return wide
+        seed = derive_seed(result.seed or 0, "candidate", size)
+        narrow = self.factory.make(size, seed, wide.preprocessing)
+        return narrow if copy_latents(wide, narrow, np.arange(size)) else None
 
 
-def _warn_of_uncounted(result: SearchResult, settings: Mapping[str, Any]) -> None:
-    """Algorithm 3 drops every mixed latent, and on a small table most in use are mixed."""
-    drops_mixed = settings["method"] == "variable_types" and not settings.get("keep_mixed")
-    size, in_use = result.latent_dim or 0, result.informative_dim or 0
-    if drops_mixed and result.status == "ok" and size < in_use:
-        warn(
-            f"{in_use} latents are in use, and only {size} of them precise enough to count as "
-            "active, so the answer may be too low. Add --keep_mixed, or use --method=single."
-        )
+def _save_model(folder: RunFolder, model: VAE | None) -> None:
+    if model is None or not folder.path:
+        return
+    try:
+        check_savable(model)
+    except ConfigError as error:
+        warn(str(error), RunWarning)
+    else:
+        folder.check_data()
+        folder.save(files.MODEL, model.save)
 
 
 def median_of(runs: Sequence[SearchResult]) -> SearchResult:
-    """One result for several seeds. A half rounds up, and any seed's doubt speaks for all."""
-    answers = [run.latent_dim for run in runs if run.latent_dim]
+    """Combine the results of several seeds. A half rounds up, and any seed's doubt counts."""
+    answers = [run.latent_dim for run in runs if run.latent_dim is not None]
     in_use = [run.informative_dim for run in runs if run.informative_dim is not None]
     median = math.ceil(statistics.median(answers)) if answers else None
-    typical = min(runs, key=lambda run: abs((run.latent_dim or 0) - (median or 0)))
+    wide_enough = (run for run in runs if (run.latent_dim or 0) >= (median or 0))
+    typical = min(wide_enough, key=lambda run: run.latent_dim or 0)
     doubt = next((run for run in runs if run.status != "ok"), None)
     return dataclasses.replace(
         doubt or typical,

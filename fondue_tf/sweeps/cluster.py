@@ -34,7 +34,7 @@ def run(
     if scheduler:
         yield from _run_on(scheduler, attempt, tasks, device)
         return
-    # TensorFlow keeps about 18 MB of each model that XLA compiles, until its process ends.
+    # TensorFlow keeps about 18 MB for each shape of model that XLA compiles, until it exits.
     left = iter(tasks.items())
     while wave := dict(itertools.islice(left, workers * TASKS_PER_WORKER)):
         with _local_cluster(min(workers, len(wave)), device) as cluster:

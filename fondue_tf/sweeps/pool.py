@@ -1,15 +1,17 @@
-"""Where independent tasks run. One that fails doesn't stop the rest."""
+"""Runs independent tasks, in this process or on Dask. A task that fails doesn't stop the rest."""
 
-import datetime
+import json
+import os
 import re
-import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
 
 from fondue_tf import backend
 from fondue_tf.errors import ConfigError, FondueError, check_choice, check_integer
-from fondue_tf.records.progress import Progress
+from fondue_tf.records.progress import Pace, Progress
+from fondue_tf.runs import atomic
 
 Task: TypeAlias = Callable[[Progress], object]
 T = TypeVar("T")
@@ -68,14 +70,13 @@ class Pool:
         else:
             if len(tasks) > _MANY:
                 progress.note(
-                    f"Memory may grow with each of these {len(tasks):,} runs, in one process. "
+                    f"Memory grows with each new shape of model in these {len(tasks):,} runs. "
                     "With --workers, even if only 1, the process is replaced now and then."
                 )
             ends = ((name, attempt(task, progress)) for name, task in tasks.items())
-        began = time.monotonic()
+        pace = Pace()
         for done, (name, error) in enumerate(ends, 1):
-            seconds = (time.monotonic() - began) * (len(tasks) - done) / done
-            left = f"; about {datetime.timedelta(seconds=round(seconds))} left" if seconds else ""
+            left = f"; about {pace.time_left(done, len(tasks))}" if done < len(tasks) else ""
             ending = f"failed: {error}" if error else "is done."
             progress.note(f"{name} {ending} ({done} of {len(tasks)}{left})")
             yield name, error
@@ -103,3 +104,14 @@ def attempt(task: Task, progress: Progress) -> str | None:
             return backend.OUT_OF_MEMORY
         return f"{type(error).__name__}: {error}"
     return None
+
+
+def remember(path: str | os.PathLike, compute: Callable[[], Any]) -> Any:
+    """Return the JSON in a file, computing it and writing it whole first if it isn't there.
+
+    A task that keeps its results this way can be called again after a kill at little cost.
+    """
+    file = Path(path)
+    if not file.exists():
+        atomic.write_json(file, compute())
+    return json.loads(file.read_bytes())

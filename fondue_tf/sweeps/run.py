@@ -5,17 +5,16 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from fondue_tf import report
-from fondue_tf.datasets import Dataset
 from fondue_tf.datasets.options import ReadOptions
-from fondue_tf.errors import DataError, collect_warnings
-from fondue_tf.records import SweepResult, files
+from fondue_tf.errors import DataError, RunError, collect_warnings
+from fondue_tf.jobs import Job
+from fondue_tf.records import SearchResult, SweepResult, files
 from fondue_tf.records.progress import Progress
+from fondue_tf.runs import load_run
 from fondue_tf.runs.folder import folder_name
 from fondue_tf.runs.sweep_folder import SweepFolder
-from fondue_tf.sweeps import jobs
 from fondue_tf.sweeps.pool import Pool
 from fondue_tf.sweeps.spec import Spec, expand
 
@@ -51,13 +50,13 @@ def sweep(
     usual = f"{Path(file).stem}-sweep" if file else "sweep"
     folder = SweepFolder(Path(run_dir or f"runs/{usual}").expanduser())
     with collect_warnings() as warnings:
-        runs = _named(command, each, progress)
-        folder.begin(command, runs, file)
+        runs = _by_folder(each, progress)
+        folder.begin(command, {name: job.to_dict() for name, job in runs.items()}, file)
         own = pool.share(runs)
         tasks = {
-            name: functools.partial(jobs.run, command, _anchored(settings), path.resolve())
-            for name, settings in own.items()
-            if not _is_finished(path := folder.run_dir(name), settings)
+            name: functools.partial(_with_absolute_paths(job).run, path.resolve())
+            for name, job in own.items()
+            if not _is_finished(path := folder.run_dir(name), job)
         }
         progress.note(f"{len(tasks)} runs lie ahead; {len(own) - len(tasks)} are done already.")
         for name, error in pool.run(tasks, progress):
@@ -74,38 +73,44 @@ def sweep(
     )
 
 
-def _named(command: str, each: list[dict[str, Any]], progress: Progress) -> dict[str, Any]:
-    """The runs by folder. Reading the data here also prepares it before any worker starts."""
-
-    @functools.cache
-    def identify(key: str) -> tuple[str, str] | DataError:
-        try:
-            data: Dataset = jobs.read(json.loads(key), progress)
-        except DataError as error:
-            return error
-        return data.name, data.fingerprint
-
+def _by_folder(jobs: list[Job], progress: Progress) -> dict[str, Job]:
+    """Name each job's folder. Reading the data here also prepares it before any worker starts."""
+    sources: dict[str, tuple[str, str] | DataError] = {}
     runs, errors = {}, []
-    for settings in each:
-        found = identify(json.dumps(jobs.pick(settings, "source", *jobs.READING)))
+    for job in jobs:
+        if (key := json.dumps([job.source, job.reading])) not in sources:
+            try:
+                data = job.read(progress)
+                sources[key] = data.name, data.fingerprint
+            except DataError as error:
+                sources[key] = error
+        found = sources[key]
         if isinstance(found, DataError):  # These runs will fail with it, and the rest go on.
             errors.append(found)
-            found = settings["source"], settings["source"]
-        kept = {k: v for k, v in settings.items() if k == "estimate_on" or k not in _PLACES}
-        runs[folder_name(command, *found, kept)] = settings
-    if len(errors) == len(each):
+            found = job.source, job.source
+        kept = {k: v for k, v in job.to_dict().items() if k == "estimate_on" or k not in _PLACES}
+        runs[folder_name(job.command, *found, json.dumps(kept, sort_keys=True))] = job
+    if len(errors) == len(jobs):
         raise errors[0]
     return runs
 
 
-def _anchored(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """With absolute paths, since a cluster's workers start elsewhere."""
-    cache = ReadOptions(data_dir=settings.get("data_dir")).folder.resolve()
-    paths = {name: Path(settings[name]).expanduser() for name in _PLACES if name in settings}
+def _with_absolute_paths(job: Job) -> Job:
+    """Return a job that a cluster's workers can run, although they start in another folder."""
+    values = job.to_dict()
+    cache = ReadOptions(data_dir=values.get("data_dir")).folder.resolve()
+    paths = {name: Path(values[name]).expanduser() for name in _PLACES if name in values}
     found = {name: str(path.absolute()) for name, path in paths.items() if path.exists()}
-    return {**settings, **found, "data_dir": str(cache)}
+    return Job.of(job.command, **values | found | {"data_dir": str(cache)})
 
 
-def _is_finished(path: Path, settings: Mapping[str, Any]) -> bool:
-    needed = (files.RESULT, files.MODEL) if settings.get("train") else (files.RESULT,)
-    return all((path / name).exists() for name in needed)
+def _is_finished(path: Path, job: Job) -> bool:
+    try:
+        result = load_run(path).result
+    except RunError:
+        return False
+    if result is None or result.status != "ok":
+        return result is not None
+    if isinstance(result, SearchResult) and not job.train:
+        return True
+    return (path / files.MODEL).exists() and bool(getattr(result, "trained", True))

@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from fondue_tf.errors import ConfigError, check_choice
-from fondue_tf.records import TrainConfig
-from fondue_tf.records.settings import given
-from fondue_tf.sweeps import jobs
+from fondue_tf.jobs import COMMANDS, Job
 
 Spec: TypeAlias = str | os.PathLike | Mapping[str, Any]
 
@@ -20,17 +18,18 @@ _PARSERS: dict[str, Any] = {".toml": tomllib.loads, ".json": json.loads}
 _MOST_RUNS = 100_000
 
 
-def expand(spec: Spec) -> tuple[str, list[dict[str, Any]]]:
-    """The command, and `settings` under each of `runs` under each point of `grid`.
+def expand(spec: Spec) -> tuple[str, list[Job]]:
+    """Return the command and its jobs: `settings` under each of `runs` under each `grid` point.
 
-    >>> expand({"command": "train", "settings": {"source": "digits"}, "grid": {"seed": [0, 1]}})
-    ('train', [{'source': 'digits', 'seed': 0}, {'source': 'digits', 'seed': 1}])
+    >>> spec = {"command": "train", "settings": {"source": "digits"}, "grid": {"seed": [0, 1]}}
+    >>> [job.to_dict() for job in expand(spec)[1]]
+    [{'source': 'digits', 'seed': 0}, {'source': 'digits', 'seed': 1}]
     """
     parts = _table("A sweep's spec", spec if isinstance(spec, Mapping) else _read(Path(spec)))
     for part in parts:
         check_choice("Each part of a sweep's spec", part, ("command", "settings", "grid", "runs"))
     command: Any = parts.get("command")
-    check_choice("A sweep's command", command, jobs.SETTINGS)
+    check_choice("A sweep's command", command, COMMANDS)
     shared, grid = (_table(name, parts.get(name, {})) for name in ("settings", "grid"))
     listed = [_table("Each of runs", run) for run in _list("runs", parts.get("runs", [{}]))]
     axes = [_list(f"The grid's {name}", values) for name, values in grid.items()]
@@ -39,7 +38,7 @@ def expand(spec: Spec) -> tuple[str, list[dict[str, Any]]]:
             f"The spec has {count:,} runs, and the limit is {_MOST_RUNS:,}. Split it."
         )
     points = [dict(zip(grid, point, strict=True)) for point in itertools.product(*axes)]
-    return command, [_checked(command, shared | run | point) for run in listed for point in points]
+    return command, [Job.of(command, **shared | run | point) for run in listed for point in points]
 
 
 def _read(path: Path) -> Any:
@@ -65,14 +64,3 @@ def _list(what: str, value: Any) -> list[Any]:
     if not isinstance(value, list | tuple | range) or not value:
         raise ConfigError(f"{what} must be a list of one or more values, in [ ]; got {value!r}.")
     return list(value)
-
-
-def _checked(command: str, settings: dict[str, Any]) -> dict[str, Any]:
-    for name, value in settings.items():
-        check_choice(f"Each setting of `{command}`", name, jobs.SETTINGS[command])
-        if isinstance(value, os.PathLike):
-            settings[name] = os.fspath(value)
-    if not isinstance(settings.get("source"), str):
-        raise ConfigError('Each run needs the name of its data. Add source = "…" to the settings.')
-    jobs.config(settings, TrainConfig)
-    return given(**settings)

@@ -1,31 +1,34 @@
-"""Training one model, into a run folder."""
+"""Trains one model, into a run folder."""
 
 import dataclasses
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
 from fondue_tf import backend, report
-from fondue_tf.datasets import preprocessing
+from fondue_tf.datasets import load_data, preprocessing
 from fondue_tf.datasets.dataset import Part, check_datum_shape
 from fondue_tf.dimension import latent_statistics
-from fondue_tf.errors import ConfigError, RunError, collect_warnings
+from fondue_tf.errors import ConfigError, RunError, RunWarning, collect_warnings, warn
 from fondue_tf.evaluation import latents
-from fondue_tf.evaluation.exhibits import exhibits
+from fondue_tf.evaluation.examples import examples
 from fondue_tf.evaluation.losses import held_out_terms, warn_unless_bound
 from fondue_tf.models import VAE, building
-from fondue_tf.models.loading import load_weights
+from fondue_tf.models.loading import check_savable, load_weights
 from fondue_tf.records import ModelConfig, TrainConfig, TrainResult, files
+from fondue_tf.records.advice import remedy
 from fondue_tf.records.progress import Progress
-from fondue_tf.records.results import DIVERGED_ADVICE
-from fondue_tf.records.settings import default, given, training_settings
+from fondue_tf.records.request import Request
+from fondue_tf.records.settings import LENGTHS, Settings
 from fondue_tf.runs import RunDir, RunFolder, set_up
-from fondue_tf.training import batches
-from fondue_tf.training.trainer import Trainer
+from fondue_tf.training import early_stopping
+from fondue_tf.training.callbacks import Callbacks
+from fondue_tf.training.feeding import Feed
+from fondue_tf.training.trainer import Observer, Trainer
 
 _KL_ROWS = 2_000
 
@@ -37,11 +40,14 @@ def train(
     preset: str | None = None,
     training: TrainConfig | None = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
-    seed: int = default(0),
+    seed: int | None = None,
     run_dir: RunDir = None,
     progress: Progress | None = None,
 ) -> TrainResult:
     """Fit the preprocessing, train a model with Adam, and measure its loss on held-out rows.
+
+    With no steps or epochs, training stops when the loss on some rows of the training part no
+    longer falls, and the best weights are kept.
 
     Args:
         model: A `VAE`, which is trained in place, or the `ModelConfig` of one to make. A preset
@@ -50,119 +56,158 @@ def train(
         preset: `fondue_paper`, `rp_paper` or None. `training` overrides it.
         training: The length of the training, and Adam's settings.
         callbacks: Keras callbacks. They see each batch, and `val_loss` after each epoch.
-        seed: Fixes the held-out rows and the order of the batches.
+        seed: Fixes the held-out rows and the order of the batches. By default 0.
         run_dir: Where to save checkpoints, the model and the result. A run that was cut off goes
             on. A finished one is loaded into `model`, and goes on if it is given more steps.
         progress: Told how the work is going.
     """
     began, progress = time.perf_counter(), progress or Progress()
-    asked = given(preset=preset, seed=seed) | training_settings(training) | _model_settings(model)
+    request = Request(preset=preset, seed=seed) | Request.of("training", training, TrainConfig)
+    request |= _model_request(model)
     with collect_warnings() as warnings:
-        if isinstance(model, VAE) and model.preprocessing:  # It has been trained before.
-            data = model.preprocessing.load(data)
-        dataset, folder, settings = set_up("train", data, asked, run_dir, progress)
-        shape = dataset.input_shape
+        is_adapted = isinstance(model, VAE) and model.preprocessing
+        dataset = (
+            model.preprocessing.load(data) if is_adapted else load_data(data, progress=progress)
+        )
+        dataset, folder, settings = set_up("train", dataset, request, run_dir, Request())
+        part, held_out = dataset.split(settings.seed)
         if not isinstance(model, VAE):
-            model = building.build(settings, shape, settings["latent_dim"], settings["seed"])
-            settings |= _model_settings(model)
+            model = building.build(settings.model, dataset.input_shape, settings.seed)
+            settings = settings.replace(**_model_request(model).to_dict())
         if folder.path:
-            _check_savable(model)
-        check_datum_shape(shape, model.datum_shape)
-        part, held_out = dataset.split(settings["seed"])
-        if (fitted := model.preprocessing) is None:
-            fitted = preprocessing.fit(part, model.likelihood.unit_interval)
-            model.suit(fitted)
-        reading = f"Read {dataset.describe()}; {fitted.describe()}."
+            check_savable(model)
+        check_datum_shape(dataset.input_shape, model.datum_shape)
+        if model.preprocessing is None:
+            model.adapt(preprocessing.fit(part, model.likelihood.unit_interval))
+        reading = f"Read {dataset.describe()}; {model.preprocessing.describe()}."
         progress.note(reading)
         warn_unless_bound(model)
-        trainer = Trainer(model, part, settings, settings["seed"], folder.checkpoints("model"))
-        steps, task = batches.length(settings, len(part.rows)), f"Size {model.latent_dim}"
-
-        with folder.open(settings, backend.describe_device(), ("steps", "epochs"), reading):
-            if result := _take_up(folder, trainer, settings, part):
+        run = _Training(model, part, held_out, settings, folder)
+        with folder.open(settings, LENGTHS, reading):
+            if result := run.resume():
                 progress.note(f"{folder.name} is finished already.")
             else:
-                trainer.run_to(
-                    steps,
-                    lambda n, text: progress.advance(task, n, steps, text),
-                    callbacks,
-                    held_out,
-                )
-                result = _conclude(trainer, held_out, folder, settings["seed"], began)
-                result = dataclasses.replace(result, warnings=tuple(warnings))
-                folder.finish(result)
+                best_step = run.train(callbacks, progress)
+                result = run.finish(best_step, time.perf_counter() - began, warnings)
             report.write_if_missing(folder.path)
     return dataclasses.replace(result, run_dir=folder.name, model=model)
 
 
-def _conclude(
-    trainer: Trainer, held_out: Part, folder: RunFolder, seed: int, began: float
-) -> TrainResult:
-    """Measure the model, and save it with its evidence."""
-    model, evidence = trainer.model, {"curve": np.array(trainer.curve)}
-    terms = None if trainer.diverged else held_out_terms(model, held_out, seed)
-    if terms and not math.isfinite(terms.loss):  # The last step ruined the weights.
-        terms = None
-    if terms and folder.path:
-        evidence |= exhibits(model, held_out)
-        if model.covariance.is_bound:
-            shown = latents.represent(model, held_out.sample(_KL_ROWS, seed), seed, aligned=True)
-            evidence["latent_kl"] = latent_statistics.latent_kl(shown.mean, shown.variance)
-    folder.add_evidence(evidence)
-    if terms:
-        folder.save(files.MODEL, model.save)
-    return TrainResult(
-        status="ok" if terms else "diverged",
-        train_steps=trainer.step,
-        latent_dim=model.latent_dim,
-        loss=terms.loss if terms else None,
-        reconstruction=terms.reconstruction if terms else None,
-        kl=terms.kl if terms else None,
-        seconds=trainer.earlier_seconds + time.perf_counter() - began,
-        run_dir=folder.name,
-        advice=None if terms else DIVERGED_ADVICE,
-        is_bound=model.covariance.is_bound,
-        curve=tuple(map(tuple, trainer.curve)),
-    )
+class _Training:
+    """One call of `train`."""
+
+    def __init__(
+        self, model: VAE, part: Part, held_out: Part, settings: Settings, folder: RunFolder
+    ) -> None:
+        self._held_out, self._settings, self._folder = held_out, settings, folder
+        self._n_rows = len(part.rows)
+        length, seed = settings.training.length(self._n_rows), settings.seed
+        self._steps = length or settings.training.max_steps or 0
+        part, validation = (part, None) if length else early_stopping.split_validation(part, seed)
+        self._trainer = trainer = Trainer(
+            model,
+            Feed(part, model.preprocessing),
+            settings.training,
+            seed,
+            folder.checkpoints("model"),
+            None if length else early_stopping.AVERAGE_DECAY,
+        )
+        self._stopping = validation and early_stopping.EarlyStopping(
+            trainer, Feed(validation, model.preprocessing), seed
+        )
+        self._finished: TrainResult | None = None
+
+    def resume(self) -> TrainResult | None:
+        """Load the folder's latest state, and return its result if no step is left to do."""
+        earlier, trainer = self._folder.earlier, self._trainer
+        if earlier is None:
+            return None
+        result = earlier.result if isinstance(earlier.result, TrainResult) else None
+        if result and result.status != "ok":
+            return result
+        saved, untrained = earlier.path / files.MODEL, trainer.loop.state
+        try:
+            if result or saved.exists():
+                load_weights(trainer.model, saved)
+                trainer.loop.state = untrained._replace(average=[])
+                trainer.loop.load()
+                trainer.curve = earlier.evidence().get("curve", np.empty(0)).tolist()
+        except RunError:
+            warn(f"{saved} is missing or damaged, so the model is trained again.", RunWarning)
+            trainer.loop.store()
+            result = None
+        if trainer.step > self._steps:
+            raise RunError(
+                f"{earlier.path} holds a run of {trainer.step:,} steps, and steps is now "
+                f"{self._steps:,}. A run can only be made longer; give another --run_dir for a "
+                "shorter one."
+            )
+        if result and self._settings.training == earlier.settings.training:
+            return result
+        # A finished run stays whole until its extension has finished too.
+        self._finished = result
+        if result is None:
+            self._folder.reopen(self._settings)
+        trainer.resume(self._steps)
+        return None
+
+    def train(self, callbacks: Sequence[Any], progress: Progress) -> int | None:
+        """Do the steps that are left. With early stopping, return the step whose weights stay."""
+        trainer, steps, stopping = self._trainer, self._steps, self._stopping
+        observers: list[Observer] = [stopping] if stopping else []
+        if callbacks:
+            observers.append(Callbacks(callbacks, trainer, steps, self._held_out))
+        task = f"Size {trainer.model.latent_dim}"
+        if not (stopping and stopping.has_stopped):
+            trainer.run_to(steps, lambda n, text: progress.advance(task, n, steps, text), observers)
+        return stopping.restore_best() if stopping and not trainer.diverged else None
+
+    def finish(self, best_step: int | None, seconds: float, warnings: list[str]) -> TrainResult:
+        """Measure the model, and save it with its evidence."""
+        trainer, folder, model = self._trainer, self._folder, self._trainer.model
+        seed, evidence = self._settings.seed, {"curve": np.array(trainer.curve)}
+        terms = None if trainer.diverged else held_out_terms(model, self._held_out, seed)
+        if terms and not math.isfinite(terms.loss):  # The last step ruined the weights.
+            terms = None
+        if terms and folder.path:
+            evidence |= examples(model, self._held_out)
+            if model.covariance.is_bound:
+                shown = self._held_out.sample(_KL_ROWS, seed)
+                mean, variance, _ = latents.represent(model, shown, seed, aligned=True)
+                evidence["latent_kl"] = latent_statistics.latent_kl(mean, variance)
+        result = TrainResult(
+            status="ok" if terms else "diverged",
+            train_steps=trainer.step,
+            latent_dim=model.latent_dim,
+            loss=terms.loss if terms else None,
+            reconstruction=terms.reconstruction if terms else None,
+            kl=terms.kl if terms else None,
+            seconds=trainer.earlier_seconds + seconds,
+            run_dir=folder.name,
+            advice=None if terms else remedy("diverged", self._settings).text,
+            warnings=tuple(warnings),
+            is_bound=model.covariance.is_bound,
+            curve=tuple(map(tuple, trainer.curve)),
+            best_step=best_step,
+            device=backend.describe_device(),
+        )
+        if self._finished and not terms:  # The shorter run is worth more than its ruin.
+            folder.drop_checkpoints()
+            return result
+        folder.check_data()
+        if self._finished:
+            folder.reopen(self._settings)
+        folder.add_evidence(evidence)
+        if terms:
+            folder.save(files.MODEL, model.save)
+        folder.finish(result)
+        return result
 
 
-def _model_settings(model: VAE | ModelConfig) -> dict[str, Any]:
+def _model_request(model: VAE | ModelConfig) -> Request:
     if isinstance(model, ModelConfig):
-        return model.given()
+        return Request(**model.given())
     if not isinstance(model, VAE):
         raise ConfigError(f"model must be a VAE or a ModelConfig; got {model!r}.")
-    sizes = {"latent_dim": model.latent_dim, "parameters": model.count_params()}
-    return building.describe(model) | sizes | {"model_seed": model.seed}
-
-
-def _check_savable(model: VAE) -> None:
-    """Learn now, and not after the training, that Keras can't save one of the user's layers."""
-    try:
-        model.get_config()
-    except (NotImplementedError, TypeError) as error:
-        raise ConfigError(
-            f"The model can't be saved in a run folder. Give your layers a get_config. ({error})"
-        ) from error
-
-
-def _take_up(
-    folder: RunFolder, trainer: Trainer, settings: Mapping[str, Any], part: Part
-) -> TrainResult | None:
-    """Load the folder's latest state, and return its result if no step is left to do."""
-    if folder.earlier is None:
-        return None
-    before, now = (batches.length(each, len(part.rows)) for each in (folder.settings, settings))
-    if now < before:
-        raise RunError(
-            f"{folder.name} holds a run of {before:,} steps, and steps is now {now:,}. A run can "
-            "only be made longer; give another --run_dir for a shorter one."
-        )
-    if (saved := folder.earlier.path / files.MODEL).exists():
-        load_weights(trainer.model, saved)
-        trainer.curve = folder.earlier.evidence().get("curve", np.empty(0)).tolist()
-    result = folder.earlier.result
-    if isinstance(result, TrainResult) and (now == before or result.status != "ok"):
-        return result
-    folder.reopen(settings, backend.describe_device())
-    trainer.resume(now)
-    return None
+    sizes = Request(latent_dim=model.latent_dim, parameters=model.count_params())
+    return building.describe(model) | sizes | Request(model_seed=model.seed)

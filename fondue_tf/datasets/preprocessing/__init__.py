@@ -6,11 +6,12 @@ from typing import Any
 from fondue_tf.datasets.blocks import blocks
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing.base import Preprocessing
+from fondue_tf.datasets.preprocessing.batch import Batch
 from fondue_tf.datasets.preprocessing.images import ImageScaling
 from fondue_tf.datasets.preprocessing.tables import TableScaling, one_hot
 from fondue_tf.errors import DataError
 
-__all__ = ["Preprocessing", "fit", "restore"]
+__all__ = ["Batch", "Preprocessing", "fit", "restore"]
 
 _KINDS: dict[str, type[Preprocessing]] = {each.kind: each for each in (ImageScaling, TableScaling)}
 

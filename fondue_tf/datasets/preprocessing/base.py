@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fondue_tf.datasets.dataset import Dataset, Part
+from fondue_tf.datasets.preprocessing.batch import Batch
 from fondue_tf.errors import DataError
 from fondue_tf.records.base import Record
 
@@ -30,6 +31,10 @@ class Preprocessing(Record, abc.ABC):
     @abc.abstractmethod
     def apply(self, batch: np.ndarray) -> np.ndarray:
         """The model's input: float32, or for images uint8 in which 255 stands for 1."""
+
+    def batch(self, part: Part) -> Batch:
+        """Read and preprocess some rows."""
+        return Batch(self.apply(np.asarray(part.data.inputs[part.rows])))
 
     @abc.abstractmethod
     def undo(self, batch: np.ndarray) -> np.ndarray:

@@ -1,17 +1,35 @@
-"""The methods, by name. Each takes the candidates, and the steps that a model is to have done."""
+"""The search methods, by name."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple
 
-from fondue_tf.search.candidates import Candidates
+from fondue_tf.errors import ConfigError, check_choice
+from fondue_tf.records import SearchResult
+from fondue_tf.records.settings import Settings
 from fondue_tf.search.methods import fondue, grid, single, variable_types
-from fondue_tf.search.outcome import Outcome
+from fondue_tf.search.problem import Problem
 
-Method: TypeAlias = Callable[[Candidates, int], Outcome]
 
-METHODS: dict[str, Method] = {
-    "single": single.search,
-    "fondue": fondue.search,
-    "variable_types": variable_types.search,
-    "grid": grid.search,
+class Method(NamedTuple):
+    """A function from a problem to its answer, and the options that no other method takes."""
+
+    search: Callable[[Problem], SearchResult]
+    options: tuple[str, ...] = ()
+
+
+METHODS = {
+    "single": Method(single.search),
+    "fondue": Method(fondue.search),
+    "variable_types": Method(variable_types.search, ("keep_mixed",)),
+    "grid": Method(grid.search, ("sizes",)),
 }
+
+
+def method_of(settings: Settings) -> Method:
+    """Return the method that the settings name, and refuse the options of another."""
+    check_choice("method", settings.search.method, METHODS)
+    for name, method in METHODS.items():
+        for option in method.options:
+            if getattr(settings.search, option) and name != settings.search.method:
+                raise ConfigError(f"`{option}` is for `method={name}`. Add that, or drop it.")
+    return METHODS[settings.search.method]

@@ -2,30 +2,38 @@
 
 from collections.abc import Mapping
 
-from fondue_tf.search.candidates import Candidates
+from fondue_tf.records import SearchResult
+from fondue_tf.search import gap, lengthening
 from fondue_tf.search.outcome import Outcome
+from fondue_tf.search.problem import Problem
+from fondue_tf.search.trials import Trials
 
 _OF_FALL = 0.05
 _OF_GAIN = 0.02  # Losses this close are level, even if the whole grid lies past the elbow.
 _REACH = 4  # The default sizes go on to this many times the data's dimension.
 
 
-def search(candidates: Candidates, steps: int) -> Outcome:
-    """The smallest of the sizes whose held-out loss is about the best."""
-    problem, trials = candidates.problem, []
-    sizes = problem.settings.get("sizes") or _powers(problem.data_dimension, problem.max_dim)
+def search(problem: Problem) -> SearchResult:
+    """Choose a size at each length of training, until the choice settles."""
+    return lengthening.search(problem, _choose, _explain)
+
+
+def _choose(trials: Trials, steps: int) -> Outcome:
+    """Return the smallest of the sizes whose held-out loss is about the best."""
+    problem, done = trials.problem, []
+    sizes = problem.settings.search.sizes or _powers(problem.data_dimension, problem.max_dim)
     for size in sizes:
-        trials.append(candidates.trial(size, steps))
-        if trials[-1].gap is None:
-            return Outcome(None, tuple(trials), fit=candidates.fit(size, steps))
-    fits = {size: candidates.fit(size, steps) for size in sizes}
+        done.append(trials.trial(size, steps))
+        if done[-1].gap is None:
+            return Outcome(None, tuple(done), fit=trials.fit(size, steps))
+    fits = {size: trials.fit(size, steps) for size in sizes}
     gain = max(fit.held_out_gain or 0 for fit in fits.values())
     answer = elbow({size: fit.loss for size, fit in fits.items() if fit.loss is not None}, gain)
-    return Outcome(answer, tuple(trials), answer == max(sizes), fits[answer])
+    return Outcome(answer, tuple(done), answer == max(sizes), fits[answer])
 
 
 def elbow(losses: Mapping[int, float], gain: float = 0.0) -> int:
-    """The smallest size that has 95% of the fall from the smallest size's loss to the best.
+    """Return the smallest size that has 95% of the fall from the first size's loss to the best.
 
     >>> elbow({2: 150, 4: 120, 8: 106, 16: 105, 32: 106})
     8
@@ -40,3 +48,7 @@ def _powers(data_dimension: float, max_dim: int) -> list[int]:
     while sizes[-1] < min(_REACH * data_dimension, max_dim):
         sizes.append(min(2 * sizes[-1], max_dim))
     return sizes
+
+
+def _explain(result: SearchResult) -> list[str]:
+    return gap.explain(result, "The answer is the smallest size whose loss is about the best.")

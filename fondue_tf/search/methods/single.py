@@ -3,9 +3,11 @@
 import functools
 import math
 
-from fondue_tf.search.candidates import Candidates
+from fondue_tf.records import SearchResult
+from fondue_tf.search import gap, lengthening
 from fondue_tf.search.outcome import Outcome
-from fondue_tf.search.probing import run_algorithm_1
+from fondue_tf.search.problem import Problem
+from fondue_tf.search.trials import Trials
 from fondue_tf.search.verdict import has_learned
 
 _WIDTH = 3  # times the data's dimension
@@ -14,20 +16,31 @@ _NEAR = 0.85  # An answer above this part of the width may have been squeezed by
 
 
 def first_width(data_dimension: float) -> int:
-    """The latents of the wide model, before any widening."""
+    """Return the size of the wide model, before any widening."""
     return math.ceil(max(_WIDTH * data_dimension, data_dimension + _LEAST_SPARE))
 
 
-def search(candidates: Candidates, steps: int) -> Outcome:
-    """The most latents, taken in order of mean KL, whose means and samples agree."""
-    dimension, limit = candidates.problem.data_dimension, candidates.problem.max_dim
-    width = max(candidates.sizes, default=min(first_width(dimension), limit))
+def search(problem: Problem) -> SearchResult:
+    """Choose a size at each length of training, until the choice settles."""
+    return lengthening.search(problem, _choose, _explain)
+
+
+def _choose(trials: Trials, steps: int) -> Outcome:
+    """Return the most latents, taken in order of mean KL, whose means and samples agree."""
+    dimension, limit = trials.problem.data_dimension, trials.problem.max_dim
+    width = max(trials.sizes, default=min(first_width(dimension), limit))
     while True:
-        examine = functools.partial(candidates.trial, steps=steps, model_dim=width)
-        found = run_algorithm_1(examine, dimension, width)
-        fit = candidates.fit(width, steps)
+        examine = functools.partial(trials.trial, steps=steps, model_dim=width)
+        found = gap.run_algorithm_1(examine, dimension, width)
+        fit = trials.fit(width, steps)
         # A model that has learned nothing passes at every size, however wide it is.
         if (found.answer or 0) <= _NEAR * width or width == limit or not has_learned(fit):
             return found._replace(fit=fit)
-        candidates.release(width)
+        trials.candidates.release(width)
         width = min(2 * width, limit)
+
+
+def _explain(result: SearchResult) -> list[str]:
+    rule, *rest = gap.explain(result)
+    width = result.fit.latent_dim if result.fit else 0
+    return [f"{rule} Each size is the leading latents of one model of {width}.", *rest]

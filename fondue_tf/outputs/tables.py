@@ -18,7 +18,7 @@ _ROW_GROUP_BYTES = 2**26
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Rows:
     """Rows on their way to a file.
 
     Attributes:
@@ -35,34 +35,34 @@ class Sheet:
     ids: tuple[str, np.ndarray] | None = None
 
 
-def write_npy(sheet: Sheet, path: Path) -> None:
+def write_npy(rows: Rows, path: Path) -> None:
     """The numbers alone, in the order of the input."""
-    if sheet.categories:
+    if rows.categories:
         warn(
-            f"An .npy holds only numbers, so {listing(list(map(repr, sheet.categories)))} got the "
+            f"An .npy holds only numbers, so {listing(list(map(repr, rows.categories)))} got the "
             "position of each category in sorted order. A .csv or .parquet gets their names."
         )
-    first = next(sheet.batches)
-    shape = (sheet.count, *first.shape[1:])
+    first = next(rows.batches)
+    shape = (rows.count, *first.shape[1:])
     with path.open("wb") as file:
         header = {"descr": first.dtype.str, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)
-        for batch in itertools.chain([first], sheet.batches):
+        for batch in itertools.chain([first], rows.batches):
             file.write(np.ascontiguousarray(batch).data)
 
 
-def write_csv(sheet: Sheet, path: Path) -> None:
+def write_csv(rows: Rows, path: Path) -> None:
     """UTF-8 with commas, in which no text is a formula."""
-    tables = _tables(sheet, as_cell)
+    tables = _tables(rows, as_cell)
     first = next(tables)
     with path.open("wb") as file, pyarrow.csv.CSVWriter(file, first.schema) as writer:
         for table in itertools.chain([first], tables):
             writer.write_table(table)
 
 
-def write_parquet(sheet: Sheet, path: Path) -> None:
+def write_parquet(rows: Rows, path: Path) -> None:
     """In row groups of about 64 MB."""
-    tables = _tables(sheet, str)
+    tables = _tables(rows, str)
     first = next(tables)
     group = max(1, _ROW_GROUP_BYTES // first.nbytes)
     tables = itertools.chain([first], tables)
@@ -71,27 +71,27 @@ def write_parquet(sheet: Sheet, path: Path) -> None:
             writer.write_table(pa.concat_tables(some))
 
 
-def _tables(sheet: Sheet, guard: Callable[[str], str]) -> Iterator[pa.Table]:
+def _tables(rows: Rows, guard: Callable[[str], str]) -> Iterator[pa.Table]:
     def texts(values: Any) -> pa.Array:  # A file's name needn't be valid Unicode.
         spelled = (None if v is None or v != v else guard(str(v)) for v in values)
         return pa.array([s and s.encode(errors="backslashreplace") for s in spelled], pa.string())
 
-    names = [guard(name) for name in sheet.columns]
-    levels = {name: texts(values) for name, values in sheet.categories.items()}
-    if sheet.ids:
-        id_name = guard(sheet.ids[0])
+    names = [guard(name) for name in rows.columns]
+    levels = {name: texts(values) for name, values in rows.categories.items()}
+    if rows.ids:
+        id_name = guard(rows.ids[0])
         while id_name in names:
             id_name += "_id"
         names.insert(0, id_name)
     start = 0
-    for batch in sheet.batches:
+    for batch in rows.batches:
         values = np.ascontiguousarray(batch.reshape(len(batch), -1).T)
         arrays = [
             levels[name].take(column.astype(int)) if name in levels else pa.array(column)
-            for name, column in zip(sheet.columns, values, strict=True)
+            for name, column in zip(rows.columns, values, strict=True)
         ]
-        if sheet.ids:
-            ids = sheet.ids[1][start : start + len(batch)]
+        if rows.ids:
+            ids = rows.ids[1][start : start + len(batch)]
             arrays.insert(0, pa.array(ids) if ids.dtype.kind in "biufM" else texts(ids))
         start += len(batch)
         yield pa.table(arrays, names)

@@ -15,7 +15,7 @@ _LARGEST_SIDE = 128
 _TABLE_ROWS = 2_000
 
 
-def exhibits(model: VAE, held_out: Part) -> dict[str, np.ndarray]:
+def examples(model: VAE, held_out: Part) -> dict[str, np.ndarray]:
     """For images, `originals`, `reconstructions` and `traversals`, in uint8. For a table,
     `columns` and `column_error`: the root-mean-square error, in the units that the model sees."""
     is_image = len(model.datum_shape) == 3

@@ -1,22 +1,28 @@
-"""Algorithm 1 on the representations that a callable returns."""
+"""Measures the gap between two dimensions, and runs Algorithm 1 on the gaps of any models."""
 
 import contextlib
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from fondue_tf.datasets.arrays import as_numbers
 from fondue_tf.dimension.measure import dimension_of
-from fondue_tf.dimension.registry import Estimate, EstimatorLike, estimator_settings, make_estimator
+from fondue_tf.dimension.registry import Estimate, EstimatorLike, make_estimator
 from fondue_tf.errors import DataError, check_real
-from fondue_tf.records import SearchResult, Trial, presets
+from fondue_tf.records import SearchResult, Trial
 from fondue_tf.records.limits import MAX_LATENTS
-from fondue_tf.records.settings import checked
+from fondue_tf.records.settings import SearchSettings, Settings, checked
 from fondue_tf.search.algorithm import fondue
 from fondue_tf.search.outcome import Outcome
 from fondue_tf.search.verdict import verdict
+
+_FEWEST_DISTINCT = 30
+_NOISY = (
+    "the last of them hold more noise than signal: they refine the reconstruction a little, and "
+    "add no dimension of their own"
+)
 
 
 def search_with(
@@ -24,7 +30,7 @@ def search_with(
     data_dimension: float,
     *,
     estimator: EstimatorLike = "mle",
-    threshold: float = presets.THRESHOLD,
+    threshold: float = SearchSettings.threshold,
     max_dim: int | None = None,
 ) -> SearchResult:
     """Run FONDUE on models of your own, trained anywhere.
@@ -50,15 +56,13 @@ def search_with(
     data_dimension = check_real("data_dimension", data_dimension)
     max_gap = checked("threshold", threshold) * data_dimension
     max_dim = MAX_LATENTS if max_dim is None else checked("max_dim", max_dim)
-    estimate = make_estimator(
-        estimator, presets.resolve("dimension", estimator_settings(estimator))
-    )
+    estimate = make_estimator(estimator)
 
     def examine(size: int) -> Trial:
         began = time.perf_counter()
         return judge(size, *_representations(probe(size), size), estimate, max_gap, began)
 
-    return result_of(run_algorithm_1(examine, data_dimension, max_dim), data_dimension, max_gap, {})
+    return result_of(run_algorithm_1(examine, data_dimension, max_dim), data_dimension, max_gap)
 
 
 def judge(
@@ -80,7 +84,7 @@ def judge(
 
 
 def diverged(size: int, began: float) -> Trial:
-    """The trial of a model whose numbers stopped being finite."""
+    """Return the trial of a model whose numbers stopped being finite."""
     return Trial(size, None, None, None, False, time.perf_counter() - began)
 
 
@@ -110,10 +114,10 @@ def result_of(
     found: Outcome,
     data_dimension: float,
     max_gap: float,
-    settings: Mapping[str, Any],
+    settings: Settings | None = None,
     unsettled: bool = False,
 ) -> SearchResult:
-    """A method's finding with its verdict, counting a model for each trial."""
+    """Return a method's finding with its verdict, counting a model for each trial."""
     status, advice = verdict(found, settings, unsettled)
     return SearchResult(
         latent_dim=found.answer,
@@ -130,6 +134,21 @@ def result_of(
     )
 
 
+def explain(result: SearchResult, rule: str = "", why_uncounted: str = _NOISY) -> list[str]:
+    """Say how an answer was chosen, and why it differs from the number of latents in use."""
+    rule = rule or f"A size passes if its gap is at most {result.max_gap:.2f}."
+    said = [f"The data's dimension is {result.data_dimension:.2f}. {rule}"]
+    size, in_use = result.latent_dim or 0, result.informative_dim
+    if result.status == "ok" and in_use is not None and in_use < size:
+        said.append(
+            f"Only {in_use} of those latents carry information. The rest are slack, which the "
+            "method allows by design and which costs little."
+        )
+    elif result.status == "ok" and in_use is not None and in_use > size:
+        said.append(f"The model uses {in_use} latents, but {why_uncounted}.")
+    return said
+
+
 def _representations(returned: Any, size: int) -> tuple[np.ndarray, np.ndarray]:
     if not hasattr(returned, "__len__") or len(returned) != 2:
         raise DataError(f"probe({size}) must return two arrays: the means, and the samples.")
@@ -139,4 +158,8 @@ def _representations(returned: Any, size: int) -> tuple[np.ndarray, np.ndarray]:
             f"probe({size}) returned shapes {mean.shape} and {sampled.shape}. Both must be "
             f"(rows, {size})."
         )
-    return mean, sampled
+    # Copies of a row have one mean but different samples, which would skew the gap. If the means
+    # are nearly all alike, the model has collapsed, and its gap should show that.
+    first = np.sort(np.unique(mean, axis=0, return_index=True)[1])
+    rows = first if len(first) >= _FEWEST_DISTINCT else slice(None)
+    return mean[rows], sampled[rows]

@@ -1,6 +1,5 @@
 """`encode`, `score`, `reconstruct` and `sample`, to a file whose extension gives its kind."""
 
-import contextlib
 import dataclasses
 import math
 from collections.abc import Iterator
@@ -15,15 +14,15 @@ from fondue_tf.datasets.preprocessing.tables import TableScaling
 from fondue_tf.errors import ConfigError
 from fondue_tf.evaluation.losses import LossTerms, score_batches
 from fondue_tf.models import VAE
-from fondue_tf.outputs import grids, sheets
-from fondue_tf.outputs.sheets import Sheet
+from fondue_tf.outputs import grids, tables
+from fondue_tf.outputs.tables import Rows
 from fondue_tf.records import OutputResult
 from fondue_tf.records.progress import Progress
 from fondue_tf.runs import atomic
 
 GRID_RECONSTRUCTIONS = 64
 _GRID_SAMPLES = 1_024
-_WRITERS = {".npy": sheets.write_npy, ".csv": sheets.write_csv, ".parquet": sheets.write_parquet}
+_WRITERS = {".npy": tables.write_npy, ".csv": tables.write_csv, ".parquet": tables.write_parquet}
 
 
 def encode(
@@ -32,13 +31,13 @@ def encode(
     """Write each row's mean representation, or a sample from its posterior."""
     batches = model.encode_batches(data.whole(), sampled=sampled, seed=seed)
     columns = [f"z{number}" for number in range(model.latent_dim)]
-    return _write(Sheet(batches, len(data), columns, ids=_ids(data)), path, progress)
+    return _write(Rows(batches, len(data), columns, ids=_ids(data)), path, progress)
 
 
 def score(model: VAE, data: Dataset, path: Path, progress: Progress, seed: int = 0) -> OutputResult:
     """Write each row's reconstruction term and KL."""
     batches = score_batches(model, data.whole(), seed)
-    return _write(Sheet(batches, len(data), LossTerms._fields, ids=_ids(data)), path, progress)
+    return _write(Rows(batches, len(data), LossTerms._fields, ids=_ids(data)), path, progress)
 
 
 def reconstruct(model: VAE, data: Dataset, path: Path, progress: Progress) -> OutputResult:
@@ -80,17 +79,17 @@ def _ids(data: Dataset) -> tuple[str, np.ndarray] | None:
 
 def _in_own_units(
     model: VAE, batches: Iterator[np.ndarray], count: int, ids: tuple[str, np.ndarray] | None
-) -> Sheet:
+) -> Rows:
     fitted = model.preprocessing
     if isinstance(fitted, TableScaling) and fitted.columns:
         levels = zip(fitted.columns, fitted.levels, strict=False)
-        return Sheet(batches, count, fitted.columns, {k: v for k, v in levels if v}, ids)
+        return Rows(batches, count, fitted.columns, {k: v for k, v in levels if v}, ids)
     stem = "pixel" if len(model.datum_shape) == 3 else "x"
     columns = [f"{stem}{number}" for number in range(math.prod(model.datum_shape))]
-    return Sheet(batches, count, columns, ids=ids)
+    return Rows(batches, count, columns, ids=ids)
 
 
-def _write(sheet: Sheet, path: Path, progress: Progress) -> OutputResult:
+def _write(rows: Rows, path: Path, progress: Progress) -> OutputResult:
     write = _WRITERS.get(path.suffix.lower())
     if write is None:
         raise ConfigError(
@@ -100,26 +99,18 @@ def _write(sheet: Sheet, path: Path, progress: Progress) -> OutputResult:
 
     def reported(batches: Iterator[np.ndarray], done: int = 0) -> Iterator[np.ndarray]:
         for batch in batches:
-            progress.advance("Writing", done := done + len(batch), sheet.count)
+            progress.advance("Writing", done := done + len(batch), rows.count)
             yield batch
 
-    with _replacing(path) as temporary:
-        write(dataclasses.replace(sheet, batches=reported(sheet.batches)), temporary)
-    return OutputResult(str(path), sheet.count)
+    with atomic.replacing(path, "another --output") as temporary:
+        write(dataclasses.replace(rows, batches=reported(rows.batches)), temporary)
+    return OutputResult(str(path), rows.count)
 
 
 def _draw(
     model: VAE, images: np.ndarray, path: Path, originals: np.ndarray | None = None
 ) -> OutputResult:
-    with _replacing(path) as temporary:
+    with atomic.replacing(path, "another --output") as temporary:
         unit = model.preprocessing.apply(images) if model.preprocessing else images
         grids.write_grid(unit, temporary, originals)
     return OutputResult(str(path), len(images))
-
-
-@contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    with atomic.writing(path, elsewhere="another --output"):
-        path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic.replacing(path, "another --output") as temporary:
-        yield temporary

@@ -1,0 +1,39 @@
+"""The groups of settings as a caller gives them: a field that is left out is None."""
+
+import dataclasses
+from typing import TypeVar
+
+from fondue_tf.records.settings import EstimatorSettings, ModelSettings, TrainingSettings
+
+T = TypeVar("T", bound=type)
+
+
+def _optional(group: T) -> T:
+    """Give every inherited field the default None, so that a preset or a folder can supply it."""
+    for each in dataclasses.fields(group):
+        setattr(group, each.name, dataclasses.field(default=None, metadata=each.metadata))
+    group.__annotations__ = {each.name: each.type | None for each in dataclasses.fields(group)}  # type: ignore[operator]
+    return dataclasses.dataclass(frozen=True)(group)
+
+
+@_optional
+class TrainConfig(TrainingSettings):
+    """How a model is trained, with Adam. What is left out comes from the preset or the defaults.
+
+    Give at most one of `steps`, `epochs` and `max_steps`. With neither of the first two, training
+    goes on for as long as it helps. `fondue train --help` describes each field.
+    """
+
+
+@_optional
+class ModelConfig(ModelSettings):
+    """A `VAE` to be made once the shape of the data is known. The fields are `VAE`'s arguments.
+
+    `noise_scale` is the scale of a Gaussian likelihood, and `rank` is that of `rp` or
+    `rp_diagonal`. The covariance `none` makes an `Autoencoder`.
+    """
+
+
+@_optional
+class EstimatorConfig(EstimatorSettings):
+    """An estimator by name, with changes to a preset's. The other fields are `MLE`'s arguments."""

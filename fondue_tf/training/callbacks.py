@@ -1,0 +1,98 @@
+"""Runs a user's Keras callbacks as `fit` would."""
+
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+from keras import ops
+
+from fondue_tf.datasets.dataset import Part
+from fondue_tf.evaluation.losses import loss_terms
+from fondue_tf.training.loop import TERMS
+from fondue_tf.training.trainer import Observer, Trainer
+
+_BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
+
+
+class Callbacks(Observer):
+    """Calls the hooks of each epoch, with a validation, and those of each batch if there are any.
+
+    The model is up to date in every hook, and what a hook changes in it takes effect.
+    """
+
+    def __init__(
+        self,
+        callbacks: Sequence[keras.callbacks.Callback],
+        trainer: Trainer,
+        steps: int,
+        held_out: Part,
+    ) -> None:
+        self._trainer, self._held_out = trainer, held_out
+        self._epoch_steps = trainer.schedule.steps_per_epoch
+        self._by_batch = any(map(_watches_batches, callbacks))
+        self.period = 1 if self._by_batch else self._epoch_steps
+        self._hooks = keras.callbacks.CallbackList(
+            list(callbacks),
+            add_history=True,
+            model=trainer.model,
+            verbose=0,
+            epochs=-(-steps // self._epoch_steps),
+            steps=self._epoch_steps,
+        )
+        self._epoch: int | None = None  # the one in progress
+        self._count, self._sums, self._logs = 0, np.zeros(len(TERMS)), dict[str, float]()
+
+    def begin(self) -> None:
+        self._trainer.model.stop_training = False
+        self._hooks.on_train_begin()
+        self._trainer.loop.load()
+
+    def before(self) -> None:
+        epoch, batch = divmod(self._trainer.step, self._epoch_steps)
+        is_new = self._epoch is None
+        if is_new:
+            self._epoch, self._count, self._sums = epoch, 0, np.zeros(len(TERMS))
+            self._hooks.on_epoch_begin(epoch)
+        if self._by_batch:
+            self._hooks.on_train_batch_begin(batch)
+        if is_new or self._by_batch:
+            self._trainer.loop.load()
+
+    def after(self, count: int, totals: np.ndarray) -> bool:
+        trainer = self._trainer
+        self._count, self._sums = self._count + count, self._sums + totals
+        self._logs = dict(zip(TERMS, (self._sums / self._count).tolist(), strict=True))
+        batch = (trainer.step - 1) % self._epoch_steps
+        if self._by_batch:
+            trainer.loop.store()
+            self._hooks.on_train_batch_end(batch, self._logs)
+        if batch == self._epoch_steps - 1:
+            trainer.loop.store()
+            self._end_epoch()
+        if self._by_batch or self._epoch is None:
+            trainer.loop.load()
+        return trainer.model.stop_training
+
+    def end(self) -> None:
+        if self._epoch is not None:
+            self._end_epoch()
+        self._hooks.on_train_end(self._logs)
+        self._trainer.loop.load()
+
+    def _end_epoch(self) -> None:
+        model = self._trainer.model
+        self._hooks.on_test_begin({})
+        terms = loss_terms(model, self._held_out, model.seed)
+        penalties = sum(float(ops.sum(loss)) for loss in model.losses)
+        found = {"loss": terms.objective(model.beta) + penalties, **terms._asdict()}
+        self._hooks.on_test_end(found)
+        self._logs |= {f"val_{name}": value for name, value in found.items()}
+        self._hooks.on_epoch_end(self._epoch, self._logs)
+        self._epoch = None
+
+
+def _watches_batches(callback: keras.callbacks.Callback) -> bool:
+    hooks = (
+        (getattr(callback, name), getattr(keras.callbacks.Callback, name)) for name in _BATCH_HOOKS
+    )
+    return any(getattr(own, "__func__", own) is not plain for own, plain in hooks)
