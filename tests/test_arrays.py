@@ -8,7 +8,7 @@ from fondue_tf.errors import ConfigError, DataError
 IMAGES = np.random.default_rng(0).integers(0, 256, (40, 6, 7, 3), np.uint8)
 
 
-def test_npy_is_mapped_read_only_and_stays_uint8(tmp_path):
+def test_npy_is_read_only_and_stays_uint8(tmp_path):
     np.save(tmp_path / "a.npy", IMAGES)
     data = load_data((tmp_path / "a.npy").rename(tmp_path / "A.NPY"))
     np.testing.assert_array_equal(data.inputs, IMAGES, strict=True)

@@ -1,9 +1,11 @@
+import errno
 import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import filelock
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,8 +13,10 @@ import tifffile
 from PIL import Image
 
 from fondue_tf import ModelConfig, TrainConfig, load_data, train
+from fondue_tf.datasets import cache
 from fondue_tf.datasets.images import files
-from fondue_tf.errors import ConfigError, DataError, DataWarning
+from fondue_tf.errors import ConfigError, DataError, DataWarning, ResourceError, RunWarning
+from fondue_tf.records.progress import Progress
 
 RNG = np.random.default_rng(0)
 RGB = RNG.integers(0, 256, (12, 10, 3), np.uint8)
@@ -33,6 +37,7 @@ def turned(path):
 PALETTE = Image.fromarray(RGB).quantize(16)
 HALF_CLEAR = np.dstack([RGB, np.broadcast_to(np.uint8([0, 255] * 5), (12, 10))])
 ON_WHITE = np.where(HALF_CLEAR[..., 3:] == 0, np.uint8(255), RGB)
+SIGNED = (RGB[..., 0] - np.int16(128)).astype(np.int8)
 FILES = {
     "a.PNG": (lambda p: save(p, RGB), RGB),
     "a.bmp": (lambda p: save(p, RGB), RGB),
@@ -52,6 +57,23 @@ FILES = {
         lambda p: tifffile.imwrite(p, DEEP.transpose(2, 0, 1), photometric="rgb", planarconfig=2),
         DEEP,
     ),
+    "deep lzw.tif": (lambda p: tifffile.imwrite(p, DEEP, compression="lzw"), DEEP),
+    "zstd.tif": (lambda p: tifffile.imwrite(p, RGB, compression="zstd"), RGB),
+    "white is zero.tif": (
+        lambda p: tifffile.imwrite(p, 65535 - DEEP[..., 0], photometric="miniswhite"),
+        DEEP[..., :1],
+    ),
+    "signed.tif": (lambda p: tifffile.imwrite(p, SIGNED), np.float32(SIGNED[..., None])),
+    "four bands.tif": (
+        lambda p: tifffile.imwrite(p, HALF_CLEAR, photometric="rgb", extrasamples=[0]),
+        HALF_CLEAR,
+    ),
+    "alpha.tif": (lambda p: save(p, HALF_CLEAR), ON_WHITE),
+    "imagej channels.tif": (
+        lambda p: tifffile.imwrite(p, DEEP.transpose(2, 0, 1)[:2], imagej=True),
+        DEEP[..., :2],
+    ),
+    "palette.tif": (lambda p: save(p, PALETTE), np.asarray(PALETTE.convert("RGB"))),
     "float.tif": (lambda p: tifffile.imwrite(p, DEEP[..., 0] / 7), np.float32(DEEP[..., :1] / 7)),
 }
 
@@ -61,6 +83,15 @@ def test_each_kind_of_file_gives_its_pixels(tmp_path, name):
     write, expected = FILES[name]
     write(tmp_path / name)
     np.testing.assert_array_equal(np.asarray(load_data(tmp_path).inputs[0]), expected, strict=True)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_tiff_is_turned_as_pillow_turns_a_png(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    save(tmp_path / "a.png", RGB, exif=exif)
+    tifffile.imwrite(tmp_path / "b.tif", RGB, extratags=[(0x0112, "H", 1, orientation)])
+    np.testing.assert_array_equal(*load_data(tmp_path).inputs)
 
 
 def test_a_jpeg_is_upright_and_shrinks_to_64(tmp_path):
@@ -99,7 +130,7 @@ def folder(tmp_path):
     return tmp_path / "pets"
 
 
-def test_subfolders_are_labels_litter_is_skipped_and_bad_files_are_named(folder):
+def test_subfolders_are_labels_system_files_are_skipped_and_bad_files_are_named(folder):
     for name in (
         ".DS_Store",
         "cat/._1.png",
@@ -109,7 +140,7 @@ def test_subfolders_are_labels_litter_is_skipped_and_bad_files_are_named(folder)
         "bad.png",
     ):
         (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_bytes(b"litter")
+        (folder / name).write_bytes(b"no image")
     (folder / "cat/cut.png").write_bytes((folder / "cat/1.png").read_bytes()[:200])
     (folder / "dog/loop").symlink_to(folder)
     for _ in ("decoded", "cached"):
@@ -122,11 +153,20 @@ def test_subfolders_are_labels_litter_is_skipped_and_bad_files_are_named(folder)
         np.testing.assert_array_equal(data.inputs[2], RGB + np.uint8(2))
 
 
-def test_train_and_test_folders_are_splits(tmp_path):
-    for name in ("Train/a/1.png", "Train/b/1.png", "Test/b/1.png"):
+@pytest.mark.parametrize("held_out", ["Test", "val", "validation"])
+def test_train_and_test_folders_are_splits(tmp_path, held_out):
+    for name in ("Train/a/1.png", "Train/b/1.png", f"{held_out}/b/1.png"):
         save(tmp_path / name, RGB)
     data = load_data(tmp_path)
     assert (data.labels.tolist(), data.test.labels.tolist()) == (["a", "b"], ["b"])
+
+
+def test_beside_a_test_folder_the_validation_images_are_trained_on(tmp_path):
+    for name in ("train/a/1.png", "val/b/1.png", "test/c/1.png"):
+        save(tmp_path / name, RGB)
+    with pytest.warns(DataWarning, match="val/ are used for training"):
+        data = load_data(tmp_path)
+    assert (data.labels.tolist(), data.test.labels.tolist()) == (["a", "b"], ["c"])
 
 
 def test_folders_without_usable_images_are_refused(tmp_path, monkeypatch):
@@ -155,6 +195,29 @@ def test_images_are_decoded_once_until_a_file_changes(folder, decoded):
     assert all(isinstance(data.inputs, np.memmap) and len(data) == 3 for data in loaded)
     save(folder / "cat/1.png", RGB // 2)
     np.testing.assert_array_equal(load_data(folder).inputs[0], RGB // 2)
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, 524])
+def test_a_disk_without_locks_still_holds_a_cache(folder, monkeypatch, code):
+    def refuse(*_):
+        raise OSError(code, "no locks here")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    with pytest.warns(RunWarning, match="without locks"):
+        assert len(load_data(folder)) == 3
+
+
+def test_waiting_for_the_cache_is_announced_and_ends(folder, monkeypatch):
+    monkeypatch.setattr(cache, "_QUIET_WAIT", 0)
+    monkeypatch.setattr(cache, "_LONGEST_WAIT", 0)
+    progress, notes = Progress(), []
+    progress.note = notes.append
+    with (
+        filelock.FileLock(Path(os.environ["TFDS_DATA_DIR"]) / "fondue/pets.lock"),
+        pytest.raises(ResourceError, match="Another process has held"),
+    ):
+        load_data(folder, progress=progress)
+    assert notes == ["Waiting for another process that is preparing pets."]
 
 
 def test_a_damaged_cache_is_built_again(folder):

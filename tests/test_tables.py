@@ -77,7 +77,7 @@ AS_SAVED = {
     "units row": f"{HEADER}\n°C,kg,EUR,m\n{BODY}",
     "sparse units row": f"{HEADER}\n-,kg,,\n{BODY}",
     "group row": f"site,site,sale,sale\n{CLEAN}",
-    "empty rows": f"\n{HEADER}\n\n{''.join(LINES[:9])},,,\n  \n{''.join(LINES[9:])}\n\n",
+    "empty rows": f"\n{HEADER}\n\n{''.join(LINES[:9])}\n  \n{''.join(LINES[9:])}\n,,,\n\n",
     "empty column": "".join(f",{line}" for line in CLEAN.splitlines(keepends=True)),
     "trailing separator": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "header again": f"{HEADER}\n{''.join(LINES[:120])}{HEADER}\n{''.join(LINES[120:])}",
@@ -86,6 +86,7 @@ AS_SAVED = {
     "pandas's index": FRAME.to_csv(),
     "a filtered index": FRAME.set_axis(RNG.permutation(10**5)[:N]).to_csv(),
     "R's row names": FRAME.set_axis([f"r{i}" for i in range(N)]).to_csv(index_label=False),
+    "rule": f"{HEADER}\n{''.join(LINES[:9])}---,---,---,---\n{''.join(LINES[9:])}",
     "numpy's header": by_numpy(delimiter=",", header=HEADER),
 }
 
@@ -109,7 +110,7 @@ def test_without_names_no_row_is_lost_or_added(read, content):
 
 
 @pytest.mark.parametrize("top", ["a,b,c,d\n", '\ufeff"Made by us,\nfor you"\n"a\nx",b,c,d\n'])
-def test_a_file_large_enough_for_pandas_to_split(read, top):
+def test_a_file_large_enough_to_be_split_among_threads(read, top):
     data = read(f"{top}{BODY * 2000}Total,1,2,3\n")
     np.testing.assert_array_equal(data.inputs, np.tile(VALUES, (2000, 1)))
 
@@ -199,7 +200,7 @@ def test_a_workbook(tmp_path):
     path, book = tmp_path / "T.XLSX", openpyxl.Workbook()
     book.active.append(["Read me, version", 2])
     sheet = book.create_sheet("data")
-    for row in [["Survey"], [], NAMES, *VALUES[:5].tolist(), [], *VALUES[5:].astype(str).tolist()]:
+    for row in [["Survey"], [], NAMES, *VALUES[:5].tolist(), *VALUES[5:].astype(str).tolist(), []]:
         sheet.append([None, *row])
     book.save(path)
     np.testing.assert_array_equal(load_data(path).inputs, VALUES)
@@ -212,7 +213,7 @@ def test_a_workbook(tmp_path):
 
 STAMPS = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.sort(RNG.integers(0, 10**7, N)), "s")
 SECONDS = STAMPS.as_unit("s").astype("int64")
-LITTER = [
+NOT_MEASUREMENTS = [
     ("n", np.arange(N), "row numbers"),
     ("n", RNG.permutation(N) + 1000, "row numbers"),
     ("t", np.arange(N) * 0.25, "row numbers"),
@@ -245,14 +246,14 @@ def source(request, tmp_path):
     return make
 
 
-@pytest.mark.parametrize(("name", "values", "kind"), LITTER)
-def test_litter_is_set_aside_by_name(source, name, values, kind):
+@pytest.mark.parametrize(("name", "values", "kind"), NOT_MEASUREMENTS)
+def test_a_column_that_measures_nothing_is_set_aside_by_name(source, name, values, kind):
     with pytest.warns(DataWarning, match=f"Set aside as {kind}.*'{name}'"):
         data = load_data(source(FRAME.assign(**{name: values})))
     np.testing.assert_array_equal(data.inputs, VALUES)
 
 
-def test_measurements_that_resemble_litter_are_kept(recwarn):
+def test_measurements_that_resemble_ids_or_dates_are_kept(recwarn):
     frame = FRAME.assign(
         reaction_time=RNG.integers(200, 900, N),
         humid=RNG.integers(0, 100, N),
@@ -264,7 +265,7 @@ def test_measurements_that_resemble_litter_are_kept(recwarn):
     assert not recwarn.list
 
 
-def test_litter_leaves_the_estimate_alone_unless_it_is_named(source):
+def test_such_columns_leave_the_estimate_alone_unless_they_are_named(source):
     dirty = source(FRAME.assign(n=np.arange(N), when=STAMPS))
     standardised = (VALUES - VALUES.mean(0)) / VALUES.std(0)
     assert intrinsic_dimension(dirty) == pytest.approx(intrinsic_dimension(standardised), rel=1e-9)
@@ -275,7 +276,7 @@ def test_litter_leaves_the_estimate_alone_unless_it_is_named(source):
     assert load_data(dirty, include="n").columns == (*NAMES, "n")
 
 
-def test_codes_for_gaps_are_warned_of_and_can_be_named(source):
+def test_codes_for_missing_values_are_warned_of_and_can_be_named(source):
     coded = FRAME.copy()
     coded.loc[[3, 9], "depth"] = -9999
     with pytest.warns(DataWarning, match=r"'depth' has -9999 in 2 of its rows.*--na_values=-9999"):
@@ -284,7 +285,7 @@ def test_codes_for_gaps_are_warned_of_and_can_be_named(source):
     assert np.argwhere(np.isnan(data.inputs)).tolist() == [[3, 3], [9, 3]]
 
 
-def test_gaps_and_ids(read):
+def test_missing_values_and_ids(read):
     frame = FRAME.astype(object).assign(id=[f"{i:03}" for i in range(N)])
     frame.iloc[[0, 5, 6], 1] = ["", "N/A", "#DIV/0!"]
     content = frame.to_csv(index=False)
@@ -304,7 +305,7 @@ def test_gaps_and_ids(read):
     assert load_data(FRAME[10:]).ids[0] == 10
 
 
-def test_a_bare_array_has_gaps_only_when_told():
+def test_a_bare_array_has_missing_values_only_when_told():
     values = VALUES.copy()
     values[4, 2] = np.nan
     with pytest.raises(DataError, match=r"NaN, first at row 4, column 2.*--missing"):

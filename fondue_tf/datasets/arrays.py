@@ -1,5 +1,6 @@
 """Arrays in memory, and `.npy` and `.npz` files. Nothing is unpickled."""
 
+import dataclasses
 import math
 import zipfile
 import zlib
@@ -9,7 +10,8 @@ from typing import IO, Any
 import numpy as np
 
 from fondue_tf.datasets.blocks import check_finite
-from fondue_tf.datasets.dataset import Dataset
+from fondue_tf.datasets.dataset import Dataset, FileStamp
+from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import COLUMNS, IMAGES, ReadOptions
 from fondue_tf.datasets.sparse import SparseRows
 from fondue_tf.errors import DataError
@@ -17,7 +19,8 @@ from fondue_tf.records import limits
 
 _DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 
-OPTIONS = (*COLUMNS, *IMAGES, "shape")
+OPTIONS = (*COLUMNS, *IMAGES, "shape", "series", "transpose", "genes")
+_LARGEST_COPIED = 2**28  # bytes. A larger .npy is mapped.
 
 
 def from_array(
@@ -30,8 +33,8 @@ def from_array(
         inputs = SparseRows(values.astype(np.uint8) if values.dtype == bool else values)
     else:
         inputs = as_numbers(values)
-    check_shape(inputs.shape, any_size=True)
-    if inputs.ndim != 2:
+    if inputs.ndim != 2:  # A table may be about to be transposed, or to lose columns.
+        check_shape(inputs.shape, any_size=True)
         inputs = inputs[:, None] if inputs.ndim == 1 else as_images(inputs)
     if test and test.inputs.shape[1:] != inputs.shape[1:]:
         raise DataError(
@@ -49,10 +52,11 @@ def as_images(array: np.ndarray) -> np.ndarray:
 
 
 def refuse_missing(data: Dataset) -> None:
-    """Refuse NaN and infinity in a bare array, where they are more often a fault than a gap."""
+    """Refuse NaN and infinity in a bare array, where they are more often a fault than meant."""
     remedy = "Correct them" if data.is_image else "Pass --missing=impute or --missing=drop for NaN"
     for part in filter(None, (data, data.test)):
-        check_finite(part.inputs, f"{remedy}.")
+        if not (isinstance(part.inputs, SparseRows) and part.inputs.is_finite()):
+            check_finite(part.inputs, f"{remedy}.")
 
 
 def as_numbers(values: Any) -> np.ndarray:
@@ -98,12 +102,18 @@ def _channels_first(shape: tuple[int, ...]) -> bool:
 
 
 def read_npy(path: Path, options: ReadOptions) -> Dataset:
-    """Map a `.npy` file into memory, read-only."""
+    """Read a `.npy` file, or map it into memory if it is large. The values are read-only."""
     options.allow(path.name, *OPTIONS)
     try:
         with path.open("rb") as file:
-            _check_header(file, options)
-        return from_array(np.load(path, mmap_mode="r", allow_pickle=False), path.name)
+            _check_header(file, path, options, mapped=True)
+        stamp = FileStamp.of(path)
+        values = np.load(path, mmap_mode="r", allow_pickle=False)
+        if values.nbytes > _LARGEST_COPIED:
+            return dataclasses.replace(from_array(values, path.name), mapped=stamp)
+        values = np.array(values)  # A copy is safe from a program that saves the file again.
+        values.flags.writeable = False
+        return from_array(values, path.name)
     except DataError:
         raise
     except _DAMAGE as error:
@@ -122,14 +132,14 @@ def read_npz(path: Path, options: ReadOptions) -> Dataset:
 
             def read(key: str, test: Dataset | None = None) -> Dataset:
                 with archive.open(f"{key}.npy") as file:
-                    _check_header(file, options)
+                    _check_header(file, path, options)
                     file.seek(0)
                     inputs = np.lib.format.read_array(file, allow_pickle=False)
                 label_key = by_lower.get("y" + key[1:].lower()) if key[:1] in "xX" else None
                 labels = _read_labels(archive, label_key, len(inputs)) if label_key else None
                 return from_array(inputs, path.name, labels, test)
 
-            key = _choose_key(path, keys, options.key)
+            key = choose_key(path, keys, options.key)
             has_test = key.lower() == "x_train" and "x_test" in by_lower
             return read(key, read(by_lower["x_test"]) if has_test else None)
     except DataError:
@@ -144,13 +154,15 @@ def _read_sparse(path: Path) -> Dataset:
 
     with np.load(path, allow_pickle=False) as stored:
         check_shape(tuple(stored["shape"].tolist()))
+        check_memory(sum(member.file_size for member in stored.zip.infolist()), path)
     matrix = sparse.load_npz(path)
     if hasattr(matrix, "check_format"):  # Indices out of range would crash SciPy's own code.
         matrix.check_format()
     return from_array(matrix, path.name)
 
 
-def _choose_key(path: Path, keys: list[str], key: str | None) -> str:
+def choose_key(path: Path, keys: list[str], key: str | None) -> str:
+    """Return `key` if a file has it, or without one, the usual array or the only one."""
     if key in keys:
         return key
     if key is None:
@@ -170,14 +182,21 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
     return shape, dtype
 
 
-def _check_header(file: IO[bytes], options: ReadOptions) -> None:
+def _check_header(file: IO[bytes], path: Path, options: ReadOptions, mapped: bool = False) -> None:
     shape, dtype = _header(file)
     if dtype.hasobject:
         raise DataError(
             "The array holds pickled Python objects, which are never loaded, since they can run "
             "code. Save it as numbers: np.save(path, np.asarray(array, dtype=float))."
         )
-    check_shape(shape, any_size=bool(options.image_size))
+    check_size(shape, 0 if mapped else dtype.itemsize, path, options)
+
+
+def check_size(shape: tuple[int, ...], itemsize: int, path: Path, options: ReadOptions) -> None:
+    """Refuse an array by the size that its file declares, before it is read."""
+    check_shape(shape[::-1] if options.transpose else shape, any_size=bool(options.image_size))
+    remedy = "Use a sample of its rows, or save it as .npy, which is read from the disk."
+    check_memory(math.prod(shape) * itemsize, path, remedy)
 
 
 def _read_labels(archive: zipfile.ZipFile, key: str, count: int) -> np.ndarray | None:

@@ -4,13 +4,16 @@ An entry is a folder of raw pixels and an `index.json`. It is built under anothe
 renamed, so one that exists is whole.
 """
 
+import contextlib
+import errno
 import hashlib
 import json
 import math
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,11 +22,14 @@ import numpy as np
 
 from fondue_tf.datasets.dataset import Dataset
 from fondue_tf.datasets.options import ReadOptions
-from fondue_tf.errors import DataError, collect_warnings, warn, writing
+from fondue_tf.errors import DataError, ResourceError, RunWarning, collect_warnings, warn, writing
 
 _VERSION = 1  # Raising it leaves old entries unused, and decodes again.
 _INDEX = "index.json"
 _PIXELS = ".bin"
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, 524)  # 524 is the kernel's ENOTSUPP.
+_QUIET_WAIT = 2  # seconds
+_LONGEST_WAIT = 6 * 3600
 
 
 class Example(NamedTuple):
@@ -50,22 +56,53 @@ def cached(
     entry = options.folder / "fondue" / f"{stem}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
     if data := _open(entry, name):
         return data
-    partial = entry.with_suffix(".partial")
     with writing(entry, "another --data_dir"):
         entry.parent.mkdir(parents=True, exist_ok=True)
         # One lock for each name, since TFDS takes none and serves every size from one folder.
-        with filelock.FileLock(entry.parent / f"{stem}.lock"):
+        with _locked(entry.parent / f"{stem}.lock", name, options) as alone:
             if data := _open(entry, name):  # Another process built it while this one waited.
                 return data
+            # Without a lock, another process may be building the same entry.
+            partial = entry.with_suffix(".partial" if alone else f".{uuid.uuid4().hex}.partial")
             for stale in (partial, entry):
                 shutil.rmtree(stale, ignore_errors=True)
             partial.mkdir()
             try:
                 _write(partial, name, build)
-                partial.rename(entry)
+                if not entry.exists():
+                    partial.rename(entry)
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     return _read(entry, name, repeat_warnings=False)
+
+
+@contextlib.contextmanager
+def _locked(path: Path, name: str, options: ReadOptions) -> Iterator[bool]:
+    """Hold a lock, saying so if that means waiting. Yield False on a disk that has no locks."""
+    # A soft lock is only a file, and that of a job killed on another node would block for ever.
+    lock = filelock.FileLock(path, fallback_to_soft=False)
+    try:
+        try:
+            lock.acquire(timeout=_QUIET_WAIT)
+        except filelock.Timeout:
+            options.progress.note(f"Waiting for another process that is preparing {name}.")
+            lock.acquire(timeout=_LONGEST_WAIT)
+    except filelock.Timeout:
+        raise ResourceError(
+            f"Another process has held {path} for {_LONGEST_WAIT // 3600} hours. End it, or give "
+            "another --data_dir."
+        ) from None
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+        warn(
+            f"{path.parent} is on a disk without locks. Prepare {name} in one process only.",
+            RunWarning,
+        )
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()
 
 
 def entry_of(data: Dataset) -> Path | None:

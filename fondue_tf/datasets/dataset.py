@@ -7,16 +7,30 @@ import math
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from fondue_tf.datasets.blocks import blocks
+from fondue_tf.datasets.sparse import SparseRows
 from fondue_tf.errors import DataError
 from fondue_tf.records.seeds import generator
 
 HELD_OUT_FRACTION = 0.1
 _MOST_SORTED = 1_000_000
+
+
+class FileStamp(NamedTuple):
+    """What shows whether a file has been written again."""
+
+    path: Path
+    state: tuple[int, int, int]
+
+    @classmethod
+    def of(cls, path: Path) -> "FileStamp":
+        about = path.stat()
+        return cls(path.absolute(), (about.st_size, about.st_mtime_ns, about.st_ino))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,7 +39,7 @@ class Dataset:
 
     Attributes:
         inputs: (n, columns) for a table, or (n, height, width, channels) for images. It may be
-            mapped from a file. A table's gaps are NaN, and a category is its position among
+            mapped from a file. A missing value is NaN, and a category is its position among
             its column's `categories`.
         labels: One label, or one row of labels, for each row; or None.
         ids: What names each row in outputs: its position in the source, unless it has an id.
@@ -35,7 +49,7 @@ class Dataset:
         columns: The names of a table's columns, or None for a bare array.
         categories: The values of each column that is a category.
         id_column: The name of the column that `ids` came from, or None.
-        na_values: The values that were read as gaps, besides the usual ones.
+        na_values: The values that were read as missing, besides the usual ones.
         arguments: The words of a command line that read the same data, if there are any.
         notes: What the reader did, in a few words each.
         kinds: The kinds that the user gave to columns: `real`, `ordered` or `category`.
@@ -43,6 +57,10 @@ class Dataset:
         covariates: A table of the same rows, with the columns that a model is told.
         is_counts: Whether the values are whole counts from a single-cell source.
         totals: For such counts, the total of each row over all genes, kept or not.
+        positions: The position of each row in the source, or None if no row was dropped.
+        layer: The layer of single-cell data that was read, or None for `X`.
+        series_shape: The times and sensors that each row was made of, or None.
+        mapped: The user's file that `inputs` is mapped from, as it was when it was opened.
     """
 
     inputs: np.ndarray
@@ -62,6 +80,10 @@ class Dataset:
     covariates: "Dataset | None" = None
     is_counts: bool = False
     totals: np.ndarray | None = None
+    positions: np.ndarray | None = None
+    layer: str | None = None
+    series_shape: tuple[int, int] | None = None
+    mapped: FileStamp | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -104,7 +126,9 @@ class Dataset:
         digest = hashlib.sha256(f"{self.inputs.shape} {self.inputs.dtype.str}".encode())
         if self.columns:
             digest.update(json.dumps([self.columns, self.levels]).encode())
-        for block in blocks(self.inputs):
+        # Other sparse matrices hash as their dense form does, a block at a time.
+        stored = isinstance(self.inputs, SparseRows) and self.is_counts
+        for block in self.inputs.stored() if stored else blocks(self.inputs):  # type: ignore[attr-defined]
             digest.update(np.ascontiguousarray(block).data)
         if self.test:
             digest.update(self.test.fingerprint.encode())
@@ -120,15 +144,44 @@ class Dataset:
         """Every row."""
         return Part(self, np.arange(len(self)))
 
+    def with_values(self) -> "Part":
+        """Return the rows that hold something: at least one value, and of counts one above 0."""
+        if self.totals is not None:
+            return Part(self, np.flatnonzero(self.totals))
+        may_be_empty = self.columns or self.missing or self.na_values
+        if self.is_image or isinstance(self.inputs, SparseRows) or not may_be_empty:
+            return self.whole()
+        rows = np.flatnonzero(np.isnan(self.inputs[:, 0]))
+        empty = [np.isnan(block).all(axis=1) for block in blocks(self.inputs, rows)]
+        return Part(
+            self, np.delete(np.arange(len(self)), rows[np.concatenate(empty)] if empty else rows)
+        )
+
     def split(self, seed: int) -> tuple["Part", "Part"]:
-        """The training part, and the source's test split or else a seeded tenth of the rows."""
+        """Return the training part, and the source's test split or else a seeded tenth.
+
+        Empty rows are in neither.
+        """
         if self.test:
-            return self.whole(), self.test.whole()
-        if len(self) < 2:
-            raise DataError(f"{self.name} has one row, so none can be held out. Give more rows.")
-        order = generator(seed, "held out").permutation(len(self))
-        count = max(1, math.floor(len(self) * HELD_OUT_FRACTION))
+            return self.with_values(), self.test.with_values()
+        rows = self.with_values().rows
+        if len(rows) < 2:
+            raise DataError(
+                f"{self.name} has {'one row' if len(rows) else 'no row'} with values, so none can "
+                "be held out. Give more rows."
+            )
+        order = rows[generator(seed, "held out").permutation(len(rows))]
+        count = max(1, math.floor(len(rows) * HELD_OUT_FRACTION))
         return Part(self, np.sort(order[count:])), Part(self, np.sort(order[:count]))
+
+    def check_unchanged(self) -> None:
+        """Refuse to go on if the file that the rows are mapped from has been written again."""
+        stamp = self.mapped
+        if stamp and stamp.path.exists() and FileStamp.of(stamp.path) != stamp:
+            raise DataError(
+                f"{stamp.path} changed while it was in use. Run the command again, on a copy that "
+                "nothing writes to."
+            )
 
 
 class Part(NamedTuple):

@@ -6,19 +6,22 @@ from typing import Any
 import numpy as np
 
 from fondue_tf.datasets.dataset import Dataset
-from fondue_tf.datasets.loading import has_column_names, load_data
+from fondue_tf.datasets.loading import has_column_names, read_table
+from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.errors import DataError
-
-_LAYOUT = ("separator", "decimal", "encoding", "header_row", "sheet", "na_values")
 
 
 def labels_of(source: Any, data: Dataset, label: str, options: Mapping[str, Any]) -> np.ndarray:
-    """A column of the table that `data` was read from, or one of each row's own labels."""
+    """Return a column of the table that `data` was read from, or one of each row's own labels."""
     if has_column_names(source):
-        if options.get("missing") == "drop":
-            raise DataError("--label needs every row of the table. Leave out --missing=drop.")
-        layout = {name: value for name, value in options.items() if name in _LAYOUT}
-        return load_data(source, columns=[label], **layout).inputs[:, 0]
+        from fondue_tf.datasets.tables import assembly, selection
+
+        given = ReadOptions(**options)
+        table = read_table(source, given)
+        only = ReadOptions(columns=[label], decimal=given.decimal, na_values=given.na_values)
+        selection.find([label], table.columns, "--label names")
+        (feature,), _ = assembly.read_features(selection.select(table.columns, only), only)
+        return feature.values if data.positions is None else feature.values[data.positions]
     own = np.empty((len(data), 0)) if data.labels is None else data.labels.reshape(len(data), -1)
     if not label.isdecimal() or int(label) >= own.shape[1]:
         raise DataError(

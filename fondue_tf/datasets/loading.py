@@ -4,23 +4,18 @@ import dataclasses
 import os
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fondue_tf.datasets import arrays, embedded
+from fondue_tf.datasets import arrays, bare, counts, embedded, sources
 from fondue_tf.datasets.dataset import Dataset
-from fondue_tf.datasets.options import COLUMNS, IMAGES, ReadOptions
+from fondue_tf.datasets.options import IMAGES, ReadOptions
 from fondue_tf.datasets.papers import RECIPES
 from fondue_tf.errors import ConfigError, DataError, check_choice
 from fondue_tf.records.progress import Progress
 
-# Readers are named, not imported, so that a command loads only the libraries of its own source.
-ARRAY_READERS = {".npy": "arrays:read_npy", ".npz": "arrays:read_npz"}
-TABLE_READERS = {
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".tab", ".dat"), "tables.text:read_text"),
-    **dict.fromkeys((".xlsx", ".xlsm"), "tables.workbook:read_workbook"),
-    **dict.fromkeys((".parquet", ".pq"), "tables.frames:read_parquet"),
-}
+if TYPE_CHECKING:
+    from fondue_tf.datasets.tables.cells import Table
+
 EMBEDDED: dict[str, Callable[[], Dataset]] = {
     "digits": embedded.digits,
     "sprites": embedded.sprites,
@@ -52,15 +47,21 @@ def load_data(
     include: Sequence[str | int] | None = None,
     kinds: Mapping[str | int, str] | str | None = None,
     covariates: Sequence[str | int] | None = None,
+    transpose: bool | None = None,
+    series: bool | None = None,
+    layer: str | None = None,
+    genes: int | None = None,
 ) -> Dataset:
     """Read data, without fitting anything to it or changing the source.
 
     Args:
-        source: An array, sparse matrix, DataFrame or `Dataset`; the path of an array, a table or
-            a folder of images; `digits` or `sprites`; a paper's dataset by name; or `tfds:NAME`.
+        source: An array, sparse matrix, DataFrame, AnnData or `Dataset`; the path of an array, a
+            table, single-cell data or a folder of images;
+            `digits` or `sprites`; a paper's dataset by name; or `tfds:NAME`.
             A path that exists wins over a name.
         split: `train` or `test`, to use only that part of a source that has both.
-        key: The array of an `.npz`. By default `x`, `x_train` or its only one.
+        key: The array of an `.npz`, `.mat` or `.h5`; by default `x`, `x_train` or its only one.
+            In Cell Ranger's output, the genome.
         scale: `standard` or `none`, for a table's columns.
         data_dir: Where decoded images are kept. By default `$TFDS_DATA_DIR` or `data/prepared`.
         manual_dir: A folder with the raw files of a TFDS dataset, in place of a download.
@@ -71,7 +72,7 @@ def load_data(
         exclude: Columns to leave out.
         id_column: The column that names the rows.
         missing: `impute`, `drop` or `error`. By default `impute`, but `error` for a bare array.
-        na_values: More values that mark a gap, such as -9999.
+        na_values: More values that mark a missing value, such as -9999.
         separator: What separates a text file's cells, if it is misjudged.
         decimal: `.` or `,`, where the numbers don't show which.
         encoding: A text file's encoding, unless it is UTF-8, UTF-16 or Windows-1252.
@@ -81,6 +82,12 @@ def load_data(
         include: Columns to use even if they look like ids, dates or free text.
         kinds: `real`, `ordered` or `category`, for each column whose kind is misjudged.
         covariates: Columns that the model is told and so need not encode, such as a batch.
+            For single-cell data they are keys of `obs`.
+        transpose: Whether the file's columns are the samples.
+        series: Whether an array of three axes is (rows, times, sensors), and not images.
+        layer: Another matrix of an AnnData than `X`, or `raw`.
+        genes: How many of the most variable columns of counts to keep, or 0 for all. The default
+            is 2,000 for single-cell data. Any other table is read as counts if this is given.
 
     >>> load_data("digits")
     <Dataset digits: 1,797 images of 8×8×1 (uint8)>
@@ -92,9 +99,12 @@ def load_data(
 
 def read(source: Any, options: ReadOptions) -> Dataset:
     """`load_data`, with its options gathered."""
-    data, scale = _choose_split(_read(source, options), options.split), options.scale
+    try:
+        data, scale = _choose_split(_read(source, options), options.split), options.scale
+    except OSError as error:
+        raise DataError(f"Can't read {source}: {error.strerror or error}.") from error
     if options.shape or options.image_size or options.channels:
-        data = _reader("images.arrays:reshape")(data, options)
+        data = _function("images.arrays:reshape")(data, options)
     arrays.check_shape(data.inputs.shape)
     if options.missing:
         data = dataclasses.replace(data, missing=options.missing)
@@ -108,46 +118,54 @@ def read(source: Any, options: ReadOptions) -> Dataset:
 
 
 def has_column_names(source: Any) -> bool:
-    """Whether a source is a DataFrame or a table file."""
-    if isinstance(source, str | os.PathLike):
-        return Path(source).suffix.lower() in TABLE_READERS
-    return hasattr(source, "columns") and hasattr(source, "iloc")
+    """Tell whether a source is a table or single-cell data, whose columns go by name."""
+    reader = sources.reader_of(source)
+    return reader is not None and reader.kind in ("table", "cells")
 
 
-def _reader(name: str) -> Callable[[Any, ReadOptions], Dataset]:
+def read_table(source: Any, options: ReadOptions) -> "Table":
+    """Read every column of a table, or the `obs` of single-cell data, without choosing any."""
+    reader = sources.reader_of(source)
+    if reader is None or reader.kind not in ("table", "cells"):
+        raise DataError("The data has no named columns. Give a table file or a DataFrame.")
+    found = _call(reader, source, options)
+    if reader.kind == "cells":
+        return found.annotations()
+    return _function("tables.transposing:transpose")(found, options) if options.transpose else found
+
+
+def _function(name: str) -> Callable[..., Any]:
+    """Import a function only when it is needed, since pandas and Pillow are slow to load."""
     return pkgutil.resolve_name(f"fondue_tf.datasets.{name}")
+
+
+def _call(reader: sources.Reader, source: Any, options: ReadOptions) -> Any:
+    path = sources.as_path(source)
+    return reader.function(source if path is None else path, options)
 
 
 def _read(source: Any, options: ReadOptions) -> Dataset:
     if isinstance(source, Dataset):
         options.allow("data that is loaded already", *IMAGES, "shape")
         return source
-    if isinstance(source, str | os.PathLike):
-        return _read_path(source, options)
-    if has_column_names(source):
-        return _reader("tables.frames:from_frame")(source, options)
-    options.allow("an array", *arrays.OPTIONS)
-    return _finish_array(arrays.from_array(source), options)
-
-
-def _read_path(source: str | os.PathLike, options: ReadOptions) -> Dataset:
-    path, name = Path(source).expanduser(), os.fspath(source)
-    if not name or not path.exists():
-        return _read_name(name, options)
-    suffix = path.suffix.lower()
-    try:
-        if path.is_dir():
-            return _reader("images.folder:read_folder")(path, options)
-        if suffix in TABLE_READERS:
-            return _reader(TABLE_READERS[suffix])(path, options)
-        if suffix in ARRAY_READERS:
-            return _finish_array(_reader(ARRAY_READERS[suffix])(path, options), options)
-    except OSError as error:
-        raise DataError(f"Can't read {path}: {error.strerror or error}.") from error
-    raise DataError(
-        f"Can't read {path}. Give a folder of images, or save the data as one of: "
-        f"{', '.join([*ARRAY_READERS, *TABLE_READERS])}."
-    )
+    reader = sources.reader_of(source)
+    if reader is None:
+        if path := sources.as_path(source):
+            raise sources.refusal(path)
+        if isinstance(source, str | os.PathLike):
+            return _read_name(os.fspath(source), options)
+        options.allow("an array", *arrays.OPTIONS)
+        data = bare.finish(arrays.from_array(source), options)
+    elif reader.kind == "table":
+        # In a transposed table, `id_column` gives the names of the columns.
+        rest = dataclasses.replace(options, id_column=None) if options.transpose else options
+        data = _function("tables.assembly:assemble")(read_table(source, options), rest)
+    elif reader.kind == "cells":
+        return _function("cells.assembly:assemble")(_call(reader, source, options), options)
+    else:
+        data = _call(reader, source, options)
+        data = bare.finish(data, options) if reader.kind == "array" else data
+    return data if data.is_image else counts.from_table(data, options)
 
 
 def _read_name(name: str, options: ReadOptions) -> Dataset:
@@ -155,20 +173,11 @@ def _read_name(name: str, options: ReadOptions) -> Dataset:
         options.allow(name, *IMAGES)
         return EMBEDDED[name.lower()]()
     if name.lower() in RECIPES or name.startswith("tfds:"):
-        return _reader("named:read_named")(name if ":" in name else name.lower(), options)
+        return _function("named:read_named")(name if ":" in name else name.lower(), options)
     raise DataError(
         f"There is no file {name}. Give the path of a file or an image folder, tfds:NAME, or one "
         f"of: {', '.join([*EMBEDDED, *RECIPES])}."
     )
-
-
-def _finish_array(data: Dataset, options: ReadOptions) -> Dataset:
-    if data.is_image:
-        options.allow("images", *IMAGES, "key", "shape")
-    if any(getattr(options, name) is not None for name in COLUMNS):
-        return _reader("tables.frames:from_bare_array")(data, options)
-    arrays.refuse_missing(data)
-    return data
 
 
 def _choose_split(data: Dataset, split: str | None) -> Dataset:

@@ -29,7 +29,7 @@ COLUMNS = (
     "trained",
 )
 IMAGES = ("image_size", "channels")
-TABLE = (*COLUMNS, *IMAGES, "shape", "decimal")
+TABLE = (*COLUMNS, *IMAGES, "shape", "decimal", "transpose", "genes")
 KINDS = ("real", "ordered", "category")
 _EVERYWHERE = ("split", "scale", "data_dir", "progress")
 
@@ -41,12 +41,14 @@ class TrainedOn(NamedTuple):
         covariates: The names of its covariates, which new data needs too.
         categories: The levels of each column or covariate that was a category. New data gets the
             same codes, and its unseen values come after them.
+        layer: The layer of single-cell data that was read. New data needn't have it.
     """
 
     columns: tuple[str, ...]
     id_column: str | None
     covariates: tuple[str, ...] = ()
     categories: Mapping[str, Sequence[str]] | None = None
+    layer: str | None = None
 
 
 def _names(name: str, value: Any) -> tuple[str, ...]:
@@ -105,6 +107,14 @@ def _shape(name: str, value: Any) -> tuple[int, ...]:
     return _sizes(name, value, (2, 3))
 
 
+def _switch(name: str, value: Any) -> bool | None:
+    """Accept True or False. False is the same as leaving the option out."""
+    if value not in (True, False):
+        raise ConfigError(f"{name} must be True or False; got {value!r}.")
+    return bool(value) or None
+
+
+_counts = functools.partial(option, None, section="counts")
 _images = functools.partial(option, None, section="images")
 _tables = functools.partial(option, None, section="tables")
 
@@ -114,7 +124,9 @@ class ReadOptions:
     """See `load_data`. `trained` is set when the data is read for a trained model."""
 
     split: str | None = option(None, "train or test, to use only that part of the source")
-    key: str | None = option(None, "the array of an .npz (default: x, x_train or its only one)")
+    key: str | None = option(
+        None, "the array of an .npz, .mat or .h5, or the genome of Cell Ranger's output"
+    )
     data_dir: str | os.PathLike | None = option(
         None, "the cache (default: $TFDS_DATA_DIR or data/prepared)", metavar="DIR"
     )
@@ -155,6 +167,14 @@ class ReadOptions:
         "the row of the names, or 0 for none, if it is misjudged", integer(0)
     )
     sheet: str | None = _tables("the sheet of a workbook")
+    transpose: bool | None = _tables("the file's columns are the samples", _switch)
+    series: bool | None = _tables("an array is (rows, times, sensors), not images", _switch)
+    layer: str | None = _counts("another matrix of an .h5ad than X, or raw", metavar="NAME")
+    genes: int | None = _counts(
+        "keep the N most variable columns of counts, or 0 for all (default for cells: 2,000)",
+        integer(0),
+        metavar="N",
+    )
     trained: TrainedOn | None = None
     progress: Progress = field(default_factory=Progress)
 
@@ -172,7 +192,9 @@ class ReadOptions:
         """A source and these options, as the words of a command line."""
         words = [f"./{source}" if source.startswith("-") else source]
         for name, value in self._given().items():
-            if name not in ("trained", "progress"):
+            if value is True:
+                words.append(f"--{name}")
+            elif name not in ("trained", "progress"):
                 text = io.StringIO()
                 if isinstance(value, tuple):
                     csv.writer(text, lineterminator="").writerow(value)

@@ -6,12 +6,16 @@ import numpy as np
 
 
 class SparseRows:
-    """As much of an array as a `Dataset` needs: a shape, a type, and rows by index."""
+    """As much of an array as a `Dataset` needs: a shape, a type, and rows by index.
+
+    Attributes:
+        matrix: The values, in CSR form.
+    """
 
     ndim = 2
 
     def __init__(self, matrix: Any) -> None:
-        self._matrix = matrix.tocsr()
+        self.matrix = matrix.tocsr()
         self.shape, self.dtype = matrix.shape, matrix.dtype
 
     def __len__(self) -> int:
@@ -20,4 +24,13 @@ class SparseRows:
     def __getitem__(self, rows: Any) -> np.ndarray:
         if isinstance(rows, int | np.integer):
             return self[[rows]][0]
-        return self._matrix[rows].toarray()
+        return self.matrix[rows].toarray()
+
+    def is_finite(self) -> bool:
+        """Tell whether no value is NaN or infinite."""
+        return bool(np.isfinite(self.matrix.data).all())
+
+    def stored(self) -> list[np.ndarray]:
+        """Return the arrays that define the matrix, in types that don't depend on its history."""
+        indices = self.matrix.indices.astype(np.int32, copy=False)
+        return [self.matrix.indptr.astype(np.int64), indices, self.matrix.data]

@@ -9,6 +9,7 @@ from fondue_tf.datasets.arrays import as_images
 from fondue_tf.datasets.blocks import check_finite
 from fondue_tf.datasets.dataset import Dataset
 from fondue_tf.datasets.images import pixels
+from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.errors import ConfigError
 
@@ -29,6 +30,7 @@ def reshape(data: Dataset, options: ReadOptions) -> Dataset:
         # Whole numbers in a narrow range, such as 0 and 1, would lose what resizing averages.
         coarse = inputs.dtype.kind != "f" and inputs.max() < 128
         dtype = np.float32 if coarse or inputs.dtype == np.float16 else inputs.dtype
+        check_memory(len(inputs) * math.prod(size) * channels * np.dtype(dtype).itemsize, data.name)
         resized = pixels.in_parallel(
             lambda x: pixels.conform(x.astype(dtype), size, channels), inputs
         )
@@ -45,6 +47,8 @@ def _fold(data: Dataset, shape: tuple[int, ...]) -> Dataset:
             f"and the rows of {data.name} have shape {data.inputs.shape[1:]}. Correct it, or leave "
             "out columns such as labels with --exclude."
         )
-    check_finite(data.inputs, "Images can't have gaps; --missing=drop leaves those rows out.")
+    check_finite(
+        data.inputs, "Images can't have missing values; --missing=drop leaves those rows out."
+    )
     inputs = as_images(data.inputs[:].reshape(len(data), *shape))
     return dataclasses.replace(data, inputs=inputs, columns=None)

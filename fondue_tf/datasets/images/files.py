@@ -7,23 +7,20 @@ from typing import NamedTuple
 import numpy as np
 import tifffile
 from PIL import Image, ImageOps, UnidentifiedImageError
+from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from fondue_tf.records import limits
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".webp")
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")  # Some of Pillow's others run programs.
-_ORIENTATION, _BITS = 0x0112, 0x0102
-_DEEP_MODES = {
-    "I;16": "uint16",
-    "I;16L": "uint16",
-    "I;16B": "uint16",
-    "I": "float32",
-    "F": "float32",
-}
+_ORIENTATION = 0x0112
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_STORED_AS_SEEN = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
+_DEEP_MODES = {"I;16": "uint16", "I;16B": "uint16", "I": "float32", "F": "float32"}
 
 
 class Header(NamedTuple):
-    """What a file says of itself. `by_tifffile` marks the TIFFs that Pillow can't read whole."""
+    """What a file says of itself. `by_tifffile` marks the TIFFs that need no colour conversion."""
 
     size: tuple[int, int]
     channels: int
@@ -34,34 +31,50 @@ class Header(NamedTuple):
 
 def read_header(path: Path) -> Header:
     """Look at a file without decoding its pixels."""
+    with path.open("rb") as file:
+        is_tiff = file.read(4) in _TIFF_STARTS
+    if is_tiff and (header := _tiff_header(path)):
+        return header
     try:
         with Image.open(path, formats=_FORMATS) as image:
             _check_size(image.size)
             grey = Image.getmodebase(image.mode) == "L" and image.mode != "P"
             # The base class's method reads only the header, where PNG's decodes the whole file.
-            tags = Image.Image.getexif(image)
-            if grey or image.format != "TIFF" or np.max(tags.get(_BITS, 8)) <= 8:
-                turned = image.format != "TIFF" and tags.get(_ORIENTATION) in (5, 6, 7, 8)
-                size = image.size if turned else image.size[::-1]
-                dtype = _DEEP_MODES.get(image.mode, "uint8")
-                return Header(size, 1 if grey else 3, dtype, getattr(image, "n_frames", 1))
+            turned = not is_tiff and Image.Image.getexif(image).get(_ORIENTATION) in (5, 6, 7, 8)
+            size = image.size if turned else image.size[::-1]
+            dtype = _DEEP_MODES.get(image.mode, "uint8")
+            return Header(size, 1 if grey else 3, dtype, getattr(image, "n_frames", 1))
     except UnidentifiedImageError:
-        if path.suffix.lower() not in (".tif", ".tiff"):
-            raise ValueError("not an image") from None
+        raise ValueError("not an image") from None
+
+
+def _tiff_header(path: Path) -> Header | None:
+    """Describe a TIFF, or return None for palettes, inks and few bits, which Pillow converts."""
     with tifffile.TiffFile(path) as file:
         page = file.pages.first
+        if page.photometric not in _STORED_AS_SEEN or np.max(page.bitspersample) < 8:
+            return None
         size = (page.imagelength, page.imagewidth)
         _check_size(size)
-        channels = page.samplesperpixel - _has_alpha(page)
+        planes = _channel_pages(file)
+        channels = planes * (page.samplesperpixel - _has_alpha(page))
         if channels > limits.MAX_CHANNELS:
             raise ValueError(f"{channels} channels, and the limit is {limits.MAX_CHANNELS}")
         dtype = str(page.dtype) if str(page.dtype) in ("uint8", "uint16") else "float32"
-        return Header(size, channels, dtype, len(file.pages), by_tifffile=True)
+        size = size[::-1] if page.tags.valueof(_ORIENTATION, 1) > 4 else size
+        frames = sum(not each.is_reduced for each in file.pages) // planes
+        return Header(size, channels, dtype, frames, by_tifffile=True)
+
+
+def _channel_pages(file: tifffile.TiffFile) -> int:
+    """Count the pages that are the channels of one image, as ImageJ and OME store them."""
+    series = file.series[0]
+    return series.shape[-3] if series.axes.endswith("CYX") and len(file.pages) > 1 else 1
 
 
 def decode(path: Path, header: Header, size: tuple[int, int]) -> np.ndarray:
-    """The first image of a file, as (height, width, channels), with transparency shown as white."""
-    pixels = _by_tifffile(path, header) if header.by_tifffile else _by_pillow(path, header, size)
+    """Return a file's first image as (height, width, channels), with transparency as white."""
+    pixels = _by_tifffile(path) if header.by_tifffile else _by_pillow(path, header, size)
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise ValueError("it contains NaN or infinity")
     return pixels.astype(header.dtype, copy=False).reshape(*pixels.shape[:2], -1)
@@ -78,21 +91,31 @@ def _by_pillow(path: Path, header: Header, size: tuple[int, int]) -> np.ndarray:
     return np.asarray(image.convert("L" if header.channels == 1 else "RGB"))
 
 
-def _by_tifffile(path: Path, header: Header) -> np.ndarray:
+def _by_tifffile(path: Path) -> np.ndarray:
     with tifffile.TiffFile(path) as file:
         page = file.pages.first
-        pixels = page.asarray()
-        if page.axes.startswith("S"):
-            pixels = np.moveaxis(pixels, 0, -1)
-        if not _has_alpha(page):
-            return pixels
-    white = 1.0 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
-    alpha = pixels[..., -1:] / white
-    return pixels[..., :-1] * alpha + white * (1 - alpha)
+        planes = [file.pages[number].asarray() for number in range(_channel_pages(file))]
+        pixels = np.dstack([np.moveaxis(p, 0, -1) if page.axes[0] == "S" else p for p in planes])
+        orientation = page.tags.valueof(_ORIENTATION, 1)
+    white = (
+        1.0
+        if pixels.dtype.kind == "f"
+        else min(2**page.bitspersample - 1, np.iinfo(pixels.dtype).max)
+    )
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        pixels[..., 0] = white - pixels[..., 0] if pixels.dtype.kind != "i" else ~pixels[..., 0]
+    if _has_alpha(page):
+        alpha = pixels[..., -1:] / white
+        multiplied = page.extrasamples[-1] == EXTRASAMPLE.ASSOCALPHA
+        shown = pixels[..., :-1] * (1 if multiplied else alpha) + white * (1 - alpha)
+        pixels = shown if pixels.dtype.kind == "f" else np.rint(np.minimum(shown, white))
+    pixels = pixels.swapaxes(0, 1) if orientation > 4 else pixels
+    down, across = orientation in (3, 4, 7, 8), orientation in (2, 3, 6, 7)
+    return pixels[:: -1 if down else 1, :: -1 if across else 1]
 
 
 def _has_alpha(page: tifffile.TiffPage) -> bool:
-    return bool(page.extrasamples) and page.extrasamples[-1] != tifffile.EXTRASAMPLE.UNSPECIFIED
+    return bool(page.extrasamples) and page.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
 
 
 def _check_size(size: tuple[int, int]) -> None:

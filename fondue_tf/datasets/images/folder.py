@@ -18,6 +18,8 @@ from fondue_tf.records import limits
 T = TypeVar("T")
 
 _SYSTEM_FOLDERS = ("__macosx", "@eadir", "$recycle.bin", "system volume information", "__pycache__")
+_READER_VERSION = 2  # Raising it decodes folders again, and leaves TFDS's entries in use.
+_SPLIT_NAMES = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
 _OTHER_IMAGES = (".gif", ".heic", ".heif", ".avif", ".dcm", ".svg", ".psd", ".ppm", ".pgm")
 
 
@@ -35,7 +37,7 @@ def read_folder(root: Path, options: ReadOptions) -> Dataset:
         path = root / name
         about = path.stat() if path.exists() else path.lstat()
         stamp.update(os.fsencode(f"{name}\0{about.st_size}\0{about.st_mtime_ns}\0"))
-    identity = [str(root.resolve()), stamp.hexdigest()]
+    identity = [str(root.resolve()), stamp.hexdigest(), _READER_VERSION]
     return cache.cached(
         root.resolve().name, identity, options, lambda: decode(root, names, options)
     )
@@ -92,18 +94,30 @@ def decode(root: Path, names: list[str], options: ReadOptions) -> cache.Contents
             image = image * np.uint16(257)  # White stays white.
         return pixels.conform(image.astype(dtype, copy=False), size, channels)
 
-    def examples(top: str) -> Iterator[cache.Example]:
-        labels = {n: str(PurePosixPath(n[len(top) :]).parent) for n in headers if n.startswith(top)}
+    def examples(tops: list[str]) -> Iterator[cache.Example]:
+        inside = ((n, n[len(top) :]) for top in tops for n in headers if n.startswith(top))
+        labels = {name: str(PurePosixPath(rest).parent) for name, rest in inside}
         labelled = set(labels.values()) != {"."}
         for name, image in _each(list(labels), read, "Decoding", options):
             yield cache.Example(image, labels[name] if labelled else None, name)
 
-    tops = {name.partition("/")[0] for name in headers}
-    splits = {top.lower(): examples(f"{top}/") for top in sorted(tops, reverse=True)}
-    if len(tops) != 2 or set(splits) != {"train", "test"}:
-        splits = {"train": examples("")}
+    splits = {split: examples(tops) for split, tops in _splits(list(headers)).items()}
     resized = sum(each != size for each in sizes)
     return cache.Contents(splits, (f"{resized:,} resized (see --image_size)",) if resized else ())
+
+
+def _splits(names: list[str]) -> dict[str, list[str]]:
+    """Return the top folders of each split. Unless all are named as splits, they are labels."""
+    tops = sorted({name.partition("/")[0] for name in names})
+    train, validation, test = (
+        [f"{top}/" for top in tops if top.lower() in words] for words in _SPLIT_NAMES
+    )
+    if not train or len(tops) == 1 or len(train + validation + test) < len(tops):
+        return {"train": [""]}
+    if test and validation:
+        warn(f"The images in {validation[0]} are used for training, and {test[0]} is held out.")
+        return {"train": train + validation, "test": test}
+    return {"train": train, "test": test + validation}
 
 
 def _each(

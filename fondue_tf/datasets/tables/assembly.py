@@ -2,9 +2,12 @@
 
 import collections
 import dataclasses
+import itertools
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow.compute as pc
 
 from fondue_tf import backend
 from fondue_tf.datasets.arrays import check_shape
@@ -13,32 +16,31 @@ from fondue_tf.datasets.dataset import Dataset
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.strings import normalize
 from fondue_tf.datasets.tables import cells, screening
-from fondue_tf.datasets.tables.cells import Column
+from fondue_tf.datasets.tables.cells import Column, Table
 from fondue_tf.datasets.tables.features import Feature, as_category, read_feature, read_with_levels
 from fondue_tf.datasets.tables.selection import Selection, select
 from fondue_tf.errors import DataError, listing, warn
 from fondue_tf.records import limits
 
+_MOST_WARNINGS = 10
+
 
 def assemble(
-    columns: list[Column],
-    name: str,
-    options: ReadOptions,
-    *,
-    screen: bool = True,
-    ids: tuple[str, np.ndarray] | None = None,
-    labels: np.ndarray | None = None,
-    notes: tuple[str, ...] = (),
+    table: Table, options: ReadOptions, *, screen: bool = True, labels: np.ndarray | None = None
 ) -> Dataset:
     """Make a dataset from the columns that the options choose.
 
-    `screen` sets aside the columns that measure nothing. `ids` names the rows unless a column does.
+    `screen` sets aside the columns that measure nothing. Without `labels`, a column of few values
+    that the options leave out gives them.
     """
+    columns, name, ids, notes = table.columns, table.name, table.ids, table.notes
     chosen = select(columns, options)
-    features, covariates = read_features(chosen, options)
+    features, covariates = read_features(chosen, options, table.separator)
     id_column = chosen.id_column
-    if screen and not (options.columns or options.shape or options.trained):
-        features, aside = _screen(features, chosen.included, any(c.named for c in columns))
+    if screen and features and not (options.columns or options.shape or options.trained):
+        first = features[0] if features[0].column is columns[0] else None
+        is_index = not columns[0].named and any(column.named for column in columns)
+        features, aside = screening.screen(features, chosen.included, first if is_index else None)
         id_column = id_column or _best_id(aside, has_index=ids is not None)
     if not features:
         raise DataError(
@@ -48,7 +50,9 @@ def assemble(
     count = len(features[0].values)
     check_shape((count, len(features)))
     for feature in features + covariates:
-        _check(feature, options)
+        check_feature(feature, options)
+    _warn_of_codes(features + covariates)
+    labels = likely_label(chosen.excluded) if labels is None else labels
     id_name, row_ids = _ids(id_column) if id_column else ids or (None, np.arange(count))
     kept = _rows_to_keep(features + covariates, options.missing or "impute")
     unused = len(columns) - len(features) - len(covariates)
@@ -56,17 +60,20 @@ def assemble(
         as_dataset(features, chosen, name, row_ids, kept),
         labels=None if labels is None else labels[kept],
         id_column=id_name,
+        positions=None if isinstance(kept, slice) else np.flatnonzero(kept),
         notes=(f"{unused:,} more not used", *notes) if unused else notes,
         na_values=options.na_values or (),
         covariates=as_dataset(covariates, chosen, name, row_ids, kept) if covariates else None,
     )
 
 
-def read_features(chosen: Selection, options: ReadOptions) -> tuple[list[Feature], list[Feature]]:
+def read_features(
+    chosen: Selection, options: ReadOptions, separator: str | None = None
+) -> tuple[list[Feature], list[Feature]]:
     """Read the chosen inputs and covariates as numbers, each by its kind."""
     na_values = frozenset(map(normalize, options.na_values or ()))
     numeric = [c for c in chosen.inputs + chosen.covariates if c.name not in chosen.levels]
-    cells.read_numbers(numeric, options.decimal, cells.MISSING_VALUES | na_values)
+    cells.read_numbers(numeric, options.decimal, cells.MISSING_VALUES | na_values, separator)
 
     def read(column: Column, is_covariate: bool) -> Feature:
         if known := chosen.levels.get(column.name):
@@ -106,46 +113,37 @@ def as_dataset(
     )
 
 
-def _screen(
-    features: list[Feature], included: set[str], has_header: bool
-) -> tuple[list[Feature], dict[str, list[Feature]]]:
-    """Return the features that measure something, and the others by what they are."""
-    kept, aside = [], collections.defaultdict(list)
-    for position, feature in enumerate(features):
-        column, values = feature.column, feature.present
-        if column.name in included:
-            kind = None
-        elif not len(values):
-            kind = "empty"
-        elif feature.levels:
-            kind = screening.in_text(column, list(map(normalize, feature.levels)), values)
-        else:
-            kind = screening.in_numbers(column, values, position, has_header)
-        if kind is None:
-            kept.append(feature)
-        elif column.named or kind != "empty":
-            aside[kind].append(feature)
-    for kind, group in aside.items():
-        names = listing([repr(feature.name) for feature in group], 50)
-        warn(f"Set aside as {kind}: {names}. To use such a column, name it with --include.")
-    return kept, aside
+def likely_label(columns: Sequence[Column], most: int = cells.SMALL_CATEGORY) -> np.ndarray | None:
+    """Return the text of the first column that has few values, or None."""
+    for column in columns:
+        found, index = cells.distinct(column.cells())
+        if 1 < len(found) <= min(most, len(index) / 2):
+            return np.array([cell.strip() for cell in found])[index]
+    return None
 
 
 def _best_id(aside: dict[str, list[Feature]], has_index: bool) -> Column | None:
     """Choose a unique column or, failing that and an index, ids that repeat, as a patient's do."""
     ids = aside.get(screening.IDS, [])
     candidates = (*ids, *aside.get(screening.ROW_NUMBERS, []))
-    unique = (f.column for f in candidates if len(np.unique(_ids(f.column)[1])) == len(f.values))
+    unique = (f.column for f in candidates if _is_unique(f.column))
     return next(unique, ids[0].column if ids and not has_index else None)
+
+
+def _is_unique(column: Column) -> bool:
+    """Tell whether no cell of a column repeats. Those of empty rows don't count."""
+    text = column.cells().filter(pc.not_equal(column.cells(), ""))
+    return len(pc.unique(text)) == len(text) > 0.9 * column.size
 
 
 def _ids(column: Column) -> tuple[str, np.ndarray]:
     """Return ids as they were written, so that 007 stays 007."""
-    ids = column.numbers if column.text is None else column.text.to_numpy()
+    ids = column.numbers if column.text is None else pc.utf8_ltrim(column.text, " ").to_numpy()
     return column.name, np.asarray(ids)
 
 
-def _check(feature: Feature, options: ReadOptions) -> None:
+def check_feature(feature: Feature, options: ReadOptions) -> None:
+    """Refuse infinity and too many categories, and warn of merged spellings."""
     name, values, present = feature.name, feature.values, feature.present
     if feature.merged:
         pairs = listing([f"{cell!r} as {level!r}" for cell, level in feature.merged])
@@ -161,10 +159,20 @@ def _check(feature: Feature, options: ReadOptions) -> None:
             f"Column {name!r} has infinity in data row {np.isinf(values).argmax() + 1}. Correct "
             "it, or read it as a missing value with --na_values=inf,-inf."
         )
-    for code in screening.missing_value_codes(present) if len(present) else ():
+
+
+def _warn_of_codes(features: list[Feature]) -> None:
+    found = collections.defaultdict(list)
+    for feature in features:
+        if not feature.levels and len(present := feature.present):
+            for code in screening.missing_value_codes(present):
+                found[code].append(feature)
+    for code, (first, *others) in itertools.islice(found.items(), _MOST_WARNINGS):
+        more = f" So do {listing([repr(other.name) for other in others])}." if others else ""
         warn(
-            f"Column {name!r} has {code:.10g} in {np.sum(values == code):,} of its rows, far from "
-            f"its other values. If that marks a missing value, pass --na_values={code:.10g}."
+            f"Column {first.name!r} has {code:.10g} in {np.sum(first.values == code):,} of its "
+            f"rows, far from its other values.{more} If that marks a missing value, pass "
+            f"--na_values={code:.10g}."
         )
 
 

@@ -1,16 +1,19 @@
-"""Reading numbers and gaps from text, a column at a time."""
+"""Reading numbers and missing values from text, a column at a time."""
 
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fondue_tf import backend
 from fondue_tf.datasets.strings import normalize
-from fondue_tf.errors import DataError
+from fondue_tf.errors import DataError, warn
 
 MISSING_VALUES = frozenset([
     "", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "<na>", "\\n", "?", ".", "-",
@@ -27,6 +30,7 @@ _NUMBER = re.compile(
     (?P<unit>[%‰°$€£¥]\w?|[^\W\d_]{1,4}(?:/[^\W\d_]{1,3})?[23]?)? (?(open)\))""",
     re.VERBOSE,
 )
+_THOUSANDS = r"^\D*[1-9]\d{0,2}\.\d{3}\D*$"
 # The digits of a number whose decimal mark is the key, with or without the other between thousands.
 _DIGITS = {
     ".": re.compile(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d*)?"),
@@ -41,13 +45,43 @@ class Column:
     Attributes:
         name: Its header, or its position if it has none.
         text: Its cells as written, or None if they came as numbers.
-        numbers: Its values, with NaN for gaps, or None if it isn't numbers.
+        numbers: Its values, with NaN where they are missing, or None if it isn't numbers.
     """
 
     name: str
     text: pa.ChunkedArray | None = None
     numbers: np.ndarray | None = None
     named: bool = True
+
+    @property
+    def size(self) -> int:
+        return len(self.numbers if self.text is None else self.text)  # type: ignore[arg-type]
+
+    def cells(self) -> pa.ChunkedArray:
+        """Return the column as text."""
+        if self.text is not None:
+            return self.text
+        return pa.chunked_array(
+            [pa.array(self.numbers, from_pandas=True).cast("string").fill_null("")]
+        )
+
+
+class Table(NamedTuple):
+    """A table as read, before any column is chosen.
+
+    Attributes:
+        ids: A name and a value for each row, if the source has an index.
+        notes: What the reader did, in a few words each.
+        separator: The separator of a text file.
+        frame: The DataFrame that the columns came from, if they did.
+    """
+
+    columns: list[Column]
+    name: str
+    ids: tuple[str, np.ndarray] | None = None
+    notes: tuple[str, ...] = ()
+    separator: str | None = None
+    frame: pd.DataFrame | None = None
 
 
 def is_number(cell: str) -> bool:
@@ -62,7 +96,7 @@ def missing_among(words: Sequence[str]) -> frozenset[str]:
 
 
 def as_text(series: pd.Series) -> pa.ChunkedArray:
-    """A pandas column as cells, with gaps empty."""
+    """A pandas column as cells, with missing values empty."""
     text = pa.array(series.astype("string[pyarrow]").fillna(""))
     return pa.chunked_array(text if isinstance(text, pa.ChunkedArray) else [text]).cast(pa.string())
 
@@ -73,15 +107,23 @@ def distinct(text: pa.ChunkedArray) -> tuple[list[str], np.ndarray]:
     return values.to_pylist(), pc.index_in(text, values).to_numpy()
 
 
-def read_numbers(columns: Sequence[Column], decimal: str | None, gaps: frozenset[str]) -> None:
+def read_numbers(
+    columns: Sequence[Column],
+    decimal: str | None,
+    gaps: frozenset[str],
+    separator: str | None = None,
+) -> None:
     """Fill in `numbers` for each column of text that holds them.
 
     A column's decimal mark is `decimal`, else the one that its own cells prove, else the one that
-    the other columns prove. If none does, `1.234` is a fraction and `1,234` is refused.
+    the other columns prove. If none does, `1,234` is refused, and `1.234` is a fraction unless
+    a text file, whose `separator` is given, makes that doubtful.
     """
-    texts = [(column, column.text) for column in columns if column.text is not None]
-    for column, text in texts:
-        column.numbers = _plain_numbers(text, gaps)
+    texts = [(column, column.text) for column in columns if column.numbers is None]
+    with ThreadPoolExecutor(backend.cpu_count()) as pool:
+        plain = list(pool.map(lambda pair: plain_numbers(pair[1], gaps), texts))
+    for (column, _), numbers in zip(texts, plain, strict=True):
+        column.numbers = numbers
     if decimal != "," and all(c.numbers is not None or not _has_comma(text) for c, text in texts):
         proven: list[set[str]] = [set() for _ in texts]
     else:
@@ -91,14 +133,35 @@ def read_numbers(columns: Sequence[Column], decimal: str | None, gaps: frozenset
         marks = {decimal} if decimal else own or overall
         if column.numbers is None or marks == {","}:
             column.numbers = _spelled_numbers(column.name, text, marks, gaps, bool(decimal))
+    if separator and not decimal and not overall:
+        _check_points([(c, text) for c, text in texts if c.numbers is not None], separator)
+
+
+def _check_points(columns: list[tuple[Column, pa.ChunkedArray]], separator: str) -> None:
+    """Doubt a file in which every point could stand between thousands."""
+    found = []
+    for column, text in columns:
+        pointed = pc.match_substring(text, ".").to_numpy() & ~np.isnan(column.numbers)
+        for cells in (text[:_SAMPLE].filter(pointed[:_SAMPLE]), text.filter(pointed)):
+            if pc.any(pc.invert(pc.match_substring_regex(cells, _THOUSANDS))).as_py():
+                return
+        if pointed.any():
+            found.append((column, text[int(pointed.argmax())].as_py(), pointed))
+    advice = "which could be a fraction or thousands. Say which: --decimal=. or --decimal=,"
+    for column, cell, pointed in found:
+        sizes = np.abs(np.nan_to_num(column.numbers))
+        if (whole := sizes[~pointed].max(initial=0)) >= max(100, 10 * sizes[pointed].min()):
+            raise DataError(f"Beside {whole:g}, column {column.name!r} has {cell!r}, {advice}")
+    if found and separator == ";":
+        warn(f"Read a fraction where column {found[0][0].name!r} has {found[0][1]!r}, {advice}")
 
 
 def _has_comma(text: pa.ChunkedArray) -> bool:
     return bool(pc.any(pc.match_substring(text[:_SAMPLE], ",")).as_py())
 
 
-def _plain_numbers(text: pa.ChunkedArray, gaps: frozenset[str]) -> np.ndarray | None:
-    """The quick path, for numbers as programs write them."""
+def plain_numbers(text: pa.ChunkedArray, gaps: frozenset[str]) -> np.ndarray | None:
+    """Read numbers as programs write them, or return None if the column has anything else."""
     try:
         return pc.cast(text, pa.float64()).to_numpy()
     except pa.ArrowInvalid:
@@ -150,13 +213,17 @@ def _spelled_numbers(
     if len(units - {None}) > 1 or (bad and (wrong >= right or codes or not stray)):
         return None
     for places, problem in (
-        (bad, "which isn't a number. Correct it, or if it marks a gap, add it to --na_values"),
+        (
+            bad,
+            "which isn't a number. Correct it, or add it to --na_values if it means missing",
+        ),
         (doubtful, "which could be a fraction or thousands. Say which: --decimal=, or --decimal=."),
     ):
         if places:
             row = int(np.argmax(index == places[0])) + 1
+            hint = " If that row is a header, give --header_row." if row == 1 and bad else ""
             raise DataError(
-                f"Column {name!r} has {cells[places[0]]!r} in data row {row}, {problem}."
+                f"Column {name!r} has {cells[places[0]]!r} in data row {row}, {problem}.{hint}"
             )
     return values[index]
 

@@ -1,34 +1,58 @@
-"""Tables whose columns have types already: DataFrames, Parquet files and arrays."""
+"""Tables whose columns have types already: DataFrames, and Parquet, Feather and ARFF files."""
 
-import dataclasses
+import io
 import re
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
+import pyarrow.dataset
 
 from fondue_tf.datasets.arrays import check_shape
-from fondue_tf.datasets.dataset import Dataset
+from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import TABLE, ReadOptions
-from fondue_tf.datasets.tables import assembly
-from fondue_tf.datasets.tables.cells import Column, as_text
+from fondue_tf.datasets.tables.cells import Column, Table, as_text
 from fondue_tf.errors import DataError
 
 
-def read_parquet(path: Path, options: ReadOptions) -> Dataset:
-    """Read a Parquet file."""
+def read_arrow(path: Path, options: ReadOptions) -> Table:
+    """Read a Parquet file, a folder of them, or a Feather file."""
+    kind = "Feather" if path.suffix.lower() in (".feather", ".arrow") else "Parquet"
     try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            check_shape((file.metadata.num_rows, file.metadata.num_columns))
-            frame = file.read().to_pandas()
+        files = pyarrow.dataset.dataset(path, format=kind.lower(), partitioning="hive")
+        # By itself, Arrow keeps only the columns of the first file.
+        schemas = [files.schema, *(part.physical_schema for part in files.get_fragments())]
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+        files = pyarrow.dataset.dataset(path, schema, format=kind.lower(), partitioning="hive")
+        count = files.count_rows()
+        check_shape((count, len(schema)))
+        check_memory(24 * count * len(schema), path)
+        frame = files.to_table().to_pandas()
     except pa.ArrowException as error:
-        raise DataError(f"{path} is not a whole Parquet file ({error}). Copy it again.") from error
+        raise DataError(f"{path} is not a whole {kind} table ({error}). Copy it again.") from error
     return from_frame(frame, options, path.name)
 
 
-def from_frame(frame: pd.DataFrame, options: ReadOptions, name: str = "DataFrame") -> Dataset:
+def read_arff(path: Path, options: ReadOptions) -> Table:
+    """Read a file of Weka or OpenML."""
+    from scipy.io import arff
+
+    check_memory(12 * path.stat().st_size, path)
+    try:
+        records, about = arff.loadarff(io.StringIO(path.read_text("utf-8-sig")))
+    except (arff.ArffError, ValueError, NotImplementedError, StopIteration, IndexError) as error:
+        raise DataError(
+            f"Can't read {path} ({error}). Convert it: java weka.core.converters.CSVSaver "
+            f"-i {path.name} -o table.csv"
+        ) from error
+    frame = pd.DataFrame(records)
+    for name, kind in zip(about.names(), about.types(), strict=True):
+        if kind == "nominal":
+            frame[name] = frame[name].str.decode("utf-8")
+    return from_frame(frame, options, path.name)
+
+
+def from_frame(frame: pd.DataFrame, options: ReadOptions, name: str = "DataFrame") -> Table:
     """Read a DataFrame. Its index names the rows, unless a column does."""
     options.allow(name, *TABLE)
     check_shape(frame.shape)
@@ -36,27 +60,21 @@ def from_frame(frame: pd.DataFrame, options: ReadOptions, name: str = "DataFrame
         raise DataError(f"{name} is empty (shape {frame.shape}). Give one row for each datum.")
     if options.id_column and options.id_column in frame.index.names:
         frame = frame.reset_index()
-    columns = [_column(str(label), series) for label, series in frame.items()]
     index = frame.index.to_flat_index()
     default = index.equals(pd.RangeIndex(len(frame))) and index.name is None
     ids = None if default else (str(index.name or "index"), index.to_numpy())
-    return assembly.assemble(columns, name, options, ids=ids)
+    return Table(columns_of(frame), name, ids, frame=frame)
 
 
-def from_bare_array(data: Dataset, options: ReadOptions) -> Dataset:
-    """Apply the options about columns to an array, which otherwise stays as it was given."""
-    columns = [Column(str(j), numbers=values) for j, values in enumerate(data.inputs[:].T)]
-    strict = dataclasses.replace(options, missing=options.missing or "error")
-    table = assembly.assemble(columns, data.name, strict, screen=False, labels=data.labels)
-    test = data.test and from_bare_array(data.test, options)
-    named = options.kinds or options.covariates or options.trained  # These go by a column's name.
-    return dataclasses.replace(table, columns=table.columns if named else None, test=test)
+def columns_of(frame: pd.DataFrame) -> list[Column]:
+    """Return a DataFrame's columns, as numbers where they are, and otherwise as text."""
+    return [_column(str(label), series) for label, series in frame.items()]
 
 
 def _column(name: str, series: pd.Series) -> Column:
     named = not re.fullmatch(r"Unnamed: \d+", name)
     if series.dtype.kind in "biuf":
         whole = series.dtype.kind in "iu" and not series.hasnans  # An id must keep every digit.
-        numbers = series.to_numpy() if whole else series.to_numpy(float, na_value=np.nan)
+        numbers = series.to_numpy() if whole else series.to_numpy(float, na_value=float("nan"))
         return Column(name, numbers=numbers, named=named)
     return Column(name, as_text(series), named=named)

@@ -1,4 +1,4 @@
-"""Finding the table in a grid of cells: under titles and headers, above totals and notes."""
+"""Finding the header and the first row of data in a grid of cells."""
 
 import collections
 import itertools
@@ -7,19 +7,15 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from fondue_tf.datasets.strings import normalize
-from fondue_tf.datasets.tables.cells import MISSING_VALUES, Column, is_number
+from fondue_tf.datasets.tables.cells import MISSING_VALUES, is_number
 from fondue_tf.errors import DataError, warn
 from fondue_tf.records import limits
 
 Row: TypeAlias = Sequence[str]
 
 HEAD_ROWS = 100  # how many rows `find_layout` needs
-_RULE = r"^[\s\-=_]*$"
-_SUMMARY = re.compile(r"(grand |sub ?)?(totals?|sum|summe|gesamt|mean|average):?")
 _MOST_COLUMNS = 200  # enough to tell a header from data
 
 
@@ -48,13 +44,21 @@ class Layout(NamedTuple):
 
 
 def is_blank(row: Row) -> bool:
-    """Whether a row is empty, a rule, or a comment."""
-    comment = (
-        len(row) == 1
-        and row[0].lstrip().startswith("#")
-        and normalize(row[0]) not in MISSING_VALUES
-    )
-    return comment or all(re.match(_RULE, cell) for cell in row)
+    """Tell whether a row is empty, a rule, or a comment."""
+    if len(row) == 1 and row[0].lstrip().startswith("#"):
+        return normalize(row[0]) not in MISSING_VALUES
+    return all(re.fullmatch(r"[\s\-=_]*", cell) for cell in row)
+
+
+def balance(cells: Row) -> int:
+    """Count the numbers among some cells, less the text."""
+    return sum(1 if is_number(c) else -1 for c in cells if normalize(c) not in MISSING_VALUES)
+
+
+def warn_left_out(where: str, row: Row, kind: str) -> None:
+    """Say that a row isn't read as data, and quote its start."""
+    start = ", ".join(cell for cell in row if cell.strip())
+    warn(f"Left out {where}, {start[:60]!r}, as {kind}.")
 
 
 def find_layout(head: Sequence[Row], header_row: int | None) -> Layout:
@@ -68,89 +72,122 @@ def find_layout(head: Sequence[Row], header_row: int | None) -> Layout:
     lower = [row for row in lower if len(row) == width]
     filled = (j for j in range(width) if any(row[j].strip() for row in lower))
     used = list(itertools.islice(filled, _MOST_COLUMNS))
-    numeric = [j for j in used if _balance([row[j] for row in lower]) > 0]
+    numeric = [j for j in used if balance([row[j] for row in lower]) > 0]
+    if header_row is None:
+        header, start = _guess_header(rows, lower, used, numeric)
+    elif header_row and header_row - 1 not in rows:
+        raise DataError(f"--header_row={header_row} names an empty row, or one past {HEAD_ROWS}.")
+    else:
+        header, start = (header_row - 1 if header_row else None), header_row
+    return Layout(start, width, None if header is None else _aligned(rows[header], lower), numeric)
 
-    def cells(number: int, columns: list[int]) -> list[str]:
+
+def _guess_header(
+    rows: dict[int, Row], lower: list[Row], used: list[int], numeric: list[int]
+) -> tuple[int | None, int]:
+    """Return the index of the header, if there is one, and of the first row of data."""
+    width, numbers = len(lower[0]), list(rows)
+    samples = [[row[j] for j in numeric] for row in lower]
+
+    def cells(number: int, columns: list[int] = numeric) -> list[str]:
         return [rows[number][j] for j in columns if j < len(rows[number])]
 
     def is_data(number: int) -> bool:
-        return len(rows[number]) == width and _balance(cells(number, numeric)) > 0
+        return len(rows[number]) == width and balance(cells(number)) > 0
 
     def is_full(number: int) -> bool:
         return sum(bool(cell.strip()) for cell in cells(number, used)) > len(used) / 2
 
-    numbers = list(rows)
-    if header_row is not None:
-        if header_row and header_row - 1 not in rows:
-            raise DataError(
-                f"--header_row={header_row} names an empty row, or one past {HEAD_ROWS}."
-            )
-        header, start = (header_row - 1 if header_row else None), header_row
-    else:
-        # Data starts where full rows of numbers follow one another. A line such as "Version, 3"
-        # above the header doesn't.
-        runs = (
-            n for i, n in enumerate(numbers) if is_full(n) and all(map(is_data, numbers[i : i + 3]))
-        )
-        first = next(runs, next(filter(is_data, numbers), None))
-        if first is None:  # no numbers at all
-            header = next(filter(is_full, numbers), numbers[0])
-            start = header + 1
-        else:
-            above = [n for n in numbers if n < first]
-            titles = [n for n in above if is_full(n) and _balance(cells(n, numeric)) < 0]
-            if titles:  # Of names, units and groups, the names are the most varied.
-                header = max(titles, key=lambda n: len({c.strip() for c in rows[n]} - {""}))
-                words = [n for n in above if not any(map(is_number, cells(n, numeric)))]
-                units = [n for n in words if _balance(cells(n, numeric)) < 0]
-                start = max(titles + units) + 1
-            elif _are_numbered_names(
-                cells(first, numeric), [[r[j] for j in numeric] for r in lower]
-            ):
-                header, start = first, first + 1
-            else:
-                header, start = None, next(filter(is_data, numbers))
-                if above and 1 < len(rows[above[-1]]) == width / 2:
-                    raise DataError(
-                        f"Row {above[-1] + 1} has half as many cells as the rows below, as if "
-                        "commas were both separator and decimal mark. Save the file with "
-                        "semicolons, or remove that row if it is a title."
-                    )
-    return Layout(start, width, None if header is None else _aligned(rows[header], lower), numeric)
-
-
-def _balance(cells: Sequence[str]) -> int:
-    """The numbers among some cells, less the text."""
-    return sum(
-        1 if is_number(cell) else -1 for cell in cells if normalize(cell) not in MISSING_VALUES
+    # Data starts where full rows of numbers follow one another. A line such as "Version, 3"
+    # above the header doesn't.
+    runs = (
+        n for i, n in enumerate(numbers) if is_full(n) and all(map(is_data, numbers[i : i + 3]))
     )
+    first = next(runs, next(filter(is_data, numbers), None))
+    if first is None:  # The table is all words. Names don't come again in their own columns.
+        top = next(filter(is_full, numbers), numbers[0])
+        below = [cells(n, used) for n in numbers if n > top and rows[n] != rows[top]]
+        again = [name in column for name, *column in zip(cells(top, used), *below, strict=False)]
+        return (None, top) if sum(again) >= max(len(again) / 2, 1) else (top, top + 1)
+    above = [n for n in numbers if n < first]
+    header: int | None
+    if titles := [n for n in above if is_full(n) and balance(cells(n)) < 0]:
+        # Of names, units and groups, the names are the most varied.
+        header = max(titles, key=lambda n: len({cell.strip() for cell in rows[n]} - {""}))
+        units = [n for n in above if balance(cells(n)) < 0 and not any(map(is_number, cells(n)))]
+        start = max(titles + units) + 1
+        if start == first and _is_axis(cells(first), samples):
+            start += 1
+    elif _are_numbered_names(cells(first), samples):
+        header, start = first, first + 1
+    else:
+        if above and 1 < len(rows[above[-1]]) == width / 2:
+            raise DataError(
+                f"Row {above[-1] + 1} has half as many cells as the rows below, as if commas were "
+                "both separator and decimal mark. Save the file with semicolons, or remove that "
+                "row if it is a title."
+            )
+        whole = (n for n in numbers if len(rows[n]) == width)
+        header, start = None, next(n for n in whole if is_data(n) or is_full(n))
+    for n in numbers:
+        if n < start and n != header and (is_full(n) or (header is not None and n > header)):
+            warn_left_out(f"row {n + 1}", rows[n], "part of the header (see --header_row)")
+    return header, start
+
+
+def _values(row: Row) -> np.ndarray:
+    try:
+        return np.array([float(cell.replace(",", ".")) for cell in row])
+    except ValueError:
+        return np.full(len(row), np.nan)
+
+
+def _is_ordered(row: Row) -> bool:
+    steps = np.diff(_values(row))
+    return bool((steps > 0).all() or (steps < 0).all())
+
+
+def _is_even(row: Row) -> bool:
+    steps = np.diff(_values(row))
+    return _is_ordered(row) and bool(np.allclose(steps, steps[0], rtol=0.01, atol=0))
+
+
+def _only_numbers(first: Row, others: Sequence[Row]) -> tuple[Row, list[Row]]:
+    """Keep the columns in which the first row has a number."""
+    places = [j for j, cell in enumerate(first) if is_number(cell)]
+    return [first[j] for j in places], [[row[j] for j in places] for row in others]
 
 
 def _are_numbered_names(first: Row, others: Sequence[Row]) -> bool:
-    """Whether a row of numbers is a header: pandas's 0, 1, 2, or years, or wavelengths."""
-
-    def steps(row: Row) -> np.ndarray:
-        try:
-            return np.diff([float(cell.replace(",", ".")) for cell in row])
-        except ValueError:
-            return np.array([np.nan])
-
-    def is_ordered(row: Row) -> bool:
-        return bool((steps(row) > 0).all() or (steps(row) < 0).all())
+    """Tell whether a row of numbers is a header: pandas's 0, 1, 2, or years, or wavelengths."""
 
     def counts(row: Row) -> bool:
-        return all(cell.strip().isdecimal() for cell in row) and bool((steps(row) == 1).all())
+        return all(c.strip().isdecimal() for c in row) and bool((np.diff(_values(row)) == 1).all())
 
-    if first and not is_number(first[0]):  # the cell above an index
-        first, others = first[1:], [row[1:] for row in others]
+    has_word = any(balance([cell]) < 0 for cell in first)  # such as a target beside a spectrum
+    first, others = _only_numbers(first, others)
     if len(first) < 2:
         return False
     if all(cell.strip()[-1:].isalpha() for cell in first):  # such as 400nm
         return not any(cell.strip()[-1:].isalpha() and is_number(cell) for cell in others[-1])
     whole = all(cell.strip().isdecimal() for row in others for cell in row)
-    if counts(first) and (len(first) >= 5 or not whole):
+    if counts(first) and (len(first) >= 5 or not whole or has_word or 1900 < int(first[0]) < 2100):
         return not any(map(counts, others))
-    return len(first) >= 10 and is_ordered(first) and not any(map(is_ordered, others))
+    if _is_axis(first, others) or (has_word and len(first) >= 3 and _is_even(first)):
+        return True
+    return len(first) >= 10 and _is_ordered(first) and not any(map(_is_ordered, others))
+
+
+def _is_axis(first: Row, others: Sequence[Row]) -> bool:
+    """Tell whether a row holds wavelengths, times or the like, beyond what chance would give."""
+    first, others = _only_numbers(first, others)
+    if min(len(first), len(others)) < 5 or not _is_ordered(first):
+        return False
+    values, rest = _values(first), np.array([_values(row) for row in others])
+    low, high = np.fmin.reduce(rest), np.fmax.reduce(rest)
+    apart = np.mean((values > 2 * high - low) | (values < 2 * low - high)) > 0.8
+    even = _is_even(first) and not any(map(_is_even, others))
+    return bool(even or apart) if len(first) >= 10 else bool(even and apart)
 
 
 def _aligned(header: Row, body: Sequence[Row]) -> Row:
@@ -167,69 +204,3 @@ def _aligned(header: Row, body: Sequence[Row]) -> Row:
             "or give --separator or --header_row."
         )
     return (names + [""] * width)[:width]
-
-
-def rectangular(rows: Sequence[Row], layout: Layout) -> list[pa.ChunkedArray]:
-    """The columns of rows that may be ragged. `rows` are all of the file's, from its first."""
-    body = [(n, row) for n, row in enumerate(rows, 1) if n > layout.start and not is_blank(row)]
-    while body and len(body[-1][1]) < layout.width and _balance(body[-1][1]) < 0:
-        _left_out(body.pop()[1], "a note")
-    for number, row in body:
-        if len(row) < layout.width or any(cell.strip() for cell in row[layout.width :]):
-            raise DataError(
-                f"Row {number} of the file has {len(row)} cells, and the others have {layout.width}"
-                ". Correct it, or if the separator was mistaken, give --separator."
-            )
-    return [
-        pa.chunked_array([[row[j] for _, row in body]], pa.string()) for j in range(layout.width)
-    ]
-
-
-def columns_of(body: list[pa.ChunkedArray], layout: Layout) -> list[Column]:
-    """Name the columns, without the rows that aren't data. Some may be numbers already."""
-    header = layout.header or [""] * layout.width
-    filler = np.arange(len(body[0]))
-    for text, name in zip(body, header, strict=True):  # empty rows, rules, and the header again
-        if not len(filler):
-            break
-        cells = text if len(filler) == len(text) else text.take(filler)
-        if cells.type != pa.string():
-            filler = filler[cells.is_null().to_numpy()]
-            continue
-        again = pc.equal(pc.utf8_trim_whitespace(cells), name if not is_number(name) else "")
-        filler = filler[pc.or_(pc.match_substring_regex(cells, _RULE), again).to_numpy()]
-    if len(filler):
-        body = [text.take(np.delete(np.arange(len(text)), filler)) for text in body]
-    count = len(body[0])
-    while count > 2 and (kind := _footer(body, count - 1, layout)):
-        count -= 1
-        _left_out(_row(body, count), kind)
-    if not count:
-        raise DataError("The table has a header and no rows. Check that the right file was given.")
-    return [
-        Column(name or str(j), text[:count], named=bool(name))
-        if text.type == pa.string()
-        else Column(name or str(j), numbers=text[:count].to_numpy(), named=bool(name))
-        for j, (name, text) in enumerate(zip(header, body, strict=True))
-    ]
-
-
-def _row(body: list[pa.ChunkedArray], index: int) -> Row:
-    return [str(text[index].as_py()) if text[index].is_valid else "" for text in body]
-
-
-def _footer(body: list[pa.ChunkedArray], index: int, layout: Layout) -> str | None:
-    row = _row(body, index)
-    filled = [j for j, cell in enumerate(row) if cell.strip()]
-    if not filled or is_number(row[filled[0]]) or normalize(row[filled[0]]) in MISSING_VALUES:
-        return None
-    label = row[filled[0]]
-    if _SUMMARY.fullmatch(normalize(label)):  # unless it is a value of its column, like any other
-        return None if pc.any(pc.equal(body[filled[0]][:index], label)).as_py() else "a summary"
-    alone = len(filled) == 1 and len(layout.numeric) > 1
-    return "a note" if alone and (" " in label.strip() or filled[0] in layout.numeric) else None
-
-
-def _left_out(row: Row, kind: str) -> None:
-    label = next(cell for cell in row if cell.strip())
-    warn(f"Left out the last row, {label[:60]!r}, as {kind}.")

@@ -1,152 +1,184 @@
-"""CSV, TSV and their kin."""
+"""CSV, TSV and other tables of separated values, compressed or not."""
 
 import collections
 import csv
+import io
 import itertools
+import lzma
 import re
-import warnings
+import tarfile
+import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import charset_normalizer
-import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from pandas.io.common import get_handle
 
-from fondue_tf.datasets.dataset import Dataset
+from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import TABLE, ReadOptions
-from fondue_tf.datasets.tables import assembly, cells, layout
-from fondue_tf.errors import DataError
+from fondue_tf.datasets.tables import cells, layout, rows
+from fondue_tf.datasets.tables.cells import Table
+from fondue_tf.errors import ConfigError, DataError
 
 # The library gives valid UTF-8 its due priority only once it has tried ASCII as well.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SEPARATORS = "\t;|, "  # A tie goes to the first, since the later ones also occur inside cells.
 _SCORED_CELLS = 30
-_BLOCK = 2**20
+_BLOCK = 2**22
 _HINT = re.compile(r"(?i)sep=([ -~\t])\s*$")
-_PLAIN = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?")
+_DAMAGE = (EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+_REMEDY = "Use a sample of its rows, or save its numbers as .npy, which is read from the disk."
 
 
-class _File(NamedTuple):
-    path: Path
-    encoding: str
-
-    def lines(self) -> Iterator[str]:
-        with self.path.open(encoding=self.encoding, newline="") as file:
-            yield file.readline().removeprefix("\ufeff")
-            yield from file
-
-    def rows(self, separator: str) -> Any:
-        """A `csv.reader`. Excel's hint about the separator comes as an empty row."""
-        lines = ("\n" if _HINT.match(line) else line for line in self.lines())
-        if separator == " ":
-            lines = (line.strip() + "\n" for line in lines)
-        return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
-def read_text(path: Path, options: ReadOptions) -> Dataset:
-    """Read a table of separated values."""
+def read_text(path: Path, options: ReadOptions) -> Table:
+    """Read a table of separated values. Every cell stays text."""
     options.allow(path.name, *TABLE, "separator", "encoding", "header_row")
-    encodings = [options.encoding] if options.encoding else _ENCODINGS
-    with path.open("rb") as raw:  # Later blocks of plain ASCII would only cost the library time.
-        first, later = raw.read(_BLOCK), iter(lambda: raw.read(_BLOCK), b"")
-        content = b"".join([first, *itertools.filterfalse(bytes.isascii, later)])
-    match = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1.0).best()
-    if match is None:
-        raise DataError(
-            f"{path} is not text in {options.encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it "
-            "as UTF-8, or name its encoding, as in --encoding=cp932."
-        )
-    # ASCII is UTF-8 too, and pandas reads only that in parallel.
-    file = _File(path, "utf_8" if match.encoding == "ascii" else match.encoding)
+    content = _as_utf8(_read_bytes(path), path, options.encoding)
     try:
-        separator = options.separator or _separator(file)
-        head = list(itertools.islice(file.rows(separator), layout.HEAD_ROWS))
-        found = layout.find_layout(head, options.header_row)
-        body = _regular(file, separator, found, _plain_columns(head, found, options))
-        body = body or layout.rectangular(list(file.rows(separator)), found)
-    except (csv.Error, UnicodeError) as error:
-        raise DataError(
-            f"{path} is not a table ({error}). Check its quotes and its kind."
-        ) from error
-    return assembly.assemble(layout.columns_of(body, found), path.name, options, notes=found.notes)
+        separator = options.separator or _separator(content)
+        head = list(itertools.islice(_records(content, separator), layout.HEAD_ROWS))
+        found = layout.find_layout([row for row, _ in head], options.header_row)
+        count = found.width * max(content.count(b"\n"), 1)
+        check_memory(len(content) + 20 * count, path, _REMEDY)  # as text, numbers and inputs
+        skipped = sum(len(line.encode()) for _, lines in head[: found.start] for line in lines)
+        body = _regular_columns(content, skipped, separator, found.width)
+        if body is None:
+            check_memory(len(content) + 90 * count, path, _REMEDY)  # Python's strings are large.
+            body = rows.rectangular(list(_checked_rows(content, separator, found)), found)
+        elif b'"' in content and _matches(body, "[\r\n]"):
+            collections.deque(_checked_rows(content, separator, found), maxlen=0)
+    except csv.Error as error:
+        raise DataError(f"Can't read {path}: {error}. Close or remove any stray quote.") from error
+    return Table(rows.columns_of(body, found), path.name, notes=found.notes, separator=separator)
 
 
-def _separator(file: _File) -> str:
-    if hint := _HINT.match(next(file.lines(), "")):
+def _read_bytes(path: Path) -> bytes:
+    check_memory(3 * path.stat().st_size, path, _REMEDY)
+    content = io.BytesIO()
+    try:
+        with get_handle(path, "rb", compression="infer", is_text=False) as file:
+            while block := file.handle.read(_BLOCK):
+                check_memory(2 * content.tell(), path, _REMEDY)  # An archive declares no size.
+                content.write(block)
+    except _DAMAGE as error:
+        raise DataError(f"Can't unpack {path} ({error}). Give one table, unpacked.") from error
+    return content.getvalue()
+
+
+def _as_utf8(content: bytes, path: Path, encoding: str | None) -> bytes:
+    refusal = (
+        f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as UTF-8, "
+        "or name its encoding, as in --encoding=cp932."
+    )
+    if not encoding:  # Later blocks of plain ASCII would only cost the library time.
+        later = (content[at : at + _BLOCK] for at in range(_BLOCK, len(content), _BLOCK))
+        sample = b"".join([content[:_BLOCK], *itertools.filterfalse(bytes.isascii, later)])
+        match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
+        if match is None:
+            raise DataError(refusal)
+        encoding = match.encoding
+    if encoding == "ascii" and content.isascii():
+        return content
+    try:
+        return content.decode(encoding).removeprefix("\ufeff").encode()
+    except LookupError as error:
+        raise ConfigError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from error
+    except UnicodeError as error:
+        raise DataError(refusal) from error
+
+
+def _records(content: bytes, separator: str) -> Iterator[tuple[list[str], list[str]]]:
+    """Yield each row with the lines that it was made of. Excel's `sep=` is an empty row."""
+    used: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for line in io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""):
+            used.append(line)
+            yield "\n" if _HINT.match(line) else line.strip() + "\n" if separator == " " else line
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
+    try:
+        for row in reader:
+            yield row, used.copy()
+            used.clear()
+    except csv.Error as error:
+        if len(used) > 1:  # The cell ran on past the reader's limit.
+            raise _open_quote(reader.line_num - len(used) + 1) from error
+        raise
+
+
+def _open_quote(line: int) -> csv.Error:
+    return csv.Error(f"a quote opens on line {line} and takes in the rows below")
+
+
+def _checked_rows(content: bytes, separator: str, found: layout.Layout) -> Iterator[list[str]]:
+    """Yield the rows, refusing a quote that has swallowed the rows after it."""
+
+    def is_row(line: str) -> bool:
+        parts = (line.split() if separator == " " else line.split(separator))[: found.width + 1]
+        if found.numeric and len(parts) >= found.width:
+            return layout.balance([parts[j].strip('"') for j in found.numeric]) > 0
+        return len(parts) == found.width > 1
+
+    number = 1
+    for row, lines in _records(content, separator):
+        if len(lines) > 1 and all(map(is_row, filter(str.strip, lines[:5]))):
+            raise _open_quote(number)
+        number += len(lines)
+        yield row
+
+
+def _separator(content: bytes) -> str:
+    if hint := _HINT.match(content[:20].partition(b"\n")[0].decode(errors="ignore")):
         return hint[1]
 
     def score(separator: str) -> float:
         try:
-            head = itertools.islice(file.rows(separator), layout.HEAD_ROWS)
-            rows = [row for row in head if not layout.is_blank(row)]
+            head = itertools.islice(_records(content, separator), layout.HEAD_ROWS)
+            lower = [row for row, _ in head if not layout.is_blank(row)]
         except csv.Error:  # A wide row, left in one piece, is past the reader's limit.
-            return 0
-        rows = rows[len(rows) // 2 :]
-        width, count = max(
-            collections.Counter(map(len, rows)).items(), key=lambda x: x[1], default=(0, 0)
-        )
+            lower = list(csv.reader(_first_lines(content), delimiter=separator, quotechar=None))
+        lower = lower[len(lower) // 2 :]
+        widths = collections.Counter(map(len, lower))
+        width, count = widths.most_common(1)[0] if lower else (0, 0)
         if width < 2:
             return 0
-        sample = [cell for row in rows for cell in row[:_SCORED_CELLS]]
-        split_badly = sum(bool(re.search(r"[\t;|]|,$|^,|,.*,", cell)) for cell in sample) / len(
-            sample
-        )
-        numbers = sum(map(cells.is_number, sample)) / len(sample)
-        return count / len(rows) * (2 + numbers - split_badly) - 0.3 * (separator == " ")
+        sample = [cell for row in lower for cell in row[:_SCORED_CELLS]]
+        split_badly = sum(bool(re.search(r"[\t;|]|,$|^,|,.*,", cell)) for cell in sample)
+        quality = (sum(map(cells.is_number, sample)) - split_badly) / len(sample)
+        return count / len(lower) * (2 + quality) - 0.3 * (separator == " ")
 
     scores = {separator: score(separator) for separator in _SEPARATORS}
     # Decimal commas make a comma look like a separator, where a tab or a semicolon is no accident.
     return next((s for s in "\t;" if scores[s] >= 1.9), max(scores, key=scores.__getitem__))
 
 
-def _plain_columns(head: list[list[str]], found: layout.Layout, options: ReadOptions) -> set[int]:
-    """The columns that start with plain numbers, whose text needn't be kept."""
-    rows = [row for row in head[found.start :] if len(row) == found.width]
-    commas = any("," in cell and cells.is_number(cell) for row in rows for cell in row)
-    if (
-        commas
-        or options.decimal == ","
-        or options.id_column
-        or (options.trained and options.trained.id_column)
-    ):
-        return set()
-    filled = (list(filter(None, column)) for column in zip(*rows, strict=True))
-    return {j for j, column in enumerate(filled) if column and all(map(_PLAIN.fullmatch, column))}
+def _first_lines(content: bytes) -> list[str]:
+    return content[: csv.field_size_limit()].decode(errors="ignore").splitlines()[:-1][:20]
 
 
-def _regular(
-    file: _File, separator: str, found: layout.Layout, plain: set[int]
+def _regular_columns(
+    content: bytes, offset: int, separator: str, width: int
 ) -> list[pa.ChunkedArray] | None:
-    """The columns by pandas's fast reader, or None if the rows are ragged."""
-    if separator == " ":
+    """Split the columns with Arrow's fast reader. Return None if the rows need a closer look."""
+    if separator == " " or width == 1:
         return None
+    names = list(map(str, range(width)))
     try:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            frame = pd.read_csv(
-                file.path,
-                sep=separator,
-                encoding=file.encoding,
-                header=None,
-                skiprows=found.start,
-                skipinitialspace=True,
-                # Even an empty mapping makes pandas join its threads' pieces on one core.
-                dtype={j: str for j in range(found.width) if j not in plain} or None,
-                keep_default_na=False,
-                na_values={j: ["", "NA", "NaN", "nan"] for j in plain},
-            )
-    except (pd.errors.ParserError, pd.errors.EmptyDataError):
+        body = pyarrow.csv.read_csv(
+            pa.py_buffer(content)[offset:],
+            pyarrow.csv.ReadOptions(column_names=names, block_size=max(_BLOCK, 4096 * width)),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in content),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        ).columns
+    except pa.ArrowInvalid:
         return None
-    if frame.shape[1] != found.width:
-        return None
-    last = frame.iloc[:, -1]
-    if last.isna().any() or (last == "").any():  # pandas pads a short row without a word.
-        body = itertools.islice(file.rows(separator), found.start, None)
-        if any(len(row) != found.width and not layout.is_blank(row) for row in body):
-            return None
-    return [
-        pa.chunked_array([pa.array(series.to_numpy(), from_pandas=bool(series.hasnans))])
-        if series.dtype.kind in "iuf"
-        else cells.as_text(series)
-        for _, series in frame.items()
-    ]
+    return None if b' "' in content and _matches(body, '^ +"') else body
+
+
+def _matches(body: list[pa.ChunkedArray], pattern: str) -> bool:
+    return any(pc.any(pc.match_substring_regex(text, pattern)).as_py() for text in body)

@@ -1,59 +1,83 @@
-"""Excel workbooks."""
+"""Workbooks of Excel, in all its forms, and of LibreOffice."""
 
-import itertools
+import re
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
-import openpyxl
+import python_calamine as calamine
 
-from fondue_tf.datasets.dataset import Dataset
+from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import TABLE, ReadOptions
-from fondue_tf.datasets.tables import assembly, cells, layout
+from fondue_tf.datasets.tables import cells, layout, rows
+from fondue_tf.datasets.tables.cells import Table
 from fondue_tf.errors import DataError, check_choice, listing
 
 _FEWEST_ROWS = 10  # A sheet with fewer rows of numbers is a cover or a note.
+_BYTES_A_CELL = 160
+_FAR_CELL = re.compile(rb'<c r="([A-Z]{3})\d+"[^>]*(?<!/)><[vi]')
+_ROW_START = re.compile(rb'<c r="[A-Z]+(\d+)"[^>]*(?<!/)><[vi]')
+_REMEDY = "Clear any stray cells far from the table, or save the sheet as .csv."
 
 
-def read_workbook(path: Path, options: ReadOptions) -> Dataset:
+def read_workbook(path: Path, options: ReadOptions) -> Table:
     """Read the sheet that `sheet` names, or the only visible one that holds a table."""
     options.allow(path.name, *TABLE, "sheet", "header_row")
     try:
+        _check_size(path)
         with path.open("rb") as file:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            rows = list(_rows(_choose_sheet(book, path, options.sheet)))
-    except (zipfile.BadZipFile, KeyError, ParseError) as error:
+            sheet = _choose_sheet(calamine.load_workbook(file), path, options.sheet)
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise DataError(
-            f"{path} is not a whole .xlsx workbook ({error}). Save it again as .xlsx or .csv, "
-            "without a password."
+            f"{path} is not a whole workbook ({error}). Save it again as .xlsx or .csv, without a "
+            "password."
         ) from error
-    width = max(map(len, rows), default=0)
-    rows = [row + [""] * (width - len(row)) for row in rows]
-    found = layout.find_layout(rows[: layout.HEAD_ROWS], options.header_row)
-    columns = layout.columns_of(layout.rectangular(rows, found), found)
-    return assembly.assemble(columns, path.name, options, notes=found.notes)
+    last_row, last_column = sheet.end or (0, 0)
+    check_memory((last_row + 1) * (last_column + 1) * _BYTES_A_CELL, path, _REMEDY)
+    grid = _grid(sheet)
+    found = layout.find_layout(grid[: layout.HEAD_ROWS], options.header_row)
+    return Table(
+        rows.columns_of(rows.rectangular(grid, found), found), path.name, notes=found.notes
+    )
 
 
-def _rows(sheet: Any) -> Iterator[list[str]]:
-    sheet.reset_dimensions()  # Some programs declare the wrong ones.
-    for row in sheet.iter_rows(values_only=True):
-        yield ["" if value is None else str(value) for value in row]
+def _check_size(path: Path) -> None:
+    """Refuse a sheet whose values span too much, since calamine holds the whole rectangle."""
+    check_memory(10 * path.stat().st_size, path, _REMEDY)
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            check_memory(2 * member.file_size, path, _REMEDY)
+            xml = archive.read(member) if "worksheets/" in member.filename else b""
+            if letters := max(_FAR_CELL.findall(xml), default=None):
+                width = sum((letter - 64) * 26**i for i, letter in enumerate(letters[::-1]))
+                check_memory(32 * width * int(_ROW_START.findall(xml)[-1]), path, _REMEDY)
+
+
+def _grid(sheet: Any, count: int | None = None) -> list[list[str]]:
+    """Return a sheet's rows as text. Excel stores whole numbers as floats."""
+    return [
+        [str(v).removesuffix(".0") if isinstance(v, float) else str(v) for v in row]
+        for row in sheet.to_python(skip_empty_area=False, nrows=count)
+    ]
 
 
 def _choose_sheet(book: Any, path: Path, name: str | None) -> Any:
     if name is not None:
-        check_choice("sheet", name, [sheet.title for sheet in book.worksheets])
-        return book[name]
+        check_choice("sheet", name, book.sheet_names)
+        return book.get_sheet_by_name(name)
+    shown = (calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible)
+    names = [about.name for about in book.sheets_metadata if (about.typ, about.visible) == shown]
     counts = {
-        sheet: sum(any(map(cells.is_number, row)) for row in itertools.islice(_rows(sheet), 100))
-        for sheet in book.worksheets
-        if sheet.sheet_state == "visible"
+        name: sum(
+            any(map(cells.is_number, row)) for row in _grid(book.get_sheet_by_name(name), 100)
+        )
+        for name in (names if len(names) > 1 else ())
     }
-    tables = [sheet.title for sheet, count in counts.items() if count >= _FEWEST_ROWS]
+    tables = [name for name, count in counts.items() if count >= _FEWEST_ROWS]
     if len(tables) > 1:
         raise DataError(
             f"{path} has several sheets of data: {listing(tables)}. Choose with --sheet."
         )
-    return max(counts, key=counts.__getitem__)
+    return book.get_sheet_by_name(max(names or book.sheet_names, key=lambda n: counts.get(n, 0)))

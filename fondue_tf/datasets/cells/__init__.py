@@ -1,0 +1,1 @@
+"""Single-cell data: AnnData, Cell Ranger's output and Matrix Market files."""

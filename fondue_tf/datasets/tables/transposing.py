@@ -1,0 +1,66 @@
+"""Turning a table whose columns are the samples, such as one of genes by samples."""
+
+import numpy as np
+import pyarrow as pa
+
+from fondue_tf.datasets.arrays import check_shape
+from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.datasets.strings import normalize
+from fondue_tf.datasets.tables import cells
+from fondue_tf.datasets.tables.cells import Column, Table
+from fondue_tf.datasets.tables.selection import find, make_names_distinct
+from fondue_tf.errors import DataError, listing, warn
+
+_SAMPLE = 50
+_NAME_ENDINGS = ("id", "gene", "name", "probe", "feature", "variable", "symbol", "wavelength")
+
+
+def transpose(table: Table, options: ReadOptions) -> Table:
+    """Make each column a row. The first column, or a DataFrame's index, gives the new names."""
+    make_names_distinct(table.columns)
+    columns, names = table.columns, None
+    if options.id_column:
+        naming = find([options.id_column], columns, "--id_column names")[0]
+        columns, names = [c for c in columns if c is not naming], naming.cells().to_pylist()
+    elif table.ids:
+        names = list(map(str, table.ids[1]))
+    elif _holds_names(columns):
+        columns, names = columns[1:], columns[0].cells().to_pylist()
+    notes = [c.name for c in columns if not _has_numbers(c)]
+    if len(notes) < len(columns) and notes:
+        warn(f"Left out the columns {listing(notes)}, which hold no numbers and so are no samples.")
+        columns = [column for column in columns if column.name not in notes]
+    if not columns:
+        raise DataError(f"{table.name} has no column of samples. Leave out --transpose.")
+    height = columns[0].size
+    check_shape((len(columns), height))
+    missing = cells.MISSING_VALUES | set(map(normalize, options.na_values or ()))
+    plain = [c.numbers if c.text is None else cells.plain_numbers(c.text, missing) for c in columns]
+    joined = pa.concat_arrays([column.cells().combine_chunks() for column in columns])
+    text = joined.take(np.arange(len(joined)).reshape(len(columns), height).T.ravel())
+    doubtful = options.decimal == "," or table.separator == ";" or any(p is None for p in plain)
+    numbers = None if doubtful else np.array(plain).T
+    turned = [
+        Column(
+            names[j].strip() if names and names[j].strip() else str(j),
+            pa.chunked_array([text[j * len(columns) : (j + 1) * len(columns)]]),
+            None if numbers is None else numbers[j],
+            named=bool(names),
+        )
+        for j in range(height)
+    ]
+    named = any(column.named for column in columns)
+    ids = ("sample", np.array([column.name for column in columns], object)) if named else None
+    return Table(turned, table.name, ids, (*table.notes, "transposed"), table.separator)
+
+
+def _has_numbers(column: Column) -> bool:
+    return column.text is None or any(map(cells.is_number, column.text[:_SAMPLE].to_pylist()))
+
+
+def _holds_names(columns: list[Column]) -> bool:
+    """Tell whether the first column names the rows. Gene ids and wavelengths may be numbers."""
+    first = columns[0]
+    if not first.named:
+        return any(column.named for column in columns) or not _has_numbers(first)
+    return not _has_numbers(first) or normalize(first.name, as_name=True).endswith(_NAME_ENDINGS)

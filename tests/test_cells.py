@@ -1,0 +1,235 @@
+"""Reading single-cell data and other counts."""
+
+import gzip
+import sys
+import tracemalloc
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import io, sparse
+
+from fondue_tf import load_data
+from fondue_tf.datasets import counts
+from fondue_tf.datasets.cells.writing import write_h5ad
+from fondue_tf.datasets.labels import labels_of
+from fondue_tf.datasets.loading import read
+from fondue_tf.datasets.options import ReadOptions, TrainedOn
+from fondue_tf.datasets.original import original_columns
+from fondue_tf.errors import ConfigError, DataError, DataWarning
+
+anndata = pytest.importorskip("anndata")
+
+RNG = np.random.default_rng(0)
+CELLS, GENES, MARKERS = 300, 240, np.arange(10, 240, 23)
+TYPES = RNG.integers(0, 2, CELLS)
+RATES = np.tile(np.exp(RNG.normal(size=GENES) * 1.2), (CELLS, 1))
+RATES[:, MARKERS] = np.where(TYPES[:, None] == MARKERS % 2, 3, 0.1)
+COUNTS = RNG.poisson(RATES * RNG.uniform(0.5, 3, (CELLS, 1)))
+NAMES, BARCODES = [f"G{j}" for j in range(GENES)], [f"AC{i}-1" for i in range(CELLS)]
+
+
+def cells(matrix=None, names=NAMES, **more):
+    obs = pd.DataFrame(
+        {"batch": np.arange(CELLS) % 3, "cell_type": pd.Categorical(np.array(["B", "T"])[TYPES])},
+        pd.Index(BARCODES, dtype=object),
+    )
+    matrix = sparse.csr_matrix(COUNTS, dtype=np.float32) if matrix is None else matrix
+    return anndata.AnnData(matrix, obs, pd.DataFrame(index=pd.Index(names, dtype=object)), **more)
+
+
+def saved(data, path):
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        data.write_h5ad(path)
+    return path
+
+
+def folder(path, new=True, prefix=""):
+    path.mkdir(parents=True)
+    opener, end = (gzip.open, ".gz") if new else (open, "")
+    kind = "\tGene Expression" * new
+    with opener(path / f"{prefix}matrix.mtx{end}", "wb") as file:
+        io.mmwrite(file, sparse.coo_array(COUNTS.T))
+    with opener(path / f"{prefix}{'features' if new else 'genes'}.tsv{end}", "wt") as file:
+        file.writelines(f"ENS{name}\t{name}{kind}\n" for name in NAMES)
+    with opener(path / f"{prefix}barcodes.tsv{end}", "wt") as file:
+        file.writelines(f"{barcode}\n" for barcode in BARCODES)
+    return path
+
+
+def h5(path, groups=("matrix",), **features):
+    matrix, names = sparse.csc_array(COUNTS.T), np.array(NAMES, "S")
+    with h5py.File(path, "w") as file:
+        for group in map(file.create_group, groups):
+            for part in ("data", "indices", "indptr", "shape"):
+                group[part] = getattr(matrix, part)
+            group["barcodes"] = np.array(BARCODES, "S")
+            for key in (
+                ("features/id", "features/name") if "matrix" in groups else ("genes", "gene_names")
+            ):
+                group[key] = names
+            for key, values in features.items():
+                group[f"features/{key}"] = np.array(values, "S")
+    return path
+
+
+SOURCES = {
+    "in memory": lambda _: cells(),
+    "dense": lambda p: saved(cells(COUNTS), p / "a.h5ad"),
+    "by columns": lambda p: saved(cells(sparse.csc_matrix(COUNTS)), p / "a.h5ad"),
+    "backed": lambda p: anndata.read_h5ad(saved(cells(), p / "a.h5ad"), backed="r"),
+    "backed dense": lambda p: anndata.read_h5ad(saved(cells(COUNTS), p / "a.h5ad"), backed="r"),
+    "folder": lambda p: folder(p / "out"),
+    "old folder": lambda p: folder(p / "out/hg19", new=False).parent,
+    "GEO's files": lambda p: folder(p / "out", prefix="GSM1_") / "GSM1_matrix.mtx.gz",
+    "h5": lambda p: h5(p / "a.h5"),
+    "old h5": lambda p: h5(p / "a.h5", ["hg19"]),
+}
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+def test_each_source_gives_the_same_counts_and_a_copy_with_latents(tmp_path, kind):
+    source = SOURCES[kind](tmp_path)
+    data = load_data(source)
+    np.testing.assert_array_equal(data.inputs.matrix.toarray(), COUNTS)
+    assert (data.columns, data.ids.tolist(), data.is_counts) == (tuple(NAMES), BARCODES, True)
+    assert data.fingerprint == load_data(cells()).fingerprint
+    latents = RNG.normal(size=(CELLS, 2)).astype(np.float32)
+    write_h5ad(source, latents, tmp_path / "copy.h5ad", ReadOptions())
+    copy = anndata.read_h5ad(tmp_path / "copy.h5ad")
+    np.testing.assert_array_equal(copy.obsm["X_fondue"], latents)
+    np.testing.assert_array_equal(sparse.csr_array(copy.X).toarray(), COUNTS)
+    assert copy.obs_names.tolist() == BARCODES
+    assert "X_fondue" not in getattr(source, "obsm", {})
+
+
+def test_the_most_variable_genes_are_the_markers_and_totals_count_all():
+    data = load_data(cells(), genes=len(MARKERS))
+    assert data.columns == tuple(NAMES[j] for j in MARKERS)
+    np.testing.assert_array_equal(data.totals, COUNTS.sum(axis=1))
+    chosen = load_data(cells(), genes=len(MARKERS) - 1, exclude="g10", include="G0").columns
+    assert chosen == ("G0", *data.columns[1:])
+
+
+def test_sparse_residuals_match_the_dense_formula():
+    means = np.outer(COUNTS.sum(1), COUNTS.sum(0)) / COUNTS.sum()
+    expected = ((COUNTS - means) ** 2 / (means + means**2 / 100)).mean(axis=0)
+    found = counts.residual_variances(sparse.csr_array(COUNTS), COUNTS.sum(1).astype(float))
+    np.testing.assert_allclose(found, expected, rtol=1e-3)
+
+
+def test_obs_gives_labels_covariates_and_columns_to_keep():
+    source = cells()
+    data = load_data(source, covariates="batch")
+    assert data.labels.tolist() == source.obs.cell_type.tolist()
+    assert data.covariates.categories == {"batch": ("0", "1", "2")}
+    np.testing.assert_array_equal(data.covariates.inputs[:, 0], source.obs.batch)
+    np.testing.assert_array_equal(labels_of(source, data, "cell_type", {}), TYPES)
+    assert original_columns(source, data, ReadOptions(), ["batch"]).equals(source.obs[["batch"]])
+    assert load_data(source, exclude="batch").labels[:3].tolist() == ["0", "1", "2"]
+    with pytest.raises(DataError, match=r"no column 'plate'.*'batch', 'cell_type'"):
+        load_data(source, covariates="plate")
+
+
+@pytest.mark.parametrize(("shift", "cause"), [(0, "logged"), (-1, "negative")])
+@pytest.mark.parametrize("layer", ["counts", "raw"])
+def test_processed_values_name_the_layer_of_counts(tmp_path, shift, cause, layer):
+    where = {"raw": cells()} if layer == "raw" else {"layers": {"counts": COUNTS}}
+    source = cells(np.log1p(COUNTS) + shift, **where)
+    for each in (source, saved(source, tmp_path / "a.h5ad")):
+        with pytest.warns(DataWarning, match=f"{cause}.*--layer={layer}"):
+            assert not load_data(each).is_counts
+        np.testing.assert_array_equal(load_data(each, layer=layer).inputs[:], COUNTS)
+        assert read(each, ReadOptions(trained=TrainedOn(("G1",), None, layer=layer))).is_counts
+        with pytest.raises(DataError, match=f"no layer 'umi'. It has: {layer}, X"):
+            load_data(each, layer="umi")
+
+
+@pytest.mark.filterwarnings("ignore:Variable names are not unique")
+def test_empty_cells_empty_genes_and_repeated_names_are_named():
+    matrix = COUNTS.copy()
+    matrix[4], matrix[:, 7] = 0, 0
+    with pytest.warns(DataWarning) as caught:
+        data = load_data(cells(matrix, ["G1", *NAMES[1:]]))
+    messages = " ".join(str(each.message) for each in caught)
+    assert all(text in messages for text in ("repeat: G1", "such as 'AC4-1'", "no counts: G7"))
+    assert (data.columns[:2], data.inputs.shape) == (("G1", "G1-1"), (CELLS, GENES - 1))
+    assert 4 not in np.concatenate([part.rows for part in data.split(0)])
+
+
+def test_a_genome_must_be_chosen_and_antibodies_are_no_genes(tmp_path):
+    old = h5(tmp_path / "old.h5", ["hg19", "mm10"])
+    kinds = ["Gene Expression"] * 230 + ["Antibody Capture"] * 10
+    new = h5(tmp_path / "new.h5", genome=["hg19"] * 200 + ["mm10"] * 40, feature_type=kinds)
+    with pytest.raises(DataError, match=r"hg19, mm10\. Choose with --key"):
+        load_data(old)
+    assert len(load_data(old, key="mm10")) == CELLS
+    with pytest.warns(DataWarning, match="10 features that are not genes: Antibody"):
+        assert load_data(new, key="mm10").columns == tuple(NAMES[200:230])
+
+
+def test_new_data_is_matched_to_a_model_by_gene():
+    options = ReadOptions(
+        trained=TrainedOn(tuple(NAMES[:20]), "barcode", ("batch",), {"batch": ("2", "1")})
+    )
+    data = read(cells()[:, ::-1].copy(), options)
+    np.testing.assert_array_equal(data.inputs[:], COUNTS[:, :20])
+    assert data.covariates.inputs[:3, 0].tolist() == [2, 1, 0]
+    with pytest.warns(DataWarning, match="lacks 1 of the model's 20 genes: G0"):
+        data = read(cells()[:, 1:], options)
+    np.testing.assert_array_equal(data.inputs[:], COUNTS[:, :20] * (np.arange(20) > 0))
+    with pytest.raises(DataError, match="lacks 5 of the model's 20 genes"):
+        read(cells()[:, 5:], options)
+
+
+def test_tables_of_counts(tmp_path, recwarn):
+    frame = pd.DataFrame(COUNTS, BARCODES, NAMES)
+    frame.T.to_csv(tmp_path / "bulk.tsv", sep="\t")
+    io.mmwrite(tmp_path / "alone.mtx", sparse.coo_array(COUNTS.T))
+    expected = load_data(cells()).fingerprint
+    assert load_data(tmp_path / "bulk.tsv", transpose=True).fingerprint == expected
+    assert load_data(frame, genes=0).fingerprint == expected
+    np.testing.assert_array_equal(
+        load_data(tmp_path / "alone.mtx", transpose=True).inputs[:], COUNTS
+    )
+    assert not load_data(RNG.integers(1, 6, COUNTS.shape), transpose=True).is_counts
+    assert not [each for each in recwarn if each.category is DataWarning]
+    with pytest.warns(DataWarning, match="looks like counts.*--genes"):
+        assert not load_data(frame).is_counts
+    with pytest.raises(DataError, match="--genes needs whole counts"):
+        load_data(frame / 2, genes=10)
+
+
+@pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
+def test_a_wide_matrix_is_never_dense():
+    places = RNG.integers(0, 10_000, 200_000), RNG.integers(0, 50_000, 200_000)
+    source = anndata.AnnData(sparse.csr_matrix((np.ones(200_000, np.float32), places)))
+    tracemalloc.start()
+    data = load_data(source, genes=0)
+    assert data.fingerprint
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert data.inputs.shape == source.shape
+    assert peak < 100e6  # It has 2 GB when dense.
+
+
+def test_without_anndata_the_remedy_is_one_line(tmp_path, monkeypatch):
+    path = saved(cells(), tmp_path / "a.h5ad")
+    monkeypatch.setitem(sys.modules, "anndata", None)
+    with pytest.raises(ConfigError, match=r"pip install 'fondue_tf\[cells\]'"):
+        load_data(path)
+    assert load_data(h5(tmp_path / "a.h5")).is_counts
+
+
+@pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
+@pytest.mark.parametrize(
+    ("names", "shape"),
+    [
+        (("v1/filtered_gene_bc_matrices", "v1/filtered_gene_bc_matrices_h5.h5"), (12, 343)),
+        (("v3/filtered_feature_bc_matrix", "v3/filtered_feature_bc_matrix.h5"), (1107, 507)),
+    ],
+)
+def test_cell_rangers_own_folder_and_file_agree(real_data, names, shape):
+    first, second = (load_data(real_data(f"cells/10x/{name}"), genes=0) for name in names)
+    assert (first.inputs.shape, first.fingerprint) == (shape, second.fingerprint)

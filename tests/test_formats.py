@@ -1,0 +1,158 @@
+"""Containers of tables and arrays, and the memory that reading them needs."""
+
+import os
+import zipfile
+
+import h5py
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from scipy import io, sparse
+
+from fondue_tf import load_data
+from fondue_tf.datasets import arrays, memory
+from fondue_tf.errors import ConfigError, DataError, DataWarning, ResourceError
+
+RNG = np.random.default_rng(0)
+VALUES = RNG.normal(size=(40, 3)).round(3)
+FRAME = pd.DataFrame(VALUES, columns=list("abc"))
+
+
+def as_csv(path):
+    FRAME.to_csv(path, index=False)
+
+
+def as_parts(path):
+    path.mkdir()
+    (path / "_SUCCESS").touch()
+    for number, part in enumerate((FRAME[:25], FRAME[25:])):
+        part.to_parquet(path / f"part-{number}.parquet", index=False)
+
+
+def as_hdf5(path, values=VALUES):
+    with h5py.File(path, "w") as file:
+        file["run/values"], file["rate"] = values, [50]
+
+
+def as_arff(path):
+    names = "".join(f"@attribute {name} numeric\n" for name in FRAME)
+    path.write_text(f"@relation t\n{names}@data\n{FRAME.to_csv(index=False, header=False)}")
+
+
+def as_strict_workbook(path):
+    FRAME.to_excel(path.with_stem("usual"), index=False)
+    with zipfile.ZipFile(path.with_stem("usual")) as usual, zipfile.ZipFile(path, "w") as strict:
+        for name in usual.namelist():
+            text = usual.read(name)
+            for part in (b"spreadsheetml", b"officeDocument"):
+                old = b"schemas.openxmlformats.org/%s/2006/" % part
+                text = text.replace(old, b"purl.oclc.org/ooxml/%s/" % part)
+            strict.writestr(name, text)
+
+
+WRITERS = {
+    **dict.fromkeys(["t.data", "t.csv.gz", "t.txt.bz2", "t.csv.xz", "t.zip"], as_csv),
+    "parts": as_parts,
+    "t.feather": FRAME.to_feather,
+    "t.arff": as_arff,
+    "strict.xlsx": as_strict_workbook,
+    "t.mat": lambda path: io.savemat(path, {"values": VALUES, "rate": 50, "note": "ours"}),
+    "t.h5": as_hdf5,
+    "v73.mat": lambda path: as_hdf5(path, VALUES.T),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_each_kind_of_file_gives_its_values(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    np.testing.assert_array_equal(load_data(tmp_path / name).inputs, VALUES)
+
+
+@pytest.mark.parametrize(
+    "name", ["t.csv.gz", "t.zip", "t.xz", "t.feather", "t.arff", "t.mat", "t.h5", "t.mtx", "t.ods"]
+)
+def test_a_damaged_file_is_refused_by_name(tmp_path, name):
+    (tmp_path / name).write_bytes(RNG.bytes(3000))
+    with pytest.raises(DataError, match=name):
+        load_data(tmp_path / name)
+
+
+def test_a_refusal_gives_the_line_that_converts_the_file(tmp_path):
+    (tmp_path / "t.sav").touch()
+    with pytest.raises(DataError, match=r"pandas\.read_spss\(.*to_csv"):
+        load_data(tmp_path / "t.sav")
+    with h5py.File(tmp_path / "t.h5", "w") as file:
+        file.create_group("df").attrs["pandas_type"] = "frame"
+    with pytest.raises(DataError, match=r"pandas\.read_hdf\("):
+        load_data(tmp_path / "t.h5")
+
+
+def test_partitions_are_a_column(tmp_path):
+    FRAME.assign(site=["x"] * 20 + ["y"] * 20).to_parquet(tmp_path / "t", partition_cols=["site"])
+    data = load_data(tmp_path / "t")
+    np.testing.assert_array_equal(data.inputs, np.c_[VALUES, np.repeat([0, 1], 20)])
+
+
+def test_a_far_cell_costs_nothing_unless_it_has_a_value(tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "free_memory", lambda: 10**7)
+    book = openpyxl.Workbook()
+    for row in [list("abc"), *VALUES.tolist()]:
+        book.active.append(row)
+    book.active["XFD1"].font = openpyxl.styles.Font(bold=True)
+    book.save(tmp_path / "t.xlsx")
+    np.testing.assert_array_equal(load_data(tmp_path / "t.xlsx").inputs, VALUES)
+    book.active["XFD1000000"] = "x"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(ResourceError, match=r"524\.3 GB.*stray cells"):
+        load_data(tmp_path / "t.xlsx")
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.parquet", "t.npz", "t.h5", "t.mat"])
+def test_a_file_that_cannot_fit_in_memory_is_refused(tmp_path, monkeypatch, name):
+    path, frame = tmp_path / name, pd.DataFrame(np.ones((100_000, 3), int), columns=list("abc"))
+    writers = {
+        ".parquet": frame.to_parquet,
+        ".npz": lambda path: np.savez_compressed(path, frame),
+        ".h5": lambda path: as_hdf5(path, frame),
+        ".mat": lambda path: io.savemat(path, {"x": frame.to_numpy()}),
+    }
+    writers.get(path.suffix, frame.to_csv)(path)
+    monkeypatch.setattr(memory, "free_memory", lambda: 2 * 10**6)
+    with pytest.raises(ResourceError, match=r"needs about \d+ MB .* 2 MB is free.*sample"):
+        load_data(path)
+
+
+def test_an_array_that_is_saved_again_spoils_nothing(tmp_path, monkeypatch):
+    path = tmp_path / "a.npy"
+    np.save(path, VALUES)
+    copied = load_data(path)
+    monkeypatch.setattr(arrays, "_LARGEST_COPIED", 0)
+    mapped = load_data(path)
+    assert isinstance(mapped.inputs.base, np.memmap)
+    mapped.check_unchanged()
+    np.save(path, VALUES + 1)
+    os.utime(path, (1, 1))  # Two quick writes may share a tick of the clock.
+    copied.check_unchanged()
+    np.testing.assert_array_equal(copied.inputs, VALUES)
+    with pytest.raises(DataError, match=r"a\.npy changed"):
+        mapped.check_unchanged()
+
+
+def test_windows_of_sensors_are_a_table_with_series(tmp_path):
+    windows = RNG.normal(size=(30, 24, 3)) * [1000, 1, 0.001]
+    np.save(tmp_path / "w.npy", windows)
+    with pytest.warns(DataWarning, match="--series"):
+        load_data(windows)
+    data = load_data(tmp_path / "w.npy", series=True)
+    np.testing.assert_array_equal(data.inputs[:, data.columns.index("t5_s2")], windows[:, 5, 2])
+    assert (data.series_shape, data.arguments[1:]) == ((24, 3), ("--series",))
+    with pytest.raises(ConfigError, match="rows, times, sensors"):
+        load_data(VALUES, series=True)
+
+
+def test_choosing_columns_keeps_a_matrix_sparse():
+    matrix = sparse.random_array((50, 8), density=0.2, rng=0)
+    data = load_data(matrix, exclude=[1, 4])
+    assert sparse.issparse(data.inputs.matrix)
+    assert data.fingerprint == load_data(matrix.toarray(), exclude=[1, 4]).fingerprint
