@@ -12,7 +12,7 @@ DEV := $(BASE)-dev
 
 .DEFAULT_GOAL := install
 .PHONY: install demo data test test-slow lint format benchmark study sensitivity covariances
-.PHONY: reproduce-all test-install clean help check-python
+.PHONY: check-gpu reproduce-all test-install clean help check-python
 
 install: $(BASE) ## Build .venv with the `fondue` command (GPU=1 adds CUDA)
 
@@ -48,6 +48,9 @@ data: $(BASE) ## Prepare the papers' datasets (DATASETS, DATA_DIR, MANUAL_DIR)
 
 benchmark: $(DEV) ## Time the estimators and a training step beside their peers
 	$(BIN)/python -m experiments.benchmark $(ARGS)
+
+check-gpu: $(BASE) ## Check that the GPU is used, agrees with the CPU, and is faster
+	$(BIN)/python -m experiments.check_gpu $(ARGS)
 
 SCALE ?= paper
 RESULTS ?= results

@@ -22,9 +22,11 @@ _ROUNDS = flags.DEFINE_integer("rounds", 5, "Timings of each side, taken in turn
 def main(_: list[str]) -> None:
     given = dict(os.environ)  # The parts get none of this process's set-up.
     backend.configure_process()
-    backend.load()
-    versions = [f"{name} {importlib.metadata.version(name)}" for name in ("keras", backend.name())]
-    print(f"{backend.describe_device()}; {', '.join(versions)}; medians of {_ROUNDS.value}")
+    device = backend.describe_device()
+    import keras
+
+    versions = [f"{n} {importlib.metadata.version(n)}" for n in ("keras", keras.backend.backend())]
+    print(f"{device}; {', '.join(versions)}; medians of {_ROUNDS.value}")
     for part in _PARTS.value:
         print(flush=True)
         command = [sys.executable, "-m", f"experiments.benchmarks.{part}", str(_ROUNDS.value)]

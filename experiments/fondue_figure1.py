@@ -22,7 +22,7 @@ _SAMPLES = 3
 
 @dataclass(frozen=True)
 class Dimensions(PaperJob):
-    """Every estimator, from one neighbour search on one sample of the images."""
+    """Applies every estimator, from one neighbour search on one sample of the images."""
 
     seed: int
 
@@ -53,7 +53,9 @@ def write(lab: Lab, done: Done) -> None:
     rows = [(j.source.name, *pair) for j, result in done for pair in result["dimensions"].items()]
     estimates = pd.DataFrame(rows, columns=["dataset", "estimator", "dimension"])
     groups = estimates.groupby(["dataset", "estimator"], sort=False, as_index=False)
-    table = groups.agg(dimension_mean=("dimension", "mean"), dimension_sd=("dimension", "std"))
+    table = groups.dimension.agg(
+        dimension_mean="mean", dimension_sd=lambda own: own.std(ddof=0) if len(own) > 1 else None
+    ).astype({"dimension_sd": float})
     figure, [[axes]] = writing.panels(1)
     for name, own in table.groupby("dataset", sort=False):
         axes.errorbar(own.estimator, own.dimension_mean, own.dimension_sd, label=name, capsize=2)

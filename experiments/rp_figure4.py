@@ -1,7 +1,7 @@
 """The random-projection paper's Figure 4: the time to invert each covariance.
 
-For `rp` that is the n×n block, and the QR that makes the projection. Training inverts nothing, so
-this times NumPy, and Figures 5 to 7 are what a user waits for.
+For `rp` that is the time to invert the n×n block and project it. As in the paper, the projections
+are made beforehand. Training inverts nothing, so this times NumPy.
 """
 
 import functools
@@ -31,12 +31,13 @@ def _work(name: str, size: int, rank: float | None) -> Callable[[], object]:
     block = factor @ factor.mT + np.eye(n)
     if name == "full":
         return functools.partial(np.linalg.inv, block)
-    return lambda: (np.linalg.inv(block), np.linalg.qr(normals))
+    projection = np.linalg.qr(normals).Q
+    return lambda: projection @ np.linalg.inv(block) @ projection.mT
 
 
 @dataclass(frozen=True)
 class Inversions(Job):
-    """The least of several timings, at each size."""
+    """Takes the least of several timings, at each size."""
 
     alone: ClassVar[bool] = True
 
@@ -46,7 +47,7 @@ class Inversions(Job):
 
     @property
     def name(self) -> str:
-        return f"inversions-{self.covariance}{self.rank or ''}"
+        return f"invert-and-project-{self.covariance}{self.rank or ''}"
 
     @property
     def trainings(self) -> int:

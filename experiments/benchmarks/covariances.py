@@ -1,13 +1,14 @@
-"""A training step with each covariance, beside a diagonal one, on the RP paper's network."""
+"""Times a training step with each covariance, beside a diagonal one, on the RP paper's network."""
 
 import statistics
 import sys
 
-from experiments.benchmarks.timing import header, mnist, row
-from experiments.rp_paper.steps import BATCH_SIZE, step_timer
-from fondue_tf import backend, load_data
+from experiments.benchmarks.timing import has_gpu, header, mnist, row, step_seconds
+from experiments.rp_paper.steps import BATCH_SIZE
+from fondue_tf import ModelConfig, backend, load_data
 
-SIZE, STEPS = 100, 10
+SIZE = 100
+STEPS = {False: 200, True: 2_000}  # By whether they run on a GPU.
 GOALS = {
     ("diagonal", None): None,
     ("rp", 10): 1.1,
@@ -24,10 +25,13 @@ def main(rounds: int) -> None:
     if not (source := mnist()):
         return
     backend.configure_process()
-    backend.load()
-    images = load_data(source).inputs[:BATCH_SIZE]
-    timers = {kind: step_timer(images, SIZE, *kind) for kind in GOALS}
-    times = [{kind: timer(STEPS) for kind, timer in timers.items()} for _ in range(2 * rounds)]
+    steps, images = STEPS[has_gpu()], load_data(load_data(source).inputs[: 20 * BATCH_SIZE])
+
+    def seconds(name: str, rank: int | None) -> float:
+        model = ModelConfig(SIZE, covariance=name, rank=rank)
+        return step_seconds(model, images, steps, preset="rp_paper")
+
+    times = [{kind: seconds(*kind) for kind in GOALS} for _ in range(rounds)]
     for (name, rank), goal in GOALS.items():
         ratios = [each[name, rank] / each["diagonal", None] for each in times]
         ratio = statistics.median(ratios)

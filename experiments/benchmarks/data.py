@@ -44,8 +44,7 @@ def measure_training(path: str) -> None:
     from fondue_tf import backend
 
     backend.configure_process()
-    from fondue_tf import ModelConfig, TrainConfig, train
-    from fondue_tf.records.progress import Progress
+    from fondue_tf import ModelConfig, Progress, TrainConfig, train
 
     class Watch(Progress):
         def advance(self, task: str, done: int, total: int, detail: str = "") -> None:

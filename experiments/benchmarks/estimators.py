@@ -1,27 +1,34 @@
-"""MLE with 20 neighbours on 10,000 rows, beside scikit-dimension and, on a GPU, torchid."""
+"""Times MLE with 20 neighbours beside scikit-dimension and, on a GPU, beside PyTorch."""
 
 import functools
 import importlib.util
 import math
+import statistics
 import sys
+import tempfile
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from experiments.benchmarks.timing import comparison, header, row, seconds
+from experiments.benchmarks.timing import comparison, has_gpu, header, python, row, seconds
 from fondue_tf import backend
 from fondue_tf.dimension import MLE
 
 ROWS = 10_000
 GOALS = {12: 1.0, 50: 1.0, 784: 2.5, 4096: 3.0}
-TORCHID_SECONDS = 6.8e-3  # published for torchid 0.5: 10,000 × 768 on an H100
+GPU_COLUMNS = 768
+GPU_SECONDS = {"on the card": 3.5e-3, "first call": 2.0}
+
+_SCRIPT = "import sys, numpy, skdim; print(skdim.id.MLE().fit(numpy.load(sys.argv[1])).dimension_)"
 
 
 def normal(rows: int, columns: int) -> np.ndarray:
-    """Our worst case: no column is constant, and many neighbours are nearly tied."""
+    """Make our worst ordinary case: no column is constant, and many neighbours are nearly tied."""
     return np.random.default_rng(0).standard_normal((rows, columns), np.float32)
 
 
-def ours(data: np.ndarray) -> float:
+def ours(data: Any) -> float:
     return MLE().fit(data).dimension_
 
 
@@ -31,7 +38,17 @@ def peer(data: np.ndarray) -> float:
     return skdim.id.MLE().fit(data, n_neighbors=20).dimension_
 
 
-def main(rounds: int) -> None:
+def torch_peer(data: Any) -> float:
+    """Compute the same estimate with `torch.cdist` and `topk`, from an array or a tensor."""
+    import torch
+
+    points = torch.as_tensor(data, device="cuda")
+    distances = torch.cdist(points, points).topk(21, largest=False).values[:, 1:]
+    return float(19 / (distances[:, -1:] / distances).log().sum(1).mean())
+
+
+def on_cpu(rounds: int) -> None:
+    """Time the estimate before Keras is imported, so that NumPy does the work on any machine."""
     header("MLE, 10,000 rows", "First call", "Ours", "Peer", "Ratio (range)", "Goal")
     for columns, goal in GOALS.items():
         data = normal(ROWS, columns)
@@ -44,13 +61,61 @@ def main(rounds: int) -> None:
             raise RuntimeError(f"The estimates differ at {columns} columns.")
         pairs = [(seconds(run), seconds(functools.partial(peer, data))) for _ in range(rounds)]
         row(f"{columns:,} columns, scikit-dimension", first, *comparison(pairs, goal))
-    title = "768 columns on a GPU, torchid (published)"
-    if backend.gpu_names():
-        run = functools.partial(ours, normal(ROWS, 768))
-        first = f"{seconds(run):.2f} s"
-        row(title, first, *comparison([(seconds(run), TORCHID_SECONDS) for _ in range(rounds)], 1))
-    else:
-        row(title, "", "not run: no GPU", f"{TORCHID_SECONDS * 1000} ms", "", "")
+
+
+def whole_command(rounds: int) -> None:
+    header("From the start of Python, 2,000 × 50", "Ours", "Peer", "Ratio (range)", "Goal")
+    title = "`fondue dimension`, a script that calls scikit-dimension"
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(path := Path(folder) / "data.npy", normal(2000, 50))
+        run = functools.partial(python, "-m", "fondue_tf", "dimension", path)
+        if not importlib.util.find_spec("skdim"):
+            row(title, f"{seconds(run):.2f} s", "not installed", "", "")
+            return
+        script = functools.partial(python, "-c", _SCRIPT, path)
+        row(title, *comparison([(seconds(run), seconds(script)) for _ in range(rounds)], 1))
+
+
+def on_gpu(rounds: int) -> None:
+    header(f"MLE on a GPU, 10,000 × {GPU_COLUMNS}", "Ours", "PyTorch", "Ratio (range)", "Goal")
+    if not has_gpu():
+        row("All rows", "not run: no GPU", "", "", "")
+        return
+    import keras
+
+    def alone(title: str, time: float, goal: float) -> None:
+        verdict = f"{goal * 1000:,g} ms: {'met' if time < goal else 'missed'}"
+        row(title, f"{time * 1000:,.1f} ms", "", "", verdict)
+
+    data, narrower = normal(ROWS, GPU_COLUMNS), normal(ROWS, 300)
+    on_card = keras.ops.convert_to_tensor(data)
+    alone("The first call", seconds(lambda: ours(data)), GPU_SECONDS["first call"])
+    row("A new number of columns", f"{seconds(lambda: ours(narrower)) * 1000:,.1f} ms", "", "", "")
+    times = [seconds(lambda: ours(on_card)) for _ in range(rounds)]
+    alone("On the card", statistics.median(times), GPU_SECONDS["on the card"])
+    if not importlib.util.find_spec("torch"):
+        row(
+            "From the host", f"{seconds(lambda: ours(data)) * 1000:.1f} ms", "not installed", "", ""
+        )
+        return
+    import torch
+
+    if not math.isclose(ours(data), torch_peer(data), rel_tol=1e-3):
+        raise RuntimeError("The estimate differs from PyTorch's.")
+    inputs = {"On the card": (on_card, torch.tensor(data).cuda()), "From the host": (data, data)}
+    for title, (own, theirs) in inputs.items():
+        sides = functools.partial(ours, own), functools.partial(torch_peer, theirs)
+        pairs = [(seconds(sides[0]), seconds(sides[1])) for _ in range(rounds)]
+        row(f"{title}, beside PyTorch", *comparison(pairs, 1))
+
+
+def main(rounds: int) -> None:
+    backend.configure_process()
+    on_cpu(rounds)
+    print()
+    whole_command(rounds)
+    print()
+    on_gpu(rounds)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Timing two things in turn, so that a machine's drift falls on both."""
+"""Times two things in turn, so that a machine's drift falls on both."""
 
 import os
 import re
@@ -8,10 +8,11 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 
 def seconds(work: Callable[[], object]) -> float:
-    """The wall time of a call."""
+    """Measure the wall time of a call."""
     time.sleep(0.2)  # BLAS threads spin for a while after the call before.
     began = time.perf_counter()
     work()
@@ -19,13 +20,13 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def megabytes(field: str) -> float:
-    """A figure of this process's memory, from Linux's /proc."""
+    """Read a figure of this process's memory, from Linux's /proc."""
     status = Path("/proc/self/status").read_text()
     return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) * 1024 / 1e6
 
 
 def python(*arguments: object, env: Mapping[str, str] | None = None) -> str:
-    """The output of another Python process."""
+    """Run another Python process, and return its output."""
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, env=env, check=False)
     if done.returncode:
@@ -44,8 +45,31 @@ def row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
+def has_gpu() -> bool:
+    """Say whether the backend can use a GPU. This imports it."""
+    from fondue_tf import backend
+
+    return backend.describe_device() != backend.describe_device(gpu=False)
+
+
+def step_seconds(model: Any, data: Any, steps: int, **options: Any) -> float:
+    """Train with `fondue_tf.train`, and return the seconds a step, without the first report's."""
+    from fondue_tf import Progress, TrainConfig, train
+
+    marks: dict[int, float] = {}
+
+    class Watch(Progress):
+        def advance(self, task: str, done: int, total: int, detail: str = "") -> None:
+            if done and total == steps:
+                marks.setdefault(done, time.perf_counter())
+
+    train(model, data, training=TrainConfig(steps=steps), progress=Watch(), **options)
+    first, last = min(marks), max(marks)  # The steps up to the first report include compiling.
+    return (marks[last] - marks[first]) / (last - first)
+
+
 def mnist() -> str | None:
-    """The file of real MNIST, or None after a row that says how to give it."""
+    """Return the file of real MNIST, or None after a row that says how to give it."""
     path = Path(os.environ.get("FONDUE_TEST_DATA", "")) / "mnist.npz"
     if path.exists():
         return str(path)
@@ -54,7 +78,7 @@ def mnist() -> str | None:
 
 
 def comparison(pairs: Sequence[tuple[float, float]], goal: float) -> list[str]:
-    """From (ours, peer's) times: both medians, the ratio pair by pair, and the goal."""
+    """Format (ours, peer's) times as cells: both medians, the ratio pair by pair, and the goal."""
     ratios = [theirs / ours for ours, theirs in pairs]
     ratio = statistics.median(ratios)
     times = [statistics.median(side) for side in zip(*pairs, strict=True)]

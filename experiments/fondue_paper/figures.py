@@ -30,7 +30,7 @@ def write(
     *rows: Panel,
     column: Callable[[Any], str] = lambda job: job.source.name,
 ) -> None:
-    """A row for each of the panels. Any searches among the jobs give a line at their answer."""
+    """Write a figure with a row for each panel, and a line at the answer of any searches."""
     names = list(dict.fromkeys(column(job) for job, _ in done if isinstance(job, Model)))
     figure, grid = writing.panels(len(names), len(rows))
     for panel, row in zip(rows, grid, strict=True):
@@ -45,7 +45,7 @@ def write(
 
 
 def by_size(measure: str) -> Panel:
-    """One measure of the held-out rows against the latent size."""
+    """Make a panel that draws one measure of the held-out rows against the latent size."""
 
     def draw(axes: Axes, done: Done) -> None:
         _over_seeds(axes, [(job.size, result[measure]) for job, result in done])
@@ -55,14 +55,14 @@ def by_size(measure: str) -> Panel:
 
 
 def dimensions(axes: Axes, done: Done) -> None:
-    """The dimension of the mean, variance and sampled representations."""
+    """Draw the dimension of the mean, variance and sampled representations."""
     for name in LATENTS:
         _over_seeds(axes, [(job.size, result["layers"][name]) for job, result in done], name)
     _by_size(axes, "intrinsic dimension")
 
 
 def types(axes: Axes, done: Done) -> None:
-    """The active, mixed and passive latents, stacked."""
+    """Draw the active, mixed and passive latents, stacked."""
     counts = pd.DataFrame([{"size": job.size, **result["variable_types"]} for job, result in done])
     means, below = counts.groupby("size").mean(), 0.0
     for name, hatch in zip(means, ("", "//", ".."), strict=True):
@@ -73,7 +73,7 @@ def types(axes: Axes, done: Done) -> None:
 
 
 def layers(axes: Axes, lines: Sequence[tuple[str, Mapping[str, float]]]) -> None:
-    """A line through the layers for each label, averaged over the seeds."""
+    """Draw a line through the layers for each label, averaged over the seeds."""
     labels = list(dict.fromkeys(label for label, _ in lines))
     for label in labels:
         means = pd.DataFrame([each for name, each in lines if name == label]).mean()
@@ -85,7 +85,7 @@ def layers(axes: Axes, lines: Sequence[tuple[str, Mapping[str, float]]]) -> None
 def _over_seeds(axes: Axes, points: Sequence[tuple[int, Any]], label: str | None = None) -> None:
     groups = pd.DataFrame(points, columns=["size", "value"], dtype=float).groupby("size").value
     means = groups.mean()
-    axes.errorbar(means.index, means, groups.std().fillna(0), label=label, capsize=2)
+    axes.errorbar(means.index, means, groups.std(ddof=0), label=label, capsize=2)
 
 
 def _by_size(axes: Axes, label: str) -> None:
@@ -94,7 +94,9 @@ def _by_size(axes: Axes, label: str) -> None:
 
 
 def _mark(axes: Axes, searches: Sequence[Mapping[str, Any]]) -> None:
-    if answers := [result["latent_dim"] for result in searches if result["latent_dim"]]:
-        doubts = {result["status"] for result in searches} - {"ok"}
-        label = ", ".join([f"FONDUE: {np.mean(answers):.3g}", *sorted(doubts)])
-        axes.axvline(float(np.mean(answers)), color="black", linestyle=":", label=label)
+    if answers := [result["latent_dim"] for result in searches if result["status"] == "ok"]:
+        some = (
+            f" ({len(answers)} of {len(searches)} are ok)" if len(answers) < len(searches) else ""
+        )
+        mean = float(np.mean(answers))
+        axes.axvline(mean, color="black", linestyle=":", label=f"FONDUE: {mean:.3g}{some}")

@@ -23,7 +23,7 @@ _STAGES = (1, 2, 4)  # epochs
 
 @dataclass(frozen=True)
 class Model(PaperJob):
-    """One model, measured for every figure that it appears in."""
+    """Trains one model, and measures it for every figure that it appears in."""
 
     size: int
     seed: int
@@ -110,7 +110,7 @@ def models(
     names: tuple[str, ...] = FONDUE_DATASETS,
     **kind: Any,
 ) -> list[Model]:
-    """One for each dataset, size and seed; by default at the scale's sizes."""
+    """Make a model for each dataset, size and seed, by default at the scale's sizes."""
     return [
         Model(source, lab.scale, size, seed, **kind)
         for source in lab.sources(names)

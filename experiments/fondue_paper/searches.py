@@ -31,21 +31,19 @@ _USUAL_MODELS = 6
 
 
 def mle(k: int = 20, seed: int = 0) -> MLE:
-    """The estimator of the paper's Table 5, with its authors' divisor of k − 2."""
+    """Make the estimator of the paper's Table 5, with its authors' divisor of k − 2."""
     return MLE(k, correction=2, anchor_fraction=0.8, repeats=5, seed=seed)
 
 
 def _training(source: Source, scale: Scale, epochs: int) -> TrainConfig:
-    """A file may be a subset, so it gets the steps of the whole set's epochs."""
-    if source.files or scale.search_steps:
-        steps = scale.steps_for(source.name, epochs)
-        return TrainConfig(steps=steps, learning_rate=scale.learning_rate)
-    return TrainConfig(epochs=epochs)
+    """Return the settings that train for as many steps as the paper's epochs had."""
+    steps = scale.steps_for(source.name, epochs)
+    return TrainConfig(steps=steps, learning_rate=scale.learning_rate)
 
 
 @dataclass(frozen=True)
 class Search(PaperJob):
-    """`find_latent_dim`, with the paper's preset."""
+    """Runs `find_latent_dim` with the paper's preset."""
 
     architecture: str
     method: str
@@ -80,7 +78,7 @@ class Search(PaperJob):
 
 @dataclass(frozen=True)
 class OtherNeighbors(PaperJob):
-    """Table 1's search with each smaller k. The three share their models."""
+    """Repeats Table 1's search with each smaller k. The three share their models."""
 
     seed: int
 
@@ -122,7 +120,7 @@ class OtherNeighbors(PaperJob):
 def searches(
     lab: Lab, architecture: str = "conv", method: str = "fondue", epochs: int | None = None
 ) -> list[Search]:
-    """One for each dataset and seed; by default for the epochs that the paper gives."""
+    """Make a search for each dataset and seed, by default for the epochs that the paper gives."""
     usual = _EPOCHS[architecture]
     return [
         Search(source, lab.scale, architecture, method, epochs or usual[source.name], seed)
@@ -132,28 +130,34 @@ def searches(
 
 
 def datasets(lab: Lab) -> tuple[str, ...]:
-    """Those that have rows in a table, whether or not they were measured."""
+    """List the datasets that have rows in a table, whether or not they were measured."""
     return (*FONDUE_DATASETS, EMBEDDED) if lab.scale.name == "smoke" else FONDUE_DATASETS
 
 
 def row(lab: Lab, dataset: str, done: Done, **labels: Any) -> dict[str, Any]:
-    """The mean and spread over the seeds of one dataset's searches, or why there are none."""
+    """Summarise one dataset's searches over the seeds, or say why there are none.
+
+    Only searches whose status is `ok` count. The spread is the population's, as in the paper, and
+    is left empty for a single search.
+    """
     own = [(job, result) for job, result in done if job.source.name == dataset]
     results = pd.DataFrame(
         [result for _, result in own], columns=["latent_dim", "seconds", "models_trained", "status"]
     )
-    answers = results.latent_dim.astype(float)
+    ok = results[results.status == "ok"]
+    answers = ok.latent_dim.astype(float)
+    left_out = f"{len(own) - len(ok)} of {len(own)} searches are not ok, and are left out"
     return {
         "dataset": dataset,
         "scale": lab.scale.name,
         **labels,
         "latent_dim_mean": answers.mean(),
-        "latent_dim_sd": answers.std() if answers.count() != 1 else 0.0,
-        "seeds": len(own) or None,
-        "seconds": results.seconds.astype(float).mean(),
-        "models_trained": results.models_trained.astype(float).mean(),
+        "latent_dim_sd": answers.std(ddof=0) if len(ok) > 1 else math.nan,
+        "seeds": len(ok) if own else None,
+        "seconds": ok.seconds.astype(float).mean(),
+        "models_trained": ok.models_trained.astype(float).mean(),
         "status": " ".join(dict.fromkeys(results.status)),
-        "reason": "" if own else lab.reason(dataset),
+        "reason": (left_out if len(ok) < len(own) else "") if own else lab.reason(dataset),
         **provenance(own),
     }
 
@@ -161,7 +165,7 @@ def row(lab: Lab, dataset: str, done: Done, **labels: Any) -> dict[str, Any]:
 def write_table(
     lab: Lab, number: int, rows: Sequence[Mapping[str, Any]], title: str, done: Done
 ) -> None:
-    """Our rows, with the published columns after our answer."""
+    """Write our rows, with the published columns after our answer."""
     name = f"fondue_table{number}"
     table = writing.with_published(pd.DataFrame(rows), name, after="latent_dim_sd")
     lab.table(name, table, lab.caption(f"FONDUE, Table {number}: {title}", done))

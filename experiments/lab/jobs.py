@@ -14,7 +14,7 @@ from fondue_tf import Progress, backend
 
 @dataclass(frozen=True)
 class Job(abc.ABC):
-    """Its folder is named from all that sets it apart from the other jobs of its scale.
+    """A piece of work. Its folder is named from all that sets it apart from others of its scale.
 
     Attributes:
         alone: Whether it is a timing, which no other job may run beside.
@@ -48,7 +48,7 @@ class Job(abc.ABC):
         remember(folder / "measured.json", lambda: self.measure(folder, progress) | where)
 
     def saved(self, runs: Path) -> dict[str, Any] | None:
-        """The measurements, if it is finished."""
+        """Return the measurements, or None if the job isn't finished."""
         path = runs / self.name / "measured.json"
         return json.loads(path.read_text()) if path.exists() else None
 

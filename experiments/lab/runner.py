@@ -1,6 +1,8 @@
-"""An experiment's flags, and what it does with them: find data, run jobs, write results."""
+"""Runs an experiment: parses its flags, finds its data, does its jobs and writes its results."""
 
 import functools
+import os
+import pickle
 import sys
 import time
 import warnings
@@ -21,6 +23,7 @@ from fondue_tf.sweeps import Pool
 
 J = TypeVar("J", bound=Job)
 Done: TypeAlias = Sequence[tuple[Any, Mapping[str, Any]]]  # jobs, with their measurements
+Task: TypeAlias = Callable[[Progress], object]
 
 _SCALE = flags.DEFINE_enum("scale", "paper", list(SCALES), "How much of the paper to do.")
 _RESULTS = flags.DEFINE_string("results", "results", "Where the runs, tables and figures go.")
@@ -33,7 +36,7 @@ _SEEDS = flags.DEFINE_integer("seeds", None, "How many seeds, in place of the sc
 _WORKERS = flags.DEFINE_integer("workers", None, "Local Dask workers, one to a GPU.", 1)
 _SCHEDULER = flags.DEFINE_string("scheduler", None, "The address of a Dask cluster.")
 _SHARD = flags.DEFINE_string("shard", None, "i/n: do every n-th run, from 0, for a job array.")
-_DEVICE = flags.DEFINE_enum("device", "auto", list(backend.DEVICES), "Where to compute.")
+_DEVICE = flags.DEFINE_enum("device", "auto", ["auto", "cpu", "gpu"], "Where to compute.")
 
 _LOG_EVERY = 30  # seconds
 
@@ -59,7 +62,7 @@ class _Log(Progress):
 
 
 class Lab:
-    """One call of a script.
+    """Holds the settings and the failures of one call of a script.
 
     Attributes:
         missing: Why each dataset that was asked for can't be used.
@@ -87,21 +90,22 @@ class Lab:
             )
 
     def wants(self, name: str) -> bool:
-        """Whether `--datasets` allows a dataset."""
+        """Say whether `--datasets` allows a dataset."""
         return not self._asked or name in self._asked
 
     def names(self, name: str) -> bool:
-        """Whether `--datasets` or `--file` names a dataset."""
+        """Say whether `--datasets` or `--file` names a dataset."""
         return name in self._files or name in (self._asked or ())
 
     def sources(self, names: Sequence[str], embedded: bool = True) -> list[Source]:
-        """Those at hand, prepared before any worker starts. `smoke` adds an embedded set."""
+        """Prepare the named datasets, and return those that exist. `smoke` adds an embedded set."""
         found = [source for name in names if (source := self._source(name))]
         return [*found, Source(EMBEDDED)] if embedded and self.scale.name == "smoke" else found
 
     def _source(self, name: str) -> Source | None:
-        cache = _DATA_DIR.value and str(Path(_DATA_DIR.value).expanduser().absolute())
-        source = Source(name, tuple(self._files.get(name, ())), cache)
+        # The path must be absolute, since a cluster's workers start in other folders.
+        cache = Path(_DATA_DIR.value or os.environ.get("TFDS_DATA_DIR") or "data/prepared")
+        source = Source(name, tuple(self._files.get(name, ())), str(cache.expanduser().absolute()))
         if not self.wants(name):
             self.missing[name] = "not run: left out by --datasets"
         elif self.scale.name == "smoke" and not source.files:
@@ -128,22 +132,26 @@ class Lab:
             "Ahead: %d of %d runs, with about %d trainings.", len(todo), len(named), trainings
         )
         for pool, alone in ((self.pool, False), (Pool(), True)):
-            tasks = {j.name: functools.partial(j.run, self.runs) for j in todo if j.alone == alone}
+            tasks: dict[str, Task] = {
+                j.name: functools.partial(j.run, self.runs) for j in todo if j.alone == alone
+            }
+            if pool.scheduler:
+                tasks = {name: _with_import_path(task) for name, task in tasks.items()}
             for name, error in pool.run(tasks, _Log()):
                 self.failures += [f"{name} failed: {error}"] if error else []
         return self.finished(named.values())
 
     def finished(self, jobs: Iterable[J]) -> list[tuple[J, dict[str, Any]]]:
-        """Those of the jobs that are done, by any shard, with their measurements."""
+        """Return the jobs that any shard has finished, with their measurements."""
         saved = ((job, job.saved(self.runs)) for job in jobs)
         return [(job, measured) for job, measured in saved if measured is not None]
 
     def reason(self, name: str) -> str:
-        """Why a measurement on a dataset is empty."""
+        """Say why a measurement on a dataset is empty."""
         return self.missing.get(name, "not finished: it failed, or is another shard's")
 
     def caption(self, title: str, done: Done) -> str:
-        """A title, with the scale, and the data and hardware of the jobs behind it."""
+        """Add to a title the scale, and the data and hardware of the jobs behind it."""
         data, hardware = provenance(done).values()
         seeds = f"; but --seeds={self.seeds_given}" if self.seeds_given else ""
         return f"{title}. Scale {self.scale.name}: {self.scale.summary}{seeds}. " + (
@@ -160,8 +168,23 @@ class Lab:
         print(f"Wrote {self.results / name}.png and .pdf", flush=True)
 
 
+def _with_import_path(task: Task) -> Task:
+    """Wrap a task for a cluster, on which `experiments` is on the disk but isn't installed."""
+    import cloudpickle  # It comes with Dask.
+
+    root, pickled = str(Path(__file__).resolve().parents[2]), cloudpickle.dumps(task)
+
+    # Dask sends an inner function's code, so reading this one imports nothing of ours.
+    def run(progress: Any) -> object:
+        if root not in sys.path:
+            sys.path.insert(0, root)
+        return pickle.loads(pickled)(progress)
+
+    return run
+
+
 def provenance(done: Done) -> dict[str, str]:
-    """The data and the hardware behind some measurements."""
+    """Name the data and the hardware behind some measurements."""
     return {
         column: "; ".join(dict.fromkeys(measured[key] for _, measured in done))
         for column, key in (("data", "data"), ("hardware", "device"))
@@ -176,7 +199,7 @@ class Experiment(NamedTuple):
 
 
 def reproduce(*experiments: Experiment) -> None:
-    """A script's whole work. The jobs go to the workers together, and a shared one runs once."""
+    """Do the jobs of some experiments together, a shared one only once, and write the results."""
 
     def work(lab: Lab) -> None:
         needs = [experiment.jobs(lab) for experiment in experiments]
@@ -198,7 +221,6 @@ def main(work: Callable[[Lab], None], datasets: Iterable[str] = ()) -> None:
         try:
             backend.configure_process(_DEVICE.value)
             lab = Lab(list(dict.fromkeys([*FONDUE_DATASETS, *RP_DATASETS, *datasets])))
-            backend.load()
             work(lab)
         except FondueError as error:
             print(f"Error: {error}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""How much of a paper is done. `paper` is everything as published."""
+"""Sets how much of a paper is reproduced. The scale `paper` is everything as published."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,8 +7,11 @@ FONDUE_DATASETS = ("symsol", "dsprites", "celeba")
 RP_DATASETS = ("mnist", "cifar10", "flowers102")
 EMBEDDED = "sprites"
 
-# Batches of 64 in nine tenths of each whole dataset, so that a subset trains for just as long.
+# The steps of an epoch on the papers' own data. Ours may have fewer images, as a subset does, or
+# more, as our Symsol may, and trains for just as long. FONDUE has batches of 64 from nine tenths.
 EPOCH_STEPS = {"symsol": 1_587, "dsprites": 10_368, "celeba": 2_850, EMBEDDED: 200}
+_RP_EPOCH_STEPS = {"mnist": 600, "cifar10": 500, "flowers102": 62}  # batches of 100
+_RP_EPOCHS = 100
 
 _SIZES = (3, 6, 8, 10, 12, 18, 24, 32)
 _RP_SIZES = {
@@ -28,7 +31,7 @@ class Scale:
         train_steps: Those of a model in FONDUE's figures.
         samples: The rows on which a search or Figure 1 estimates dimensions.
         layer_samples: Those on which a model's layers are measured.
-        rp_steps: The steps of an RP model, or None for the preset's epochs.
+        rp_steps: The steps of an RP model, or None for the preset's 100 epochs of the whole set.
         likelihood: The test rows, and the importance samples of each, for a log-likelihood.
         timing: How many timings are taken, and the batches in each.
         hidden_units: The width of every model's dense layers, in place of the paper's.
@@ -59,9 +62,13 @@ class Scale:
     learning_rate: float | None = None
 
     def steps_for(self, dataset: str, epochs: int) -> int:
-        """The steps of a search's model that the paper trains for so many epochs."""
+        """Return the steps of a search's model that the paper trains for so many epochs."""
         steps = epochs * EPOCH_STEPS[dataset]
         return min(steps, self.search_steps or steps)
+
+    def rp_steps_for(self, dataset: str) -> int:
+        """Return the steps of a model of the random-projection paper."""
+        return self.rp_steps or _RP_EPOCHS * _RP_EPOCH_STEPS[dataset]
 
 
 SCALES = {

@@ -1,4 +1,4 @@
-"""The data of an experiment: a dataset by name, or local files in its place."""
+"""Loads the data of an experiment: a dataset by name, or local files in its place."""
 
 import dataclasses
 import functools
@@ -16,7 +16,7 @@ _MIDDLE = np.s_[:, 8:24, 8:24]
 
 @dataclass(frozen=True)
 class Source:
-    """Small enough to send to a worker, which loads it there.
+    """Names a dataset. It is small enough to send to a worker, which loads the data there.
 
     Attributes:
         files: What stands in for the named dataset. Several `.npz` files are joined by their
@@ -42,7 +42,7 @@ class Source:
         return f"{self.name}_{self.data.fingerprint[:6]}" if self.files else self.name
 
     def describe(self) -> str:
-        """For a caption."""
+        """Describe the data for a caption."""
         rows = f"{len(self.data):,} images"
         names = " + ".join(Path(file).name for file in self.files)
         return f"{self.name} ({rows}, from {names})" if self.files else f"{self.name} ({rows})"

@@ -1,4 +1,4 @@
-"""Tables as CSV, Markdown and LaTeX, and figures as PNG and PDF. Text stays text in each."""
+"""Writes tables as CSV, Markdown and LaTeX, and figures as PNG and PDF."""
 
 import re
 import textwrap
@@ -30,7 +30,7 @@ _LATEX = {
 
 
 def with_published(ours: pd.DataFrame, name: str, after: str) -> pd.DataFrame:
-    """Our table with a paper's own columns, named `published_…`, put in after one of ours."""
+    """Put a paper's own columns, named `published_…`, into our table after one of its columns."""
     theirs = pd.read_csv(PUBLISHED / f"{name}.csv")
     added = [column for column in theirs if column.startswith("published_")]
     keys = [column for column in theirs if column not in added]
@@ -61,7 +61,7 @@ def write_table(stem: Path, table: pd.DataFrame, caption: str) -> str:
 
 
 def panels(columns: int, rows: int = 1, width: float = 4.4) -> tuple[Figure, list[list[Axes]]]:
-    """An empty figure, by rows of panels."""
+    """Make an empty figure, and return it with its rows of panels."""
     columns = max(columns, 1)
     with mpl.rc_context(_STYLE):
         figure = Figure((max(width * columns, 6.4), 3.3 * rows + 0.8), layout="constrained")
@@ -69,7 +69,7 @@ def panels(columns: int, rows: int = 1, width: float = 4.4) -> tuple[Figure, lis
 
 
 def lines(points: Sequence[Mapping[str, Any]], xlabel: str, ylabel: str) -> Figure:
-    """From points with a `panel`, `line`, `x` and `y`, and perhaps an `error` and `dashed`."""
+    """Draw points that have a `panel`, `line`, `x` and `y`, and perhaps `error` and `dashed`."""
     table = pd.DataFrame(points, columns=["panel", "line", "x", "y", "error", "dashed"])
     figure, [row] = panels(table.panel.nunique(), width=6)
     for axes, (title, panel) in zip(row, table.groupby("panel", sort=False), strict=False):

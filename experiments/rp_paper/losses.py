@@ -19,7 +19,7 @@ _DRAWN_RANKS = (None, 0.1, 0.5, 1.0)
 
 
 def table(number: int, dataset: str, measures: Sequence[str] = TOTALS) -> Experiment:
-    """A row for each covariance and size, with the published figures beside ours."""
+    """Make a table with a row for each covariance and size, beside the published figures."""
 
     def write(lab: Lab, done: Done) -> None:
         found = {(j.source.name, j.covariance, j.rank, j.size): (j, result) for j, result in done}
@@ -47,7 +47,7 @@ def table(number: int, dataset: str, measures: Sequence[str] = TOTALS) -> Experi
 
 
 def figure(number: int, dataset: str) -> Experiment:
-    """The test loss against the latent size."""
+    """Make a figure of the test loss against the latent size."""
 
     def jobs(lab: Lab) -> list[Model]:
         return [job for job in settings(lab, Model, dataset) if job.rank in _DRAWN_RANKS]

@@ -19,7 +19,7 @@ _HIDDEN_UNITS = {"mnist": 500, "cifar10": 750, "flowers102": 1000, EMBEDDED: 500
 
 
 def label(covariance: str, rank: float | None) -> str:
-    """As in `rp 10%`."""
+    """Name a covariance and its rank, as in `rp 10%`."""
     return f"{covariance} {rank:.0%}" if rank else covariance
 
 
@@ -47,10 +47,11 @@ class Setting(PaperJob):
 
 @dataclass(frozen=True)
 class Model(Setting):
-    """Trained once, as in the paper, and evaluated with five paired Monte Carlo repeats."""
+    """Trains one model, as in the paper, and evaluates it with five paired Monte Carlo repeats."""
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
         scale, data = self.scale, self.source.data
+        steps = scale.rp_steps_for(self.source.name)
         trained = fondue_tf.train(
             ModelConfig(
                 latent_dim=self.size,
@@ -60,7 +61,7 @@ class Model(Setting):
             ),
             data,
             preset="rp_paper",
-            training=TrainConfig(steps=scale.rp_steps, learning_rate=scale.learning_rate),
+            training=TrainConfig(steps=steps, learning_rate=scale.learning_rate),
             run_dir=folder,
             progress=progress,
         )
@@ -75,7 +76,7 @@ class Model(Setting):
 
 
 def losses(model: "fondue_tf.VAE", test: Any, rows: int, samples: int) -> dict[str, Any]:
-    """The loss on every test row, and the log-likelihood of some, by both proposals."""
+    """Measure the loss on every test row, and the log-likelihood of some, by both proposals."""
     measured = fondue_tf.evaluate(model, test, importance_samples=0).to_dict()
     for key, proposal in (("log_likelihood", "posterior"), ("prior_log_likelihood", "prior")):
         measured[key] = fondue_tf.evaluate(
@@ -88,13 +89,13 @@ S = TypeVar("S", bound=Setting)
 
 
 def kinds(lab: Lab) -> list[tuple[str, float | None]]:
-    """The rows of the paper's tables, and then ours: each covariance and rank."""
+    """List each covariance and rank: the rows of the paper's tables, and then ours."""
     projected = [(name, rank) for name in ("rp", "rp_diagonal") for rank in lab.scale.ranks]
     return [("full", None), ("diagonal", None), *projected]
 
 
 def settings(lab: Lab, job: type[S], *names: str) -> list[S]:
-    """A job for each cell of these datasets' tables."""
+    """Make a job for each cell of these datasets' tables."""
     return [
         job(source, lab.scale, size, *kind)
         for source in lab.sources(names)

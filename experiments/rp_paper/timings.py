@@ -13,13 +13,13 @@ from fondue_tf import Progress
 
 @dataclass(frozen=True)
 class Timing(Setting):
-    """As in the paper: the least of several timings, each of many batches."""
+    """Takes the least of several timings, each of many batches, as in the paper."""
 
     alone: ClassVar[bool] = True
 
     @property
     def name(self) -> str:
-        return f"{super().name}-timing"
+        return f"{super().name}-step-time"
 
     @property
     def trainings(self) -> int:
@@ -33,7 +33,7 @@ class Timing(Setting):
 
 
 def figure(number: int, dataset: str) -> Experiment:
-    """The time of a step against the latent size, for each covariance and rank."""
+    """Draw the time of a step against the latent size, for each covariance and rank."""
 
     def write(lab: Lab, done: Done) -> None:
         points = [
@@ -41,7 +41,10 @@ def figure(number: int, dataset: str) -> Experiment:
             | {"y": 1000 * result["seconds"], "dashed": job.covariance == "rp_diagonal"}
             for job, result in done
         ]
-        title = f"Random projections, Figure {number}: a training step on {BATCH_SIZE} images"
+        title = (
+            f"Random projections, Figure {number}: a training step on {BATCH_SIZE} images, without "
+            "the making of the projections"
+        )
         drawn = writing.lines(points, "latent size J", "time (ms)")
         lab.figure(f"rp_figure{number}", drawn, lab.caption(title, done))
 
