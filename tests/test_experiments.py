@@ -1,4 +1,8 @@
+import ast
+import inspect
 import json
+import pkgutil
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import fondue_tf
+from experiments import benchmark
 from experiments.lab import writing
 from experiments.lab.sources import Source
 from experiments.reproduce_all import SCRIPTS
@@ -21,6 +27,42 @@ ROOT = Path(__file__).parent.parent
 def script(name, results, *flags):
     command = [sys.executable, "-m", f"experiments.{name}", f"--results={results}", *flags]
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+
+
+def private_names(code):
+    """List the names of fondue_tf that some code uses and that no `__all__` exports."""
+    used = set(re.findall(r"\bfondue_tf(?:\.\w+)+", code))
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "fondue_tf":
+            for each in node.names:
+                after = re.findall(rf"(?<![\w.]){each.asname or each.name}((?:\.\w+)*)", code)
+                used |= {f"{node.module}.{each.name}{rest}" for rest in after}
+    return sorted(name for name in used if not is_public(name))
+
+
+def is_public(name):
+    value = fondue_tf
+    for part in name.split(".")[1:]:
+        if not inspect.ismodule(value):
+            return not part.startswith("_")
+        if part not in getattr(value, "__all__", [part]) and part != "__version__":
+            return False
+        value = getattr(value, part)
+    return True
+
+
+def test_the_experiments_use_only_public_names():
+    wrong = "from fondue_tf import backend, train; backend.load(); fondue_tf.runs.atomic"
+    assert private_names(wrong) == ["fondue_tf.backend.load", "fondue_tf.runs.atomic"]
+    files = (ROOT / "experiments").rglob("*.py")
+    found = {str(file.relative_to(ROOT)): private_names(file.read_text("utf-8")) for file in files}
+    assert not {file: names for file, names in found.items() if names}
+
+
+def test_each_part_of_the_benchmark_takes_the_rounds():
+    for name in benchmark.PARTS.values():
+        function = pkgutil.resolve_name(f"experiments.benchmarks.{name}")
+        assert list(inspect.signature(function).parameters) == ["rounds"]
 
 
 def test_no_script_loads_keras_before_the_process_is_set_up(python):

@@ -1,10 +1,14 @@
 import contextlib
+import html
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -14,9 +18,9 @@ import pandas as pd
 import psutil
 import pytest
 
-from fondue_tf import Progress, load_run, sweep
+from fondue_tf import Progress, load_run, sweep, write_report
 from fondue_tf.errors import ConfigError, RunWarning
-from fondue_tf.sweeps import Pool, cluster
+from fondue_tf.sweeps import Pool, cluster, remember
 
 SPEC = """
 command = "train"
@@ -78,6 +82,36 @@ def test_a_failed_run_does_not_stop_the_rest_and_is_tried_again(fondue, spec, ta
     np.save("later.npy", table[:200])
     code, out, _ = fondue("sweep", "s.json", "--json")
     assert [row["status"] for row in out["runs"]] == ["ok", "failed", "ok"]
+
+
+@pytest.mark.parametrize("rates", [[1e30, 1e-3], [1e30]])
+def test_the_page_never_names_a_diverged_run_as_the_best(spec, rates):
+    settings = {"source": "=t.npy", "steps": 50, "hidden_units": 8}
+    result = sweep({"command": "train", "settings": settings, "grid": {"learning_rate": rates}})
+    diverged, *others = result.runs
+    assert (diverged["status"], result.status) == ("diverged", "incomplete")
+    page = html.unescape(write_report(result.run_dir).read_text("utf-8"))
+    [command] = re.findall(r'id="next">(.*?)</pre>', page, re.S)
+    assert ("lowest loss" in page) == bool(others)
+    assert all(row["run"] in command and diverged["run"] not in command for row in others)
+
+
+def test_shards_that_write_one_file_at_once_have_temporary_names_of_their_own(
+    tmp_path, monkeypatch
+):
+    both, names, replace = threading.Barrier(2, timeout=10), [], Path.replace
+
+    def replace_together(temporary, target):
+        names.append(temporary.name)
+        both.wait()
+        return replace(temporary, target)
+
+    monkeypatch.setattr(Path, "replace", replace_together)
+    with ThreadPoolExecutor(2) as shards:
+        found = list(shards.map(lambda n: remember(tmp_path / "r.json", lambda: [n] * 99), (0, 1)))
+    assert len(set(names)) == 2
+    assert all(each in ([0] * 99, [1] * 99) for each in found)
+    assert [path.name for path in tmp_path.iterdir()] == ["r.json"]
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,11 @@ import numpy as np
 
 import fondue_tf
 from experiments.fondue_paper.searches import PRESET, mle
-from experiments.lab.jobs import PaperJob, remember
+from experiments.lab.jobs import PaperJob
 from experiments.lab.runner import Lab
 from experiments.lab.scales import EMBEDDED, EPOCH_STEPS, FONDUE_DATASETS
 from fondue_tf import FondueError, ModelConfig, Progress, TrainConfig
+from fondue_tf.sweeps import remember
 
 LATENTS = ("mean", "variance", "sampled")
 WATCHED = 10  # the size whose layers Figure 4 follows through training

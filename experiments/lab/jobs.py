@@ -2,7 +2,6 @@
 
 import abc
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,6 +9,7 @@ from typing import Any, ClassVar
 from experiments.lab.scales import Scale
 from experiments.lab.sources import Source
 from fondue_tf import Progress, backend
+from fondue_tf.sweeps import remember
 
 
 @dataclass(frozen=True)
@@ -63,14 +63,3 @@ class PaperJob(Job):
     @property
     def data(self) -> str:
         return self.source.describe()
-
-
-def remember(path: Path, compute: Callable[[], Any]) -> Any:
-    """The JSON in a file, which is computed and written first if it isn't there."""
-    if not path.exists():
-        text = json.dumps(compute(), indent=2)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".partial")
-        partial.write_text(text)
-        partial.replace(path)
-    return json.loads(path.read_text())

@@ -4,7 +4,6 @@ import functools
 import os
 import pickle
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -18,7 +17,7 @@ from experiments.lab import writing
 from experiments.lab.jobs import Job
 from experiments.lab.scales import EMBEDDED, FONDUE_DATASETS, RP_DATASETS, SCALES
 from experiments.lab.sources import Source
-from fondue_tf import FondueError, Progress, backend
+from fondue_tf import FondueError, LogProgress, Progress, backend
 from fondue_tf.sweeps import Pool
 
 J = TypeVar("J", bound=Job)
@@ -39,26 +38,6 @@ _SHARD = flags.DEFINE_string("shard", None, "i/n: do every n-th run, from 0, for
 _DEVICE = flags.DEFINE_enum("device", "auto", ["auto", "cpu", "gpu"], "Where to compute.")
 
 _LOG_EVERY = 30  # seconds
-
-
-class _Log(Progress):
-    def __init__(self) -> None:
-        self._logged = time.monotonic()
-        self._start: tuple[float, int] | None = None
-
-    def note(self, message: str) -> None:
-        logging.info("%s", message)
-
-    def advance(self, task: str, done: int, total: int, detail: str = "") -> None:
-        now = time.monotonic()
-        if not detail:  # A training starts.
-            self._start = None
-        elif not self._start:  # Its first step, which compiles, says nothing of the pace.
-            self._start, self._logged = (now, done), now
-        elif now - self._logged > _LOG_EVERY and done > self._start[1]:
-            left = (total - done) * (now - self._start[0]) / (done - self._start[1])
-            self.note(f"{task}: {done:,}/{total:,}, {detail}, {left / 60:.0f} min left")
-            self._logged = now
 
 
 class Lab:
@@ -137,7 +116,7 @@ class Lab:
             }
             if pool.scheduler:
                 tasks = {name: _with_import_path(task) for name, task in tasks.items()}
-            for name, error in pool.run(tasks, _Log()):
+            for name, error in pool.run(tasks, LogProgress(logging.info, _LOG_EVERY)):
                 self.failures += [f"{name} failed: {error}"] if error else []
         return self.finished(named.values())
 
