@@ -1,1 +1,1 @@
-"""The parts of `experiments.benchmark`. Each is a program that takes the number of rounds."""
+"""The parts of `experiments.benchmark`. They use only the public names of fondue_tf."""

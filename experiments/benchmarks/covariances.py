@@ -1,7 +1,6 @@
 """Times a training step with each covariance, beside a diagonal one, on the RP paper's network."""
 
 import statistics
-import sys
 
 from experiments.benchmarks.timing import has_gpu, header, mnist, row, step_seconds
 from experiments.rp_paper.steps import BATCH_SIZE
@@ -41,7 +40,3 @@ def main(rounds: int) -> None:
             f"{ratio:.2f}× ({min(ratios):.2f} to {max(ratios):.2f})",
             f"{goal:g}×: {'met' if ratio <= goal else 'missed'}" if goal else "",
         )
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]))

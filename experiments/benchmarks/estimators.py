@@ -4,7 +4,6 @@ import functools
 import importlib.util
 import math
 import statistics
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -49,6 +48,7 @@ def torch_peer(data: Any) -> float:
 
 def on_cpu(rounds: int) -> None:
     """Time the estimate before Keras is imported, so that NumPy does the work on any machine."""
+    backend.configure_process()
     header("MLE, 10,000 rows", "First call", "Ours", "Peer", "Ratio (range)", "Goal")
     for columns, goal in GOALS.items():
         data = normal(ROWS, columns)
@@ -78,6 +78,7 @@ def whole_command(rounds: int) -> None:
 
 def on_gpu(rounds: int) -> None:
     header(f"MLE on a GPU, 10,000 × {GPU_COLUMNS}", "Ours", "PyTorch", "Ratio (range)", "Goal")
+    backend.configure_process()
     if not has_gpu():
         row("All rows", "not run: no GPU", "", "", "")
         return
@@ -107,16 +108,3 @@ def on_gpu(rounds: int) -> None:
         sides = functools.partial(ours, own), functools.partial(torch_peer, theirs)
         pairs = [(seconds(sides[0]), seconds(sides[1])) for _ in range(rounds)]
         row(f"{title}, beside PyTorch", *comparison(pairs, 1))
-
-
-def main(rounds: int) -> None:
-    backend.configure_process()
-    on_cpu(rounds)
-    print()
-    whole_command(rounds)
-    print()
-    on_gpu(rounds)
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]))

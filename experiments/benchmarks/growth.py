@@ -1,65 +1,56 @@
-"""How a neighbour search's time and memory grow at ten times the rows. Linux only."""
+"""Measures the time and memory of the neighbour search on large inputs. Linux only."""
 
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 from experiments.benchmarks.estimators import normal
-from experiments.benchmarks.timing import header, megabytes, python, row, seconds
+from experiments.benchmarks.timing import (
+    fondue,
+    header,
+    in_own_process,
+    is_linux,
+    megabytes,
+    row,
+    seconds,
+    under,
+)
 from fondue_tf.dimension import nearest_neighbors
 
 COLUMNS = 784
+SPARSE_SHAPE, SPARSE_VALUES = (10_000, 100_000), 200_000
 
 
-def measure(rows: int) -> None:
-    """Print the seconds of a search, and its peak memory beyond the input and the imports."""
+def measure(rows: int) -> tuple[float, float]:
+    """Return the seconds of a search, and its peak memory beyond the input and the imports."""
     data = normal(rows, COLUMNS)
     before = megabytes("VmRSS")
-    print(seconds(lambda: nearest_neighbors(data)), megabytes("VmHWM") - before)
+    return seconds(lambda: nearest_neighbors(data)), megabytes("VmHWM") - before
 
 
-def in_own_process(rows: int) -> tuple[float, float]:
-    """Run `measure` in a new process, and return its seconds and megabytes."""
-    program = f"from experiments.benchmarks.growth import measure; measure({rows})"
-    took, memory = map(float, python("-c", program).split())
-    return took, memory
-
-
-def sparse_dimension() -> tuple[float, float]:
-    """Estimate the dimension of a sparse file in a new process. Return its seconds and peak MB."""
-    rng = np.random.default_rng(0)
-    matrix = sparse.random(10_000, 100_000, 2e-4, "csr", random_state=rng)
-    with tempfile.TemporaryDirectory() as folder:
-        sparse.save_npz(path := Path(folder) / "sparse.npz", matrix)
-        program = (
-            "from experiments.benchmarks.timing import megabytes; "
-            "from fondue_tf import intrinsic_dimension; "
-            f"intrinsic_dimension({str(path)!r}); print(megabytes('VmHWM'))"
-        )
-        began = time.perf_counter()
-        peak = float(python("-c", program))
-        return time.perf_counter() - began, peak
-
-
-def main() -> None:
-    if sys.platform != "linux":
-        print("Growth: not run, since it reads the peak memory from Linux's /proc.")
-        return
+def neighbors(rounds: int) -> None:
+    """Search 10,000 rows and ten times as many, once each."""
     header(f"20 neighbours, {COLUMNS} columns", "Time", "Memory beyond the input")
-    small, large = in_own_process(10_000), in_own_process(100_000)
+    if not is_linux():
+        return
+    small, large = in_own_process(measure, 10_000), in_own_process(measure, 100_000)
     for rows, (took, memory) in (("10,000 rows", small), ("100,000 rows", large)):
         row(rows, f"{took:.1f} s", f"{memory:.0f} MB")
     row("Growth", *(f"{after / before:.1f}×" for before, after in zip(small, large, strict=True)))
-    took, peak = sparse_dimension()
-    print()
-    header("The dimension of a sparse matrix, whole process", "Time", "Peak memory", "Goal")
-    goal = f"2,000 MB: {'met' if peak < 2000 else 'missed'}"
-    row("10,000 × 100,000, with 200,000 values", f"{took:.1f} s", f"{peak:.0f} MB", goal)
 
 
-if __name__ == "__main__":
-    main()
+def sparse_dimension(rounds: int) -> None:
+    """Run `fondue dimension` on a sparse file, once."""
+    header("`fondue dimension` on a sparse matrix", "Time", "Peak memory", "Goal")
+    if not is_linux():
+        return
+    rows, columns = SPARSE_SHAPE
+    share, rng = SPARSE_VALUES / (rows * columns), np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "sparse.npz"
+        sparse.save_npz(path, sparse.random(rows, columns, share, "csr", random_state=rng))
+        done = fondue("dimension", path)
+    title = f"{rows:,} × {columns:,}, with {SPARSE_VALUES:,} values"
+    row(title, f"{done.seconds:.1f} s", f"{done.peak:,.0f} MB", under(done.peak, 2000, " MB"))

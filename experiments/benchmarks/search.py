@@ -1,46 +1,53 @@
-"""The whole of `fondue search` on MNIST, from the start of Python to the written page."""
+"""Times the whole of `fondue search` on MNIST, from the start of Python to the written page."""
 
-import json
 import statistics
-import sys
 import tempfile
-import time
 
-from experiments.benchmarks.timing import header, mnist, python, row
+from experiments.benchmarks.timing import (
+    Finished,
+    fondue,
+    has_gpu,
+    header,
+    in_own_process,
+    mnist,
+    row,
+    under,
+)
 
 GOALS = {False: (30, 4_000), True: (20, 8_000)}  # Seconds for so many steps, by whether on a GPU.
 
 
-def search(source: str, *flags: str) -> tuple[float, dict]:
-    """Run one command in a new folder, and return its wall time and its result."""
+def search(source: object, *flags: str) -> Finished:
+    """Run one search in a new folder."""
     with tempfile.TemporaryDirectory() as run_dir:
-        began = time.perf_counter()
-        out = python("-m", "fondue_tf", "search", source, *flags, f"--run_dir={run_dir}", "--json")
-        return time.perf_counter() - began, json.loads(out)
+        return fondue("search", source, *flags, f"--run_dir={run_dir}")
 
 
-def main(rounds: int) -> None:
+def answer(done: Finished) -> tuple[str, str]:
+    """Format a search's answer and its steps as two cells."""
+    status = "" if done.result["status"] == "ok" else f" ({done.result['status']})"
+    return f"{done.result['latent_dim']}{status}", f"{done.result['train_steps']:,}"
+
+
+def median_time(runs: list[Finished]) -> tuple[float, str]:
+    """Return the median seconds of some commands, and a cell with it and its range."""
+    times = [run.seconds for run in runs]
+    spread = f" ({min(times):.0f} to {max(times):.0f})" if len(times) > 1 else ""
+    return statistics.median(times), f"{statistics.median(times):.0f} s{spread}"
+
+
+def default_method(rounds: int) -> None:
     header("`fondue search` on MNIST", "Answer", "Steps", "Time (range)", "Goal")
-    if not (source := mnist()):
-        return
-    program = "from experiments.benchmarks.timing import has_gpu; print(has_gpu())"
-    goal, steps = GOALS[
-        python("-c", program).strip() == "True"
-    ]  # This process takes no GPU memory.
-    # Algorithm 1 is the peer. It is timed once, since it takes several times as long.
-    for flags, count in (((), rounds), (("--method=fondue",), 1)):
-        times, results = zip(*(search(source, *flags) for _ in range(count)), strict=True)
-        seconds = statistics.median(times)
-        row(
-            f"`{flags[0]}`" if flags else "no flags",
-            results[0]["latent_dim"],
-            f"{results[0]['train_steps']:,}",
-            f"{seconds:.0f} s" + (f" ({min(times):.0f} to {max(times):.0f})" if count > 1 else ""),
-            ""
-            if flags
-            else f"{goal} s for {steps:,} steps: {'met' if seconds < goal else 'missed'}",
-        )
+    if source := mnist():
+        goal, steps = GOALS[in_own_process(has_gpu)]
+        runs = [search(source) for _ in range(rounds)]
+        seconds, cell = median_time(runs)
+        row("No flags", *answer(runs[0]), cell, under(seconds, goal, f" s for {steps:,} steps"))
 
 
-if __name__ == "__main__":
-    main(int(sys.argv[1]))
+def algorithm_1(rounds: int) -> None:
+    """Time the default method's peer. It runs once, since it takes several times as long."""
+    header("`fondue search` on MNIST", "Answer", "Steps", "Time")
+    if source := mnist():
+        done = search(source, "--method=fondue")
+        row("`--method=fondue`", *answer(done), f"{done.seconds:.0f} s")

@@ -1,52 +1,69 @@
-"""A step of the paper's convolutional VAE through `fondue train`, beside a plain `tf.function`."""
+"""Times a step of `fondue_tf.train` beside loops that are written by hand."""
 
-import importlib.util
-import json
 import os
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from experiments.benchmarks.timing import comparison, header, python, row
-from fondue_tf import load_data
+from experiments.benchmarks.timing import (
+    comparison,
+    has_gpu,
+    header,
+    in_own_process,
+    overhead,
+    python,
+    row,
+    step_seconds,
+)
+from fondue_tf import ModelConfig, backend, load_data
 
-GOAL = 1.3
-SHORT, LONG = 10, 130
+_TOGETHER = 100  # The steps in one program of a hand-written XLA loop.
 
 # Both sides start from TensorFlow's defaults, whatever this shell has set.
 _ENV = {k: v for k, v in os.environ.items() if not k.startswith(("TF_", "XLA_", "MALLOC_"))}
 
 
-def ours(images: Path, *flags: str) -> float:
-    """The seconds a step, from two whole trainings, whose start and end cancel."""
-
-    def train(steps: int) -> float:
-        with tempfile.TemporaryDirectory() as run_dir:
-            command = ["train", images, *flags, f"--steps={steps}", f"--run_dir={run_dir}"]
-            return json.loads(python("-m", "fondue_tf", *command, "--json", env=_ENV))["seconds"]
-
-    return (train(LONG) - train(SHORT)) / (LONG - SHORT)
+def mnist_sized(count: int) -> np.ndarray:
+    """Make images of 28×28 from the embedded sprites, repeating them if need be."""
+    return np.resize(load_data("sprites").inputs[:, 2:30, 2:30], (count, 28, 28, 1))
 
 
-def peer(images: Path) -> float:
-    return float(python("-m", "experiments.benchmarks.plain_step", images, 80, env=_ENV))
+def dense(rounds: int) -> None:
+    """Time `mlp` and its peer in one process, so that they differ only in their loops."""
+    header("A training step, batch 64", "Ours", "Peer", "Ours over the peer's (range)", "Goal")
+    backend.configure_process()
+    steps, goal = (10_000, 1.3) if has_gpu() else (1_000, 1.15)
+    from experiments.benchmarks import plain_step
+
+    data, model = load_data(mnist_sized(60_000)), ModelConfig(10, architecture="mlp")
+    peer = plain_step.timer("mlp", data.inputs, _TOGETHER)
+    pairs = [(step_seconds(model, data, steps), peer(steps)) for _ in range(rounds)]
+    row("`mlp` on 60,000 images of 28×28, a hand-written XLA loop", *overhead(pairs, goal))
 
 
-def main(rounds: int) -> None:
-    header("A training step, batch 64", "Ours", "Peer", "Ratio (range)", "Goal")
-    title = "`conv` on 64×64, plain `tf.function`"
+def convolutional_step(images: str, steps: int) -> float:
+    """Return the seconds of a step of FONDUE's convolutional VAE."""
+    backend.configure_process()
+    return step_seconds(ModelConfig(10), images, steps, preset="fondue_paper")
+
+
+def convolutional(rounds: int) -> None:
+    """Time the paper's network. The peer uses XLA only on a GPU, since it is slow on a CPU."""
+    on_gpu = in_own_process(has_gpu)
+    ratio = "Ours over the peer's (range)" if on_gpu else "Ratio (range)"
+    header("A training step, batch 64", "Ours", "Peer", ratio, "Goal")
+    title = "`conv` on 64×64, " + ("a hand-written XLA loop" if on_gpu else "plain `tf.function`")
+    steps, together = (2_000, _TOGETHER) if on_gpu else (60, 1)
     with tempfile.TemporaryDirectory() as folder:
-        images = Path(folder) / "sprites.npy"
+        images = str(Path(folder) / "sprites.npy")
         np.save(images, load_data("sprites").inputs[:1280].repeat(2, axis=1).repeat(2, axis=2))
-        if not importlib.util.find_spec("tensorflow"):
-            time = ours(images, "--preset=fondue_paper")
-            row(title, f"{time * 1000:.1f} ms", "not installed", "", "")
-            return
-        pairs = [(ours(images, "--preset=fondue_paper"), peer(images)) for _ in range(rounds)]
-        row(title, *comparison(pairs, GOAL))
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]))
+        peer = ("-m", "experiments.benchmarks.plain_step", "conv", images, steps, together)
+        pairs = [
+            (
+                in_own_process(convolutional_step, images, steps, env=_ENV),
+                float(python(*peer, env=_ENV)),
+            )
+            for _ in range(rounds)
+        ]
+    row(title, *(overhead(pairs, 1.05) if on_gpu else comparison(pairs, 1.3)))
