@@ -105,7 +105,7 @@ def test_disk_memory_and_device_exit_4(fondue, monkeypatch):
     code, _, err = fondue("dimension", "digits", "--device=gpu")
     assert (code, "finds no GPU" in err) == (4, True)
 
-    monkeypatch.setattr(MLE, "fit", lambda *_: np.empty(2**60, np.uint8))
+    monkeypatch.setattr("fondue_tf.dimension.exact.search", lambda *_: np.empty(2**60, np.uint8))
     code, _, err = fondue("dimension", "digits")
     assert (code, "--max_samples" in err) == (4, True)
 

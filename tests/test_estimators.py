@@ -1,20 +1,36 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, special
+from scipy import fft, optimize, sparse, special
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
-from fondue_tf import intrinsic_dimension, load_data
-from fondue_tf.dimension import GRIDE, MLE, TwoNN, estimate_dimension, nearest_neighbors
-from fondue_tf.errors import ConfigError, DataError, DataWarning
+from fondue_tf import EstimatorConfig, backend, intrinsic_dimension, load_data
+from fondue_tf.dimension import (
+    GRIDE,
+    MLE,
+    TwoNN,
+    estimate_dimension,
+    exact,
+    nearest_neighbors,
+    plot_scales,
+)
+from fondue_tf.errors import ConfigError, DataError, DataWarning, RunWarning
 
 
 def sphere(n, dimension, seed=0):
     points = np.random.default_rng(seed).normal(size=(n, dimension + 1))
     return points / np.linalg.norm(points, axis=1, keepdims=True)
+
+
+def noisy_plane(noise):
+    """Two factors in thirty columns."""
+    rng = np.random.RandomState(0)  # Its draws never change between versions of NumPy.
+    values = rng.normal(size=(1500, 2)) @ np.eye(2, 30) + noise * rng.normal(size=(1500, 30))
+    return fft.dct(values, norm="ortho")  # A rotation, so that no column dominates.
 
 
 @pytest.mark.parametrize(
@@ -113,7 +129,7 @@ def test_agrees_with_scikit_dimension():
     assert TwoNN().fit(data).dimension_ == pytest.approx(peer, rel=5e-3)
 
 
-@pytest.mark.parametrize("estimator", ["mle", "twonn"])
+@pytest.mark.parametrize("estimator", ["mle", "twonn", "gride"])
 @pytest.mark.parametrize("dimension", [1, 2, 5])
 def test_spheres(estimator, dimension):
     found = intrinsic_dimension(sphere(2000, dimension), estimator=estimator)
@@ -170,6 +186,9 @@ def test_equidistant_points_are_refused_and_never_infinite(estimator):
         (MLE(average="mean"), "average"),
         (MLE(anchor_fraction=0), "anchor_fraction"),
         (TwoNN(discard_fraction=1), "discard_fraction"),
+        (EstimatorConfig(k=2, correction=2), "correction"),
+        (EstimatorConfig(average="mean"), "average"),
+        (EstimatorConfig("gride", k=8, repeats=2), "`repeats`: only for the mle"),
         ("mel", "Did you mean 'mle'"),
         (3, "estimator must be"),
     ],
@@ -208,3 +227,101 @@ def test_sprites_have_five_factors():
     sprites = load_data("sprites")
     assert sprites.labels.shape == (10_000, 5)
     assert intrinsic_dimension(sprites, max_samples=3000) == pytest.approx(5, abs=0.5)
+
+
+def test_a_name_gives_the_estimate_of_its_class():
+    data = sphere(400, 3)
+    for name, estimator in [("mle", MLE()), ("twonn", TwoNN()), ("gride", GRIDE())]:
+        result = estimate_dimension(data, estimator=name)
+        assert result.dimension == pytest.approx(estimator.fit(data).dimension_)
+    named = intrinsic_dimension(data, estimator=EstimatorConfig("gride", k=8))
+    assert named == pytest.approx(GRIDE(8).fit(data).dimension_)
+
+
+# From DADApy 0.3.4: Data(noisy_plane(0.02)).return_id_scaling_gride(range_max=256).
+DADAPY = {
+    "dimension": [8.828, 6.385, 4.633, 3.498, 2.814, 2.452, 2.256, 2.13],
+    "standard_error": [0.2279, 0.1189, 0.06117, 0.03264, 0.01855, 0.01142, 0.007429, 0.004961],
+    "distance": [0.1659, 0.1893, 0.2226, 0.2729, 0.3475, 0.4558, 0.6111, 0.8317],
+}
+
+
+@pytest.mark.parametrize("estimator", ["mle", MLE(), lambda x: 2.0], ids=["name", "object", "own"])
+def test_the_scales_agree_with_dadapy_and_take_one_search(estimator, monkeypatch):
+    searches, search = [], exact.search
+    monkeypatch.setattr(exact, "search", lambda *args: searches.append(args) or search(*args))
+    scales = estimate_dimension(noisy_plane(0.02), estimator=estimator, scales=True).scales
+    assert [scale["n_neighbors"] for scale in scales] == [2, 4, 8, 16, 32, 64, 128, 256]
+    for key, expected in DADAPY.items():
+        assert [scale[key] for scale in scales] == pytest.approx(expected, rel=0.01)
+    assert len(searches) == 1
+
+
+def test_noise_draws_the_advice_to_search_and_clean_data_does_not():
+    noisy = estimate_dimension(noisy_plane(0.05))
+    assert (noisy.dimension > 4, noisy.scales) == (True, None)
+    assert all(words in noisy.advice for words in ("no plateau", "`fondue search`"))
+    fine = estimate_dimension(noisy_plane(0.003), estimator="twonn", scales=True)
+    assert "above its plateau of 2." in fine.advice
+    for clean in (noisy_plane(0), sphere(1500, 6), sphere(200, 2)):
+        assert estimate_dimension(clean, scales=True).advice is None
+
+
+def test_the_command_lists_and_plots_the_scales(fondue):
+    np.save("t.npy", noisy_plane(0.05)[:300])
+    code, out, err = fondue("dimension", "t.npy", "--estimator=gride", "--scales", "--json")
+    assert (code, out["estimator"], len(out["scales"])) == (0, "gride", 8)
+    assert Path(out["output"]).read_bytes().startswith(b"\x89PNG")
+    assert out["device"] == backend.describe_device(gpu=False)
+    assert out["device"] in err.splitlines()[0]
+    text = fondue("dimension", "t.npy", "--output=s.svg")[1]
+    assert f"{out['scales'][-1]['dimension']:.2f} ±" in text
+    assert ("no plateau" in text, Path("s.svg").exists()) == (True, True)
+    assert fondue("dimension", "t.npy", "--output=t.npy")[0] == 2
+    assert "outside that folder" in fondue("dimension", ".", "--scales")[2]
+
+
+def test_the_plot_shows_the_scales():
+    result = estimate_dimension(sphere(100, 2), scales=True)
+    points = plot_scales(result).axes[0].lines[0].get_xydata().tolist()
+    assert points == [[scale["n_neighbors"], scale["dimension"]] for scale in result.scales]
+    with pytest.raises(ConfigError, match="scales=True"):
+        plot_scales(estimate_dimension(sphere(100, 2)))
+
+
+def test_the_command_imports_no_heavy_library_for_a_small_array(python, tmp_path):
+    np.save(tmp_path / "t.npy", noisy_plane(0.05))
+    heavy = {"keras", "tensorflow", "sklearn", "scipy", "pandas", "matplotlib"}
+    program = "import sys; from fondue_tf.cli.main import main; main(['dimension', 't.npy'])"
+    out = python("-c", f"{program}; print(sorted({heavy} & set(sys.modules)))").stdout
+    assert (out.startswith("Intrinsic dimension"), out.splitlines()[-1]) == (True, "[]")
+
+
+def test_a_large_estimate_warns_of_a_gpu_that_cannot_be_used(monkeypatch):
+    monkeypatch.setattr(exact, "_WORTH_COMPILING", 0)
+    monkeypatch.setattr(backend, "unused_gpu_warning", lambda: "This machine has a GPU.")
+    with pytest.warns(RunWarning, match="has a GPU"):
+        assert estimate_dimension(sphere(1100, 2)).device == backend.describe_device()
+    assert estimate_dimension(sphere(100, 2)).warnings == ()
+
+
+@pytest.mark.parametrize("scale", ["none", "standard"])
+def test_a_sparse_matrix_stays_sparse_and_gives_the_dense_estimate(scale, monkeypatch):
+    rng = np.random.default_rng(0)
+    dense = rng.lognormal(size=(300, 200)) * (rng.uniform(size=(300, 200)) < 0.05)
+    dense[:, 0], dense[:, 1] = 0.1, 0
+    matrix = sparse.csr_array(dense)
+    expected = intrinsic_dimension(load_data(dense, scale=scale))
+    data, before = load_data(matrix, scale=scale), matrix.data.copy()
+    monkeypatch.setattr(type(data.inputs), "__getitem__", lambda *_: pytest.fail("made dense"))
+    assert intrinsic_dimension(data) == pytest.approx(expected)
+    np.testing.assert_array_equal(matrix.data, before)
+
+
+def test_the_depth_of_sequencing_is_not_counted_as_a_dimension():
+    anndata, rng = pytest.importorskip("anndata"), np.random.default_rng(0)
+    shares = special.softmax(rng.uniform(size=(800, 2)) @ rng.normal(size=(2, 30)), axis=1)
+    counts = np.round(shares * rng.uniform(1e5, 3e5, (800, 1)))
+    data = load_data(anndata.AnnData(sparse.csr_matrix(counts)))
+    assert intrinsic_dimension(data) == pytest.approx(2, abs=0.2)
+    assert intrinsic_dimension(load_data(data, scale="none")) > 2.5

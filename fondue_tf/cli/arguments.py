@@ -107,7 +107,10 @@ def _commands() -> dict[str, tuple[str, tuple[Callable[[_Flags], None], ...]]]:
         "score": ("write each row's reconstruction term and KL, to find odd ones", using),
         "reconstruct": ("write each row as the model redraws it", using),
         "sample": ("write new rows, drawn from a model", (_trained, _general, _output)),
-        "dimension": ("estimate the intrinsic dimension of data", (_general, _settings, _reading)),
+        "dimension": (
+            "estimate the intrinsic dimension of data",
+            (_general, _scales, _settings, _reading),
+        ),
         "diagnose": (
             "find the latent size from the posteriors of a VAE trained anywhere",
             (_general, _diagnosis),
@@ -164,6 +167,12 @@ def _evaluation(flags: _Flags) -> None:
     flags.derive("evaluation", options_of(EvaluationSettings))
     text = "do that on this column of a table, or this position among the labels"
     flags.add("evaluation", "label", str, text)
+
+
+def _scales(flags: _Flags) -> None:
+    flags.add("scales", "scales", bool, "list and plot the dimension with 2 to 256 neighbours")
+    text = "the plot: .png, .svg or .pdf (default: a file under runs/)"
+    flags.add("scales", "output", str, text, "FILE")
 
 
 def _diagnosis(flags: _Flags) -> None:

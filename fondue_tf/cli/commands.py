@@ -1,7 +1,9 @@
 """From parsed flags to calls of the library. Keras loads only once the data has been read."""
 
+import dataclasses
 from argparse import Namespace
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fondue_tf import backend, sweeps
@@ -9,7 +11,7 @@ from fondue_tf.cli.arguments import DEFAULT_SAMPLES
 from fondue_tf.datasets import Dataset, cache, load_data
 from fondue_tf.datasets.labels import labels_of
 from fondue_tf.datasets.options import ReadOptions
-from fondue_tf.errors import warn
+from fondue_tf.errors import ConfigError, warn
 from fondue_tf.jobs import Job
 from fondue_tf.outputs import paths
 from fondue_tf.records import EstimatorConfig, PrepareResult
@@ -19,7 +21,7 @@ from fondue_tf.records.progress import Progress
 from fondue_tf.records.results import ReportResult
 from fondue_tf.records.settings import EvaluationSettings, checked
 from fondue_tf.report import write_report
-from fondue_tf.runs import AutoFolder
+from fondue_tf.runs import AutoFolder, atomic
 
 if TYPE_CHECKING:
     from fondue_tf.models import VAE
@@ -28,13 +30,33 @@ if TYPE_CHECKING:
 def dimension(args: Namespace, progress: Progress) -> Record:
     """`fondue dimension`."""
     options = _flags(args, "preset", "max_samples", "seed")
-    estimator = _estimator(args)
+    estimator, plot = _estimator(args), _plot_path(args)
     data = load_data(args.source, **_reading(args), progress=progress)
-    from fondue_tf.dimension import measure
+    from fondue_tf.dimension import estimate_dimension, plot_scales
 
-    scaled = "; columns standardised" if measure.is_standardised(data) else ""
-    progress.note(f"Read {data.describe()}{scaled}.")
-    return measure.estimate_dimension(data, estimator=estimator, **options)
+    options |= {"scales": plot is not None, "progress": progress}
+    result = estimate_dimension(data, estimator=estimator, **options)
+    if plot is None:
+        return result
+    with atomic.replacing(plot, "another --output") as temporary:
+        plot_scales(result).savefig(temporary, dpi=150)
+    return dataclasses.replace(result, output=str(plot))
+
+
+def _plot_path(args: Namespace) -> Path | None:
+    """Return where `fondue dimension` writes its plot, or None if none was asked for."""
+    if not (args.scales or args.output):
+        return None
+    source = Path(args.source).expanduser().resolve()
+    path = Path(args.output or f"runs/{source.stem.replace(':', '-')}-scales.png").expanduser()
+    if path.suffix.lower() not in (".png", ".svg", ".pdf") or path.is_dir():
+        raise ConfigError(f"--output must be a file ending in .png, .svg or .pdf; got {path}.")
+    if path.suffix.lower() == ".png" and path.resolve().is_relative_to(source):
+        raise ConfigError(
+            f"The plot, {path}, would replace an image of {args.source} or be read as one. Give "
+            "an --output outside that folder."
+        )
+    return path
 
 
 def run(args: Namespace, progress: Progress) -> Record:

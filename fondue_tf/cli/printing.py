@@ -36,6 +36,14 @@ def _show_dimension(result: DimensionResult, out: Console) -> None:
         f"By {result.estimator}, on {result.n_samples:,} distinct rows of {result.n_features:,} "
         f"values; {result.n_duplicates:,} duplicates dropped."
     )
+    if result.scales:
+        cells = ("{n_neighbors}", "{distance:.4g}", "{dimension:.2f} ± {standard_error:.2f}")
+        rows = [[cell.format(**scale) for cell in cells] for scale in result.scales]
+        out.print(_table(["neighbours", "distance", "dimension"], rows))
+    if result.advice:
+        out.print(result.advice)
+    if result.output:
+        out.print(f"Plot: {plain(result.output)}")
 
 
 @show.register

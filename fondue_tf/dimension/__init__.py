@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from fondue_tf.dimension.measure import estimate_dimension, intrinsic_dimension
 from fondue_tf.dimension.neighbors import Neighbors, nearest_neighbors
+from fondue_tf.dimension.scales import plot_scales
 
 if TYPE_CHECKING:
     from fondue_tf.dimension.base import Estimator
@@ -24,6 +25,7 @@ __all__ = [
     "estimate_dimension",
     "intrinsic_dimension",
     "nearest_neighbors",
+    "plot_scales",
 ]
 
 _MODULES = {"Estimator": "base", "GRIDE": "gride", "MLE": "mle", "TwoNN": "twonn"}

@@ -48,7 +48,7 @@ class Estimator(BaseEstimator, abc.ABC):
         self.n_samples_ = len(neighbors.rows)
         self.n_features_in_ = neighbors.n_features
         self.n_duplicates_ = neighbors.n_duplicates
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         names = list(getattr(X, "columns", ()))
         if names and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, object)

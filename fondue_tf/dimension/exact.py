@@ -18,12 +18,17 @@ _WORTH_COMPILING = 3e10
 _WORTH_IMPORTING = 3e12
 
 
-def uses_gpu(n_rows: int, n_features: int, k: int) -> bool:
-    """Say whether a search of this size goes to a GPU. A small one ends sooner in NumPy."""
+def is_worth_a_gpu(n_rows: int, n_features: int, k: int) -> bool:
+    """Say whether a search is large enough for a GPU. A small one ends sooner in NumPy."""
     work = n_rows**2 * (n_features + 128)
     if n_rows <= _MAX_FLOAT64_POINTS or k > _MAX_SHORTLISTED or work < _WORTH_COMPILING:
         return False
-    if not backend.is_loaded() and (work < _WORTH_IMPORTING or not backend.nvidia_cards()):
+    return backend.is_loaded() or (work >= _WORTH_IMPORTING and bool(backend.nvidia_cards()))
+
+
+def uses_gpu(n_rows: int, n_features: int, k: int) -> bool:
+    """Say whether a search of this size goes to a GPU."""
+    if not is_worth_a_gpu(n_rows, n_features, k):
         return False
     backend.load()
     return bool(backend.gpu_names())

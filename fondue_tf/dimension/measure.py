@@ -1,24 +1,30 @@
-"""The intrinsic dimension of any source."""
+"""Estimates the intrinsic dimension of any source."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from fondue_tf.datasets import Dataset, load_data
+from fondue_tf import backend
+from fondue_tf.datasets import load_data
 from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing.tables import TableScaling, column_moments
-from fondue_tf.dimension.registry import Estimate, EstimatorLike, estimator_request, make_estimator
-from fondue_tf.errors import TooFewPointsError, collect_warnings, listing, warn
+from fondue_tf.datasets.sparse import SparseRows
+from fondue_tf.dimension import exact, inputs
+from fondue_tf.dimension.registry import (
+    Estimate,
+    EstimatorLike,
+    estimator_request,
+    is_named,
+    make_estimator,
+)
+from fondue_tf.dimension.scales import CHECKED_NEIGHBORS, MOST_NEIGHBORS, advice
+from fondue_tf.errors import RunWarning, TooFewPointsError, collect_warnings, warn
 from fondue_tf.records import DimensionResult
+from fondue_tf.records.progress import Progress
 from fondue_tf.records.request import Request
 from fondue_tf.records.settings import GeneralSettings
-
-# Columns dominate when at most a quarter of them hold nine tenths of the variance, and each is
-# ten times as wide as the typical one of the rest.
-_DOMINANT_SHARE = 0.9
-_DOMINANT_RATIO = 10
 
 
 def intrinsic_dimension(
@@ -32,7 +38,7 @@ def intrinsic_dimension(
 
     Args:
         data: Anything that `load_data` reads. A bare array is taken as given, unscaled.
-        estimator: `mle`, `twonn`, an estimator object, or a function from an array to a number.
+        estimator: `mle`, `twonn`, `gride`, an estimator object, or a function of an array.
         max_samples: The most rows to use. They are drawn at random.
         seed: Seeds the draw.
 
@@ -40,9 +46,8 @@ def intrinsic_dimension(
     >>> round(intrinsic_dimension(np.stack([np.cos(angle), np.sin(angle), angle], axis=1)))
     1
     """
-    return estimate_dimension(
-        data, estimator=estimator, max_samples=max_samples, seed=seed
-    ).dimension
+    request = Request(max_samples=max_samples, seed=seed)
+    return _measure(data, estimator, request, 0, Progress()).dimension
 
 
 def estimate_dimension(
@@ -52,56 +57,59 @@ def estimate_dimension(
     preset: str | None = None,
     max_samples: int = GeneralSettings.max_samples,
     seed: int = 0,
+    scales: bool = False,
+    progress: Progress | None = None,
 ) -> DimensionResult:
-    """`intrinsic_dimension`, with the standard error and the counts of rows, and with a preset."""
+    """Do as `intrinsic_dimension` does, and return the estimate with its error and evidence.
+
+    The result's `advice` says if the estimate depends on the scale, as it does on noisy data. For
+    an estimator object or function, that is checked only with `scales`.
+
+    Args:
+        data: Anything that `load_data` reads.
+        estimator: `mle`, `twonn`, `gride`, an estimator object, or a function of an array.
+        preset: `fondue_paper`, for that paper's settings of `mle`.
+        max_samples: The most rows to use. They are drawn at random.
+        seed: Seeds the draw.
+        scales: Whether to add GRIDE's estimate with 2, 4, 8 and so on to 256 neighbours.
+        progress: Told what was read, and which device does the work.
+    """
     request = Request(preset=preset, max_samples=max_samples, seed=seed)
+    reach = MOST_NEIGHBORS if scales else CHECKED_NEIGHBORS * is_named(estimator)
+    result = _measure(data, estimator, request, reach, progress or Progress())
+    doubt = advice(result.scales or (), result.dimension)
+    return dataclasses.replace(result, advice=doubt, scales=result.scales if scales else None)
+
+
+def _measure(
+    data: Any, estimator: EstimatorLike, request: Request, reach: int, progress: Progress
+) -> DimensionResult:
     settings = (request | estimator_request(estimator)).resolve("dimension")
-    estimate = make_estimator(estimator, settings)
+    estimate = make_estimator(estimator, settings, reach)
     with collect_warnings() as warnings:
-        dataset = load_data(data)
+        dataset = load_data(data, progress=progress)
         sample = dataset.whole().sample(settings.general.max_samples, settings.seed)
-        values = sample.read()
-        if not dataset.is_image:
-            values = _table_values(sample, values)
-        result = estimate(values).result
-    return dataclasses.replace(result, warnings=tuple(warnings))
+        is_ours = is_named(estimator) or hasattr(estimator, "neighbors_needed")
+        wants_gpu = is_ours and _is_worth_a_gpu(sample, max(reach, settings.estimator.k))
+        if wants_gpu:
+            backend.load()
+        device = backend.describe_device(gpu=wants_gpu)
+        progress.note(f"Read {dataset.describe()}{inputs.describe(dataset)}. Running on {device}.")
+        if wants_gpu and (warning := backend.unused_gpu_warning()):
+            warn(warning, RunWarning)
+        result = estimate(inputs.points_of(sample)).result
+    return dataclasses.replace(result, warnings=tuple(warnings), device=device)
+
+
+def _is_worth_a_gpu(sample: Part, k: int) -> bool:
+    if isinstance(sample.data.inputs, SparseRows):
+        return False
+    return exact.is_worth_a_gpu(len(sample.rows), math.prod(sample.data.input_shape), k)
 
 
 def dimension_of(representation: np.ndarray, estimate: Callable[[np.ndarray], Estimate]) -> float:
-    """The dimension of a network's outputs: 0 if it sends all the data to a few points."""
+    """Return the dimension of a network's outputs, or 0 if they are only a few points."""
     try:
         return estimate(representation).result.dimension
     except TooFewPointsError:
         return 0.0
-
-
-def is_standardised(data: Dataset) -> bool:
-    """A table file or DataFrame is by default, and a bare array is taken as given."""
-    return data.scale == "standard" or (data.scale is None and bool(data.columns))
-
-
-def _table_values(sample: Part, values: np.ndarray) -> np.ndarray:
-    data, standardise = sample.data, is_standardised(sample.data)
-    if data.scale is None and not standardise:
-        _warn_if_dominated(sample)
-    if standardise or data.categories or np.isnan(values).any():
-        return TableScaling.fit(sample, standardise=standardise).transform(values)
-    return values
-
-
-def _warn_if_dominated(sample: Part) -> None:
-    _, deviations = column_moments(sample)
-    order = np.argsort(-deviations)[: np.count_nonzero(deviations)]
-    if len(order) < 2:
-        return
-    widths = deviations[order] / deviations[order[0]]
-    count = int(np.searchsorted(np.cumsum(widths**2), _DOMINANT_SHARE * np.sum(widths**2))) + 1
-    if count > max(1, len(order) // 4):
-        return
-    if widths[count - 1] > _DOMINANT_RATIO * np.median(widths[count:]):
-        listed = listing([str(column) for column in sorted(order[:count])])
-        warn(
-            f"A few columns dominate the distances ({count} of {len(deviations)}: {listed}, "
-            "counting from 0), so the estimate may be too low. If the columns are in different "
-            "units, pass --scale=standard; to keep them as they are, --scale=none."
-        )

@@ -1,33 +1,55 @@
-"""Estimators by name, and one way to call any that a user passes."""
+"""Finds estimators by name, and gives one way to call any that a user passes.
 
+An estimator that is given by name doesn't import scikit-learn, which takes longer than most
+estimates do.
+"""
+
+import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union
 
 import numpy as np
-from sklearn.base import clone
 
-from fondue_tf.dimension.base import Estimator
-from fondue_tf.dimension.mle import MLE
+from fondue_tf.dimension import formulas
+from fondue_tf.dimension.neighbors import neighbors_up_to
 from fondue_tf.dimension.points import Points
-from fondue_tf.dimension.twonn import TwoNN
-from fondue_tf.errors import ConfigError, DataError, check_choice
+from fondue_tf.dimension.scales import by_scale
+from fondue_tf.errors import ConfigError, DataError, check_choice, check_integer
 from fondue_tf.records import DimensionResult, EstimatorConfig
 from fondue_tf.records.request import Request
 from fondue_tf.records.settings import EstimatorSettings, Settings, custom
 
-EstimatorLike: TypeAlias = str | EstimatorConfig | Estimator | Callable[[np.ndarray], float]
+if TYPE_CHECKING:
+    from fondue_tf.dimension.base import Estimator
 
-ESTIMATORS: dict[str, Callable[[EstimatorSettings, int], Estimator]] = {
-    "mle": lambda settings, seed: MLE(
-        settings.k,
+EstimatorLike: TypeAlias = Union[str, EstimatorConfig, "Estimator", Callable[[np.ndarray], float]]
+
+
+class Formula(NamedTuple):
+    """How many neighbours an estimator uses, and its function of their sorted log-distances."""
+
+    k: int
+    estimate: Callable[[np.ndarray], tuple[float, float]]
+
+
+def _mle(settings: EstimatorSettings, seed: int) -> Formula:
+    check_choice("average", settings.average, formulas.AVERAGES)
+    estimate = functools.partial(
+        formulas.mle,
         average=settings.average,
-        correction=settings.correction,
+        correction=check_integer("correction", settings.correction, 0, settings.k - 1),
         anchor_fraction=settings.anchor_fraction,
         repeats=settings.repeats,
         seed=seed,
-    ),
-    "twonn": lambda settings, seed: TwoNN(),
+    )
+    return Formula(settings.k, estimate)
+
+
+ESTIMATORS: dict[str, Callable[[EstimatorSettings, int], Formula]] = {
+    "mle": _mle,
+    "twonn": lambda settings, seed: Formula(2, formulas.twonn),
+    "gride": lambda settings, seed: Formula(settings.k, formulas.gride),
 }
 
 
@@ -44,9 +66,12 @@ def estimator_request(estimator: EstimatorLike | None) -> Request:
         return Request(estimator=estimator)
     if isinstance(estimator, EstimatorConfig):
         settings = estimator.given()
-        if settings.get("estimator", "mle") != "mle" and len(settings) > 1:
-            extra = ", ".join(f"`{name}`" for name in settings if name != "estimator")
-            raise ConfigError(f"{extra}: only for the mle estimator, not {estimator.estimator}.")
+        name = settings.get("estimator", "mle")
+        extra = [key for key in settings if key != "estimator" and (key, name) != ("k", "gride")]
+        if extra and name != "mle" and name in ESTIMATORS:
+            users = "mle and gride estimators" if extra == ["k"] else "mle estimator"
+            listed = ", ".join(f"`{key}`" for key in extra)
+            raise ConfigError(f"{listed}: only for the {users}, not {name}.")
         return Request(**settings)
     if not callable(estimator) and not hasattr(estimator, "fit"):
         raise ConfigError(
@@ -57,36 +82,63 @@ def estimator_request(estimator: EstimatorLike | None) -> Request:
 
 
 def make_estimator(
-    estimator: EstimatorLike | None, settings: Settings | None = None
-) -> Callable[[np.ndarray], Estimate]:
-    """Return the user's own estimator, or the one that the argument and the settings describe."""
+    estimator: EstimatorLike | None, settings: Settings | None = None, reach: int = 0
+) -> Callable[[Any], Estimate]:
+    """Return the user's own estimator, or the one that the argument and the settings describe.
+
+    Args:
+        estimator: A name, an `EstimatorConfig`, an object with `fit`, or a function.
+        settings: The resolved settings of the command.
+        reach: If not 0, each result has `scales`, up to so many neighbours if the rows allow.
+    """
     settings = settings or estimator_request(estimator).resolve("dimension")
-    name, chosen = settings.estimator.estimator, estimator
-    if estimator is None or isinstance(estimator, str | EstimatorConfig):
+    name = settings.estimator.estimator
+    if is_named(estimator):
         check_choice("estimator", name, ESTIMATORS)
-        chosen = ESTIMATORS[name](settings.estimator, settings.seed)
-    if isinstance(chosen, Estimator):
-        chosen.neighbors_needed()
-    return lambda data: _estimate(chosen, name, data)
+        formula = ESTIMATORS[name](settings.estimator, settings.seed)
+        return functools.partial(_by_formula, formula, name, reach)
+    if hasattr(estimator, "neighbors_needed"):
+        estimator.neighbors_needed()  # type: ignore[union-attr]
+    return functools.partial(_by_plug_in, estimator, name, reach)
 
 
-def _estimate(estimator: Any, name: str, data: np.ndarray) -> Estimate:
-    matrix = data.reshape(len(data), -1)
+def is_named(estimator: EstimatorLike | None) -> bool:
+    """Say whether an `estimator` argument names one of ours, and isn't an object or a function."""
+    return estimator is None or isinstance(estimator, str | EstimatorConfig)
+
+
+def _by_formula(formula: Formula, name: str, reach: int, data: Any) -> Estimate:
+    found = neighbors_up_to(data, formula.k, max(formula.k, reach))
+    dimension, error = formula.estimate(np.log(found.distances[:, : formula.k]))
+    counts = len(found.rows), found.n_features, found.n_duplicates
+    scales = by_scale(found.distances[:, :reach]) if reach else None
+    return Estimate(DimensionResult(dimension, error, *counts, name, scales=scales), found.rows)
+
+
+def _by_plug_in(estimator: Any, name: str, reach: int, data: Any) -> Estimate:
+    from sklearn.base import clone
+
+    from fondue_tf.dimension.base import Estimator
+
+    matrix, found = data.reshape(data.shape[0], -1), None
+    if reach:
+        least = estimator.neighbors_needed() if isinstance(estimator, Estimator) else 2
+        found = neighbors_up_to(matrix, least, max(least, reach))
     if isinstance(estimator, Estimator):
-        fitted = clone(estimator).fit(matrix)
+        fitted = clone(estimator).fit(found or matrix)
         rows, dimension, error = fitted.rows_, fitted.dimension_, fitted.standard_error_
     else:
+        dense = matrix.toarray() if hasattr(matrix, "toarray") else matrix
         # As floats, since differences of unsigned integers wrap around.
-        floats = matrix.astype(np.result_type(matrix, np.float32), copy=False)
+        floats = dense.astype(np.result_type(dense, np.float32), copy=False)
         if hasattr(estimator, "fit"):  # such as scikit-dimension's, which duplicates would break
-            rows = Points(matrix).rows
+            rows = Points(dense).rows
             dimension = clone(estimator, safe=False).fit(floats[rows]).dimension_
         else:
-            rows, dimension = np.arange(len(matrix)), estimator(floats)
+            rows, dimension = np.arange(len(dense)), estimator(floats)
         dimension, error = float(dimension), None
     if not math.isfinite(dimension):
         raise DataError(f"The estimator {name} returned {dimension}. Try mle or twonn.")
-    n_duplicates = len(matrix) - len(rows)
-    return Estimate(
-        DimensionResult(dimension, error, len(rows), matrix.shape[1], n_duplicates, name), rows
-    )
+    counts = len(rows), matrix.shape[1], matrix.shape[0] - len(rows)
+    scales = by_scale(found.distances[:, :reach]) if found else None
+    return Estimate(DimensionResult(dimension, error, *counts, name, scales=scales), rows)

@@ -5,12 +5,16 @@ further apart the neighbours are. An estimate can be trusted where it stops chan
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fondue_tf.dimension import formulas
-from fondue_tf.errors import DataError
+from fondue_tf.errors import ConfigError, DataError
+from fondue_tf.records import DimensionResult
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MOST_NEIGHBORS = 256
 CHECKED_NEIGHBORS = 64  # Without --scales the check stops here, which costs little.
@@ -31,7 +35,7 @@ def by_scale(distances: np.ndarray) -> tuple[Scale, ...]:
     A scale's `distance` is the mean distance to the two neighbours that it compares. A scale at
     which nearly all those distances are tied has no estimate, and is left out.
     """
-    rows, log_distances = [], np.log(distances[:, :MOST_NEIGHBORS])
+    rows, log_distances = [], np.log(distances)
     for k in (2**power for power in range(1, log_distances.shape[1].bit_length())):
         try:
             dimension, error = formulas.gride(log_distances[:, :k])
@@ -71,8 +75,9 @@ def advice(scales: Sequence[Scale], dimension: float) -> str | None:
             f"{s['dimension']:.1f} at {s['n_neighbors']}" for s in (scales[0], scales[-1])
         )
         return (
-            f"The estimate has no plateau: it goes from {first} neighbours to {last}. So it "
-            f"depends on the scale, as it does when noise makes it read high. {_USE_SEARCH}"
+            f"The estimate has no plateau: it goes from {first} neighbours to {last}. Noise does "
+            "that, and makes it read high. So do too few rows, which make it read low. "
+            + _USE_SEARCH
         )
     if dimension > _PLATEAU_RATIO * level + 0.25:
         return (
@@ -80,3 +85,30 @@ def advice(scales: Sequence[Scale], dimension: float) -> str | None:
             f"raised it. {_USE_SEARCH}"
         )
     return None
+
+
+def plot_scales(result: DimensionResult) -> "Figure":
+    """Draw the dimension at each scale, for a result of `estimate_dimension(…, scales=True)`."""
+    from matplotlib.figure import Figure
+
+    if result.scales is None:
+        raise ConfigError("This result has no scales. Pass scales=True to estimate_dimension.")
+    counts, distances, dimensions, errors = (
+        [scale[key] for scale in result.scales]
+        for key in ("n_neighbors", "distance", "dimension", "standard_error")
+    )
+    figure, level = Figure((6.4, 4), layout="constrained"), plateau(result.scales)
+    axes = figure.subplots()
+    axes.errorbar(counts, dimensions, errors, fmt="o-", color="#0072B2", capsize=2, label="GRIDE")
+    estimate = f"the estimate: {result.dimension:.1f}"
+    axes.axhline(result.dimension, color="#777777", linestyle=":", label=estimate)
+    if level is not None:
+        axes.axhline(level, color="#009E73", linestyle="--", label=f"plateau: {level:.1f}")
+    axes.set_xscale("log", base=2)
+    axes.set_xticks(counts, [f"{k}\n{r:.3g}" for k, r in zip(counts, distances, strict=True)])
+    axes.set(xlabel="neighbours, and their mean distance", ylabel="intrinsic dimension")
+    axes.set_title("Dimension against scale" + (": no plateau" if level is None else ""))
+    axes.set_ylim(0, 1.15 * max([result.dimension, *dimensions]))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    return figure

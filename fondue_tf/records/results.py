@@ -14,6 +14,10 @@ class DimensionResult(Record):
         standard_error: The sampling error, or None from an estimator that gives none.
         n_samples: The distinct rows used.
         n_duplicates: The rows of the sample dropped as duplicates.
+        device: What the work ran on.
+        advice: Why the estimate may mislead and what to do, if it depends on the scale.
+        scales: If asked for, rows of `n_neighbors`, `distance`, `dimension` and `standard_error`.
+        output: The plot of those that `fondue dimension` wrote.
     """
 
     dimension: float
@@ -23,6 +27,10 @@ class DimensionResult(Record):
     n_duplicates: int
     estimator: str
     warnings: tuple[str, ...] = ()
+    device: str | None = None
+    advice: str | None = None
+    scales: tuple[dict[str, Any], ...] | None = field(default=None, repr=False)
+    output: str | None = None
 
 
 @dataclass(frozen=True)

@@ -113,8 +113,8 @@ LENGTHS = ("steps", "epochs", "max_steps")  # Each replaces the others.
 class EstimatorSettings(Group):
     """How an intrinsic dimension is estimated."""
 
-    estimator: str = option("mle", "mle or twonn")
-    k: int = option(20, "neighbours, for mle", integer(2))
+    estimator: str = option("mle", "mle, twonn or gride")
+    k: int = option(20, "neighbours, for mle and gride", integer(2))
     average: str = option("inverse", "inverse or arithmetic, for mle")
     correction: int = option(1, "mle divides by k less this", integer(0))
     anchor_fraction: float = option(
