@@ -199,6 +199,17 @@ def test_tables_of_counts(tmp_path, recwarn):
         assert not load_data(frame).is_counts
     with pytest.raises(DataError, match="--genes needs whole counts"):
         load_data(frame / 2, genes=10)
+    with pytest.warns(DataWarning, match="a row for each gene.*--transpose"):
+        load_data(frame[:12].T)
+
+
+def test_keeping_every_gene_neither_copies_nor_changes_the_matrix():
+    source = cells()
+    for data in (load_data(source, genes=0), load_data(source.X, genes=0)):
+        assert np.shares_memory(data.inputs.matrix.data, source.X.data)
+    with pytest.warns(DataWarning, match="lacks 1 of"):
+        read(source, ReadOptions(trained=TrainedOn(("other", *NAMES[1:]), None)))
+    np.testing.assert_array_equal(source.X.toarray(), COUNTS)
 
 
 @pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")

@@ -83,3 +83,24 @@ def test_a_large_category_is_kept_but_ids_and_free_text_are_not():
     assert load_data(frame).columns == ("town",)
     with pytest.raises(DataError, match="values in 'street', and the limit is 500"):
         load_data(frame, include="street")
+
+
+def test_a_change_in_a_constant_column_is_named_for_each_row(tmp_path):
+    data = load_data(FRAME.assign(volts=1.25, unit="Pump A", on=True))
+    assert data.constants == {"volts": "1.25", "unit": "Pump A", "on": "1"}
+    assert data.fingerprint == load_data(FRAME).fingerprint
+    trained = TrainedOn(("x",), None, constants={**data.constants, "absent": "0"})
+    lines = [
+        "x;Volts;unit;on",
+        "1;1,250;pump a;TRUE",
+        "2;;NA;-9.0",
+        ";9;Pump A;1",
+        "3;1,3;Pump B;1",
+        "4;1,25;none;1",
+        "5;125e-2;Pump A;broken",
+    ]
+    (tmp_path / "new.csv").write_text("\n".join(lines))
+    new = read(tmp_path / "new.csv", ReadOptions(trained=trained, missing="drop", na_values=[-9]))
+    assert new.changed.tolist() == ["", "", "volts", "unit", "on"]
+    typed = pd.DataFrame({"x": [1, 2, 3], "volts": [1.25, np.nan, 2], "on": True})
+    assert read(typed, ReadOptions(trained=trained)).changed.tolist() == ["", "", "volts"]

@@ -106,6 +106,11 @@ def test_a_far_cell_costs_nothing_unless_it_has_a_value(tmp_path, monkeypatch):
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(ResourceError, match=r"524\.3 GB.*stray cells"):
         load_data(tmp_path / "t.xlsx")
+    del book.active["XFD1000000"]
+    book.active["ZZ10000"] = "x"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(ResourceError, match="225 MB"):  # 702 columns of 32 bytes, before loading
+        load_data(tmp_path / "t.xlsx")
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.parquet", "t.npz", "t.h5", "t.mat"])

@@ -16,7 +16,6 @@ from fondue_tf import ModelConfig, TrainConfig, load_data, train
 from fondue_tf.datasets import cache
 from fondue_tf.datasets.images import files
 from fondue_tf.errors import ConfigError, DataError, DataWarning, ResourceError, RunWarning
-from fondue_tf.records.progress import Progress
 
 RNG = np.random.default_rng(0)
 RGB = RNG.integers(0, 256, (12, 10, 3), np.uint8)
@@ -210,14 +209,26 @@ def test_a_disk_without_locks_still_holds_a_cache(folder, monkeypatch, code):
 def test_waiting_for_the_cache_is_announced_and_ends(folder, monkeypatch):
     monkeypatch.setattr(cache, "_QUIET_WAIT", 0)
     monkeypatch.setattr(cache, "_LONGEST_WAIT", 0)
-    progress, notes = Progress(), []
-    progress.note = notes.append
     with (
         filelock.FileLock(Path(os.environ["TFDS_DATA_DIR"]) / "fondue/pets.lock"),
+        pytest.warns(RunWarning, match="Waiting for another process that is preparing pets"),
         pytest.raises(ResourceError, match="Another process has held"),
     ):
-        load_data(folder, progress=progress)
-    assert notes == ["Waiting for another process that is preparing pets."]
+        load_data(folder)
+
+
+@pytest.mark.parametrize(
+    ("code", "remedy"), [(errno.EACCES, "Get permission"), (errno.ENOSPC, "Free some space")]
+)
+def test_the_remedy_fits_what_stopped_the_lock(folder, monkeypatch, code, remedy):
+    def refuse(path, *arguments, real=os.open, **keywords):
+        if str(path).endswith("pets.lock"):
+            raise OSError(code, os.strerror(code))
+        return real(path, *arguments, **keywords)
+
+    monkeypatch.setattr(os, "open", refuse)
+    with pytest.raises(ResourceError, match=remedy):
+        load_data(folder)
 
 
 def test_a_damaged_cache_is_built_again(folder):

@@ -196,3 +196,78 @@ def test_any_encoding_can_be_named(tmp_path, encoding):
     assert load_data(tmp_path / "t.csv", encoding=encoding).columns == ("éa", "éb", "éc")
     with pytest.raises(ConfigError, match="no encoding 'klingon'"):
         load_data(tmp_path / "t.csv", encoding="klingon")
+
+
+def test_a_stray_quote_is_found_among_missing_values_and_quoted_cells(read):
+    frame = FRAME.assign(size=np.where(np.isin(FRAME.index, [20, 40]), "Qsmall", SIZES))
+    frame.loc[21, list("abc")] = np.nan
+    frame.insert(0, "place", "Oslo, east, old town")
+    with pytest.raises(DataError, match="quote opens on line 22"):
+        read(frame.to_csv(index=False).replace("Q", '"'))
+
+
+BODY = FRAME.to_csv(index=False, header=False)
+DOUBTS = {
+    "Read row 1, 'size, 10, 20, 50', as data.*--header_row=1": FRAME.set_index(SIZES)
+    .set_axis([10, 20, 50], axis=1)
+    .to_csv(index_label="size"),
+    "Read row 1, '1, 2, 3', as names.*--header_row=0": f"1,2,3\n{BODY}",
+    "Read row 1, 'tiny, huge, small', as names": "tiny,huge,small\n"
+    + "".join(f"{size},{size},{size}\n" for size in SIZES),
+    "Left out row 1 and 1 more, '1.5'": f"1.5\n2.5\n{BODY}",
+    "Left out 1 of the lines, '#f00'": "colour\nred\n#f00\nblue\nred\nblue\n",
+    "Read '5k' as 5 in column 'pay'": FRAME.assign(pay=[*RNG.integers(100, 900, N - 1), "5k"]),
+    "no value in 1 of the rows, such as data row 1": f"a,b,c\n-,,-\n{BODY}",
+    "same name.*'a' as 'a.1'": FRAME.set_axis(list("aab"), axis=1),
+    "'AA', 'Aa' as different categories": FRAME.assign(gene=RNG.choice(["AA", "Aa"], N)),
+}
+
+
+@pytest.mark.parametrize("message", DOUBTS)
+def test_a_doubtful_reading_is_named(read, message):
+    with pytest.warns(DataWarning, match=message):
+        read(DOUBTS[message])
+
+
+def test_a_plain_file_draws_no_doubt(read):
+    with warnings.catch_warnings(action="error"):
+        read(BODY)
+        read(FRAME.assign(size=SIZES).to_csv(index=False, header=False))
+        read(FRAME.set_axis(range(3), axis=1))
+        read(FRAME.assign(fee=RNG.choice(["0", "$5", "$20"], N)))
+
+
+def test_one_column_of_decimal_commas_is_not_two_columns(read):
+    text = FRAME[["a"]].to_csv(index=False, sep=";", decimal=",")
+    with pytest.raises(DataError, match="--separator=';'"):
+        read(text)
+    np.testing.assert_array_equal(read(text, separator=";").inputs, FRAME[["a"]])
+
+
+@pytest.mark.parametrize(
+    ("levels", "kinds"),
+    [
+        (("1", "2", "2a"), "kind:category"),
+        (("Market 1", "Market 2"), None),
+        (("1:100", "1:200"), None),
+    ],
+)
+def test_categories_that_resemble_numbers_or_dates_keep_their_text(read, levels, kinds):
+    data = read(FRAME.assign(kind=RNG.choice(levels, N)), kinds=kinds)
+    assert data.categories == {"kind": levels}
+
+
+def test_a_decimal_comma_leaves_a_workbooks_true_numbers_alone(tmp_path):
+    frame = pd.DataFrame({"true": [1.125, 2.375, 1.625], "typed": ["1,250", "3,500", "2,125"]})
+    frame.to_excel(tmp_path / "t.xlsx", index=False)
+    data = load_data(tmp_path / "t.xlsx", decimal=",")
+    assert data.inputs.tolist() == [[1.125, 1.25], [2.375, 3.5], [1.625, 2.125]]
+
+
+def test_a_column_of_bytes_is_set_aside():
+    assert load_data(FRAME.assign(blob=[RNG.bytes(9) for _ in range(N)])).columns == tuple("abc")
+
+
+def test_blank_lines_and_empty_last_rows_are_no_rows(read):
+    data = read("a,b\n,\n1,2\n\n,\n4,6\n,\n,\n\n")
+    np.testing.assert_array_equal(data.inputs, [[np.nan] * 2, [1, 2], [np.nan] * 2, [4, 6]])

@@ -203,7 +203,9 @@ def test_a_workbook(tmp_path):
     for row in [["Survey"], [], NAMES, *VALUES[:5].tolist(), *VALUES[5:].astype(str).tolist(), []]:
         sheet.append([None, *row])
     book.save(path)
-    np.testing.assert_array_equal(load_data(path).inputs, VALUES)
+    data = load_data(path)
+    np.testing.assert_array_equal(data.inputs, VALUES)
+    assert "sheet 'data'" in data.describe()
     book.copy_worksheet(sheet)
     book.save(path)
     with pytest.raises(DataError, match=r"several sheets of data: data, data Copy.*--sheet"):

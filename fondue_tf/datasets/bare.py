@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from fondue_tf.datasets import arrays
+from fondue_tf.datasets import arrays, counts
 from fondue_tf.datasets.dataset import Dataset
 from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import COLUMNS, IMAGES, ReadOptions
@@ -81,7 +81,8 @@ def _with_columns(data: Dataset, options: ReadOptions, given: set[str]) -> Datas
     )
     if isinstance(data.inputs, SparseRows) and stays_sparse and data.inputs.is_finite():
         chosen = selection.select([Column(name) for name in names], options).inputs
-        matrix = data.inputs.matrix[:, [int(column.name) for column in chosen]].astype(float)
+        places = np.array([int(column.name) for column in chosen], int)
+        matrix = counts.take_columns(counts.as_csr(data.inputs.matrix), places, float)
         columns = tuple(column.name for column in chosen) if named else None
         table = arrays.from_array(matrix, data.name, data.labels)
         return dataclasses.replace(table, columns=columns, test=test)

@@ -13,6 +13,7 @@ import os
 import re
 import shutil
 import uuid
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -59,7 +60,7 @@ def cached(
     with writing(entry, "another --data_dir"):
         entry.parent.mkdir(parents=True, exist_ok=True)
         # One lock for each name, since TFDS takes none and serves every size from one folder.
-        with _locked(entry.parent / f"{stem}.lock", name, options) as alone:
+        with _locked(entry.parent / f"{stem}.lock", name) as alone:
             if data := _open(entry, name):  # Another process built it while this one waited.
                 return data
             # Without a lock, another process may be building the same entry.
@@ -77,7 +78,7 @@ def cached(
 
 
 @contextlib.contextmanager
-def _locked(path: Path, name: str, options: ReadOptions) -> Iterator[bool]:
+def _locked(path: Path, name: str) -> Iterator[bool]:
     """Hold a lock, saying so if that means waiting. Yield False on a disk that has no locks."""
     # A soft lock is only a file, and that of a job killed on another node would block for ever.
     lock = filelock.FileLock(path, fallback_to_soft=False)
@@ -85,7 +86,9 @@ def _locked(path: Path, name: str, options: ReadOptions) -> Iterator[bool]:
         try:
             lock.acquire(timeout=_QUIET_WAIT)
         except filelock.Timeout:
-            options.progress.note(f"Waiting for another process that is preparing {name}.")
+            # It is no warning about the result, so it doesn't go through `warn`.
+            waiting = f"Waiting for another process that is preparing {name}."
+            warnings.warn(waiting, RunWarning, stacklevel=1)
             lock.acquire(timeout=_LONGEST_WAIT)
     except filelock.Timeout:
         raise ResourceError(
@@ -112,14 +115,14 @@ def entry_of(data: Dataset) -> Path | None:
 
 
 def _write(folder: Path, name: str, build: Callable[[], Contents]) -> None:
-    with collect_warnings() as warnings:
+    with collect_warnings() as messages:
         contents = build()
         splits = {
             split: _write_split(folder / f"{split}{_PIXELS}", name, examples)
             for split, examples in contents.splits.items()
         }
     with (folder / _INDEX).open("w", encoding="utf-8") as file:
-        json.dump({"splits": splits, "notes": contents.notes, "warnings": warnings}, file)
+        json.dump({"splits": splits, "notes": contents.notes, "warnings": messages}, file)
 
 
 def _write_split(path: Path, name: str, examples: Iterable[Example]) -> dict[str, Any]:

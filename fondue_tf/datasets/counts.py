@@ -38,12 +38,29 @@ def looks_like_counts(inputs: Any) -> bool:
     return bool(means.max() > 10 * np.median(means[means > 0]))
 
 
+def _looks_like_genes_by_samples(data: Dataset) -> bool:
+    """Tell whether a tall table of counts has named rows, and columns of like totals."""
+    if data.ids.dtype != object or len(data) < 10 * data.inputs.shape[1]:
+        return False
+    turned = data.inputs[: 10 * DEFAULT_GENES].T
+    totals = turned.sum(axis=1)
+    return looks_like_counts(turned) and bool(totals.max() < 10 * totals.min())
+
+
 def from_table(data: Dataset, options: ReadOptions) -> Dataset:
     """Read a table as counts if `genes` is given, or if it was transposed and looks like them."""
     if options.trained or options.shape or options.series:
         return data
     if options.genes is None:
-        if data.categories or data.kinds or not looks_like_counts(data.inputs):
+        if data.categories or data.kinds:
+            return data
+        if not options.transpose and _looks_like_genes_by_samples(data):
+            warn(
+                f"{data.name} looks like counts with a row for each gene. If its columns are the "
+                "samples, pass --transpose."
+            )
+            return data
+        if not looks_like_counts(data.inputs):
             return data
         if not options.transpose:
             warn(
@@ -91,12 +108,17 @@ def as_csr(matrix: Any) -> Any:
     return matrix
 
 
-def take_columns(matrix: Any, columns: np.ndarray) -> Any:
-    """Copy some columns of a sparse matrix, as float32 and in a form that hashes alike."""
-    taken = matrix[:, columns].astype(np.float32, copy=False)
-    taken.eliminate_zeros()
-    taken.sort_indices()
-    return taken
+def take_columns(matrix: Any, columns: np.ndarray, dtype: type = np.float32) -> Any:
+    """Return some columns of a matrix from `as_csr`, in a form that hashes alike.
+
+    If they are all of its columns, the result shares its memory.
+    """
+    if not (np.array_equal(columns, np.arange(matrix.shape[1])) and matrix.data.all()):
+        matrix = matrix[:, columns]
+        matrix.eliminate_zeros()
+        matrix.sort_indices()
+    values = matrix.data.astype(dtype, copy=False)  # The matrix's own astype copies the indices.
+    return type(matrix)((values, matrix.indices, matrix.indptr), matrix.shape)
 
 
 def row_totals(matrix: Any, ids: np.ndarray) -> np.ndarray:

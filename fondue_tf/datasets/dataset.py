@@ -61,6 +61,9 @@ class Dataset:
         layer: The layer of single-cell data that was read, or None for `X`.
         series_shape: The times and sensors that each row was made of, or None.
         mapped: The user's file that `inputs` is mapped from, as it was when it was opened.
+        constants: The one value, as text, of each column that was set aside as constant.
+        changed: In new data for a model, the first of its constant columns that has another
+            value in each row, or "". It is None if the model has no such column.
     """
 
     inputs: np.ndarray
@@ -84,6 +87,8 @@ class Dataset:
     layer: str | None = None
     series_shape: tuple[int, int] | None = None
     mapped: FileStamp | None = None
+    constants: Mapping[str, str] = field(default_factory=dict)
+    changed: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)

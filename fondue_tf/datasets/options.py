@@ -42,6 +42,7 @@ class TrainedOn(NamedTuple):
         categories: The levels of each column or covariate that was a category. New data gets the
             same codes, and its unseen values come after them.
         layer: The layer of single-cell data that was read. New data needn't have it.
+        constants: The `constants` of the training data. New data needn't have those columns.
     """
 
     columns: tuple[str, ...]
@@ -49,6 +50,7 @@ class TrainedOn(NamedTuple):
     covariates: tuple[str, ...] = ()
     categories: Mapping[str, Sequence[str]] | None = None
     layer: str | None = None
+    constants: Mapping[str, str] | None = None
 
 
 def _names(name: str, value: Any) -> tuple[str, ...]:

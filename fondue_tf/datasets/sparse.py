@@ -28,7 +28,8 @@ class SparseRows:
 
     def is_finite(self) -> bool:
         """Tell whether no value is NaN or infinite."""
-        return bool(np.isfinite(self.matrix.data).all())
+        values = self.matrix.data  # The extremes show both, without a mask of every value.
+        return bool(np.isfinite([values.min(initial=0), values.max(initial=0)]).all())
 
     def stored(self) -> list[np.ndarray]:
         """Return the arrays that define the matrix, in types that don't depend on its history."""

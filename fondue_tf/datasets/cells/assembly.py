@@ -70,7 +70,7 @@ def _checked_matrix(cells: Cells) -> Any:
             f"{len(cells.var):,} genes. Check that the right file was given."
         )
     if not sparse.issparse(matrix):
-        check_memory(16 * np.count_nonzero(matrix), cells.name, "Use a sample of its cells.")
+        check_memory(16 * int(np.count_nonzero(matrix)), cells.name, "Use a sample of its cells.")
         parts = np.array_split(np.asarray(matrix), min(matrix.size // 2**22 + 1, len(matrix)))
         matrix = sparse.vstack([sparse.csr_array(part.astype(np.float32)) for part in parts])
     try:
@@ -162,6 +162,7 @@ def _genes_of_model(matrix: Any, names: list[str], wanted: tuple[str, ...], sour
     taken = counts.take_columns(matrix, np.maximum(found, 0))
     if absent:
         warn(f"{what}. They are read as 0, which is right only if they were not expressed.")
+        taken = taken.copy()
         taken.data[found[taken.indices] < 0] = 0
         taken.eliminate_zeros()
     return taken

@@ -65,7 +65,7 @@ def _choose(
     found: dict[str | None, Any], name: str, options: ReadOptions
 ) -> tuple[str | None, dict[str | None, Any]]:
     """Return the layer to read, and the matrices that exist."""
-    matrices = {key: m for key, m in found.items() if m is not None and getattr(m, "shape", 1)}
+    matrices = {key: m for key, m in found.items() if m is not None and getattr(m, "shape", True)}
     layer = options.layer
     if layer is None and options.trained and options.trained.layer in matrices:
         layer = options.trained.layer

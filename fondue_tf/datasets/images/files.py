@@ -62,7 +62,7 @@ def _tiff_header(path: Path) -> Header | None:
             raise ValueError(f"{channels} channels, and the limit is {limits.MAX_CHANNELS}")
         dtype = str(page.dtype) if str(page.dtype) in ("uint8", "uint16") else "float32"
         size = size[::-1] if page.tags.valueof(_ORIENTATION, 1) > 4 else size
-        frames = sum(not each.is_reduced for each in file.pages) // planes
+        frames = sum(not getattr(each, "is_reduced", False) for each in file.pages) // planes
         return Header(size, channels, dtype, frames, by_tifffile=True)
 
 

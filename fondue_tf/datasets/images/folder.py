@@ -30,7 +30,7 @@ def read_folder(root: Path, options: ReadOptions) -> Dataset:
     if not names:
         raise DataError(
             f"There are no images under {root} ({', '.join(files.SUFFIXES)}). Give a folder of "
-            "images, or the path of one data file."
+            "images, the folder that holds Cell Ranger's matrix.mtx, or the path of one data file."
         )
     stamp = hashlib.sha256()
     for name in names:

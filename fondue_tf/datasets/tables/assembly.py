@@ -12,11 +12,13 @@ import pyarrow.compute as pc
 from fondue_tf import backend
 from fondue_tf.datasets.arrays import check_shape
 from fondue_tf.datasets.blocks import chunks
+from fondue_tf.datasets.counts import looks_like_counts
 from fondue_tf.datasets.dataset import Dataset
 from fondue_tf.datasets.options import ReadOptions
-from fondue_tf.datasets.strings import normalize
+from fondue_tf.datasets.strings import category_key, normalize
 from fondue_tf.datasets.tables import cells, screening
 from fondue_tf.datasets.tables.cells import Column, Table
+from fondue_tf.datasets.tables.constants import changed_columns
 from fondue_tf.datasets.tables.features import Feature, as_category, read_feature, read_with_levels
 from fondue_tf.datasets.tables.selection import Selection, select
 from fondue_tf.errors import DataError, listing, warn
@@ -36,12 +38,15 @@ def assemble(
     columns, name, ids, notes = table.columns, table.name, table.ids, table.notes
     chosen = select(columns, options)
     features, covariates = read_features(chosen, options, table.separator)
-    id_column = chosen.id_column
+    id_column, constants, changed = chosen.id_column, {}, None
     if screen and features and not (options.columns or options.shape or options.trained):
         first = features[0] if features[0].column is columns[0] else None
         is_index = not columns[0].named and any(column.named for column in columns)
         features, aside = screening.screen(features, chosen.included, first if is_index else None)
         id_column = id_column or _best_id(aside, has_index=ids is not None)
+        constants = {feature.name: feature.first for feature in aside.get(screening.CONSTANT, [])}
+    if options.trained and options.trained.constants:
+        changed = changed_columns(columns, options.trained.constants, options.na_values or ())
     if not features:
         raise DataError(
             f"{name} has no column of numbers or categories left to use. Name some with "
@@ -51,15 +56,19 @@ def assemble(
     check_shape((count, len(features)))
     for feature in features + covariates:
         check_feature(feature, options)
-    _warn_of_codes(features + covariates)
     labels = likely_label(chosen.excluded) if labels is None else labels
     id_name, row_ids = _ids(id_column) if id_column else ids or (None, np.arange(count))
     kept = _rows_to_keep(features + covariates, options.missing or "impute")
     unused = len(columns) - len(features) - len(covariates)
+    data = as_dataset(features, chosen, name, row_ids, kept)
+    # Among thousands of genes, some have a far count of 99 by chance.
+    _warn_of_codes(covariates if looks_like_counts(data.inputs) else features + covariates)
     return dataclasses.replace(
-        as_dataset(features, chosen, name, row_ids, kept),
+        data,
         labels=None if labels is None else labels[kept],
         id_column=id_name,
+        constants=constants,
+        changed=None if changed is None else changed[kept],
         positions=None if isinstance(kept, slice) else np.flatnonzero(kept),
         notes=(f"{unused:,} more not used", *notes) if unused else notes,
         na_values=options.na_values or (),
@@ -72,8 +81,13 @@ def read_features(
 ) -> tuple[list[Feature], list[Feature]]:
     """Read the chosen inputs and covariates as numbers, each by its kind."""
     na_values = frozenset(map(normalize, options.na_values or ()))
-    numeric = [c for c in chosen.inputs + chosen.covariates if c.name not in chosen.levels]
-    cells.read_numbers(numeric, options.decimal, cells.MISSING_VALUES | na_values, separator)
+    missing, numeric = cells.MISSING_VALUES | na_values, []
+    for column in chosen.inputs + chosen.covariates:
+        if chosen.kinds.get(column.name) == "category" and column.numbers is None:
+            column.numbers = cells.plain_numbers(column.text, missing)  # 2a is not 2.
+        elif column.name not in chosen.levels:
+            numeric.append(column)
+    cells.read_numbers(numeric, options.decimal, missing, separator)
 
     def read(column: Column, is_covariate: bool) -> Feature:
         if known := chosen.levels.get(column.name):
@@ -153,6 +167,12 @@ def check_feature(feature: Feature, options: ReadOptions) -> None:
             remedy = "Leave it out, or group its values."
             count = len(feature.levels)
             limits.check_limit(count, limits.MAX_CATEGORIES, f"values in {name!r}", remedy)
+            if len(set(map(category_key, feature.levels))) < count:
+                spellings = listing(list(map(repr, feature.levels)))
+                warn(
+                    f"In column {name!r}, read {spellings} as different categories. If they are "
+                    "one, spell them alike."
+                )
         return
     if len(present) < len(values) and np.isinf(values).any():
         raise DataError(
@@ -183,11 +203,17 @@ def _rows_to_keep(features: list[Feature], missing: str) -> np.ndarray | slice:
     rows = np.logical_or.reduce(list(empty.values()))
     counts = {name: int(found.sum()) for name, found in empty.items()}
     where = listing([f"{count:,} in {name!r}" for name, count in counts.items()])
-    what = f"{sum(counts.values()):,} missing values (NaN) in {rows.sum():,} rows: {where}"
+    what = f"{sum(counts.values()):,} missing values (NaN) in {rows.sum():,} of its rows: {where}"
     if missing == "error":
         raise DataError(f"The data has {what}. Pass --missing=impute or --missing=drop.")
     if missing == "impute":
         warn(f"The data has {what}. Those rows are kept; --missing=drop leaves them out.")
+        blank = np.logical_and.reduce(list(empty.values()))
+        if len(empty) == len(features) and blank.any():
+            warn(
+                f"There is no value in {blank.sum():,} of the rows, such as data row "
+                f"{blank.argmax() + 1}. They keep their place in outputs, and are not trained on."
+            )
         return slice(None)
     if rows.all():
         raise DataError(f"No row is whole: {what}. Use --missing=impute, or --exclude columns.")

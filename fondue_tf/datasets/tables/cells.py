@@ -90,6 +90,13 @@ def is_number(cell: str) -> bool:
     return bool(match and _marks(match))
 
 
+def possible_values(cell: str) -> set[float]:
+    """Return the numbers that a cell could mean, with either decimal mark."""
+    word = normalize(cell)
+    match = _NUMBER.fullmatch(_TRUTHS.get(word, word))
+    return {_value(match, mark) for mark in _marks(match)} if match else set()
+
+
 def missing_among(words: Sequence[str]) -> frozenset[str]:
     """Return what marks a missing value in a category with these normalized cells."""
     return MISSING_VALUES - ({"none", "-", "--"} if "+" in words else {"none"})
@@ -97,6 +104,8 @@ def missing_among(words: Sequence[str]) -> frozenset[str]:
 
 def as_text(series: pd.Series) -> pa.ChunkedArray:
     """A pandas column as cells, with missing values empty."""
+    if pd.api.types.infer_dtype(series) == "bytes":  # They may be a picture or a hash.
+        series = series.str.decode("utf-8", "backslashreplace")
     text = pa.array(series.astype("string[pyarrow]").fillna(""))
     return pa.chunked_array(text if isinstance(text, pa.ChunkedArray) else [text]).cast(pa.string())
 
@@ -119,7 +128,7 @@ def read_numbers(
     the other columns prove. If none does, `1,234` is refused, and `1.234` is a fraction unless
     a text file, whose `separator` is given, makes that doubtful.
     """
-    texts = [(column, column.text) for column in columns if column.numbers is None]
+    texts = [(column, column.cells()) for column in columns if column.numbers is None]
     with ThreadPoolExecutor(backend.cpu_count()) as pool:
         plain = list(pool.map(lambda pair: plain_numbers(pair[1], gaps), texts))
     for (column, _), numbers in zip(texts, plain, strict=True):
@@ -134,26 +143,28 @@ def read_numbers(
         if column.numbers is None or marks == {","}:
             column.numbers = _spelled_numbers(column.name, text, marks, gaps, bool(decimal))
     if separator and not decimal and not overall:
-        _check_points([(c, text) for c, text in texts if c.numbers is not None], separator)
+        _check_points(
+            [(c.name, t, c.numbers) for c, t in texts if c.numbers is not None], separator
+        )
 
 
-def _check_points(columns: list[tuple[Column, pa.ChunkedArray]], separator: str) -> None:
+def _check_points(columns: list[tuple[str, pa.ChunkedArray, np.ndarray]], separator: str) -> None:
     """Doubt a file in which every point could stand between thousands."""
     found = []
-    for column, text in columns:
-        pointed = pc.match_substring(text, ".").to_numpy() & ~np.isnan(column.numbers)
+    for name, text, numbers in columns:
+        pointed = pc.match_substring(text, ".").to_numpy() & ~np.isnan(numbers)
         for cells in (text[:_SAMPLE].filter(pointed[:_SAMPLE]), text.filter(pointed)):
             if pc.any(pc.invert(pc.match_substring_regex(cells, _THOUSANDS))).as_py():
                 return
         if pointed.any():
-            found.append((column, text[int(pointed.argmax())].as_py(), pointed))
+            found.append((name, text[int(pointed.argmax())].as_py(), numbers, pointed))
     advice = "which could be a fraction or thousands. Say which: --decimal=. or --decimal=,"
-    for column, cell, pointed in found:
-        sizes = np.abs(np.nan_to_num(column.numbers))
+    for name, cell, numbers, pointed in found:
+        sizes = np.abs(np.nan_to_num(numbers))
         if (whole := sizes[~pointed].max(initial=0)) >= max(100, 10 * sizes[pointed].min()):
-            raise DataError(f"Beside {whole:g}, column {column.name!r} has {cell!r}, {advice}")
+            raise DataError(f"Beside {whole:g}, column {name!r} has {cell!r}, {advice}")
     if found and separator == ";":
-        warn(f"Read a fraction where column {found[0][0].name!r} has {found[0][1]!r}, {advice}")
+        warn(f"Read a fraction where column {found[0][0]!r} has {found[0][1]!r}, {advice}")
 
 
 def _has_comma(text: pa.ChunkedArray) -> bool:
@@ -189,7 +200,7 @@ def _spelled_numbers(
 ) -> np.ndarray | None:
     cells, index = distinct(text)
     marks = marks if forced else _proven_marks(cells) or marks
-    values, units = np.full(len(cells), np.nan), set()
+    values, units = np.full(len(cells), np.nan), dict[str | None, int]()
     bad, doubtful = [], []
     for place, cell in enumerate(map(normalize, cells)):
         if cell in gaps:
@@ -202,7 +213,8 @@ def _spelled_numbers(
             if len(choices) > 1 and "," in match["digits"]:
                 doubtful.append(place)
             values[place] = _value(match, max(choices))  # "." sorts after ","
-            units.add(match["currency"] or match["unit"])
+            if (unit := match["currency"] or match["unit"]) or values[place]:  # 0 needs no unit.
+                units.setdefault(unit, place)
         else:
             bad.append(place)
 
@@ -210,13 +222,10 @@ def _spelled_numbers(
     wrong, right = counts[bad].sum(), counts[~np.isnan(values)].sum()
     stray = len(bad) <= 5 or wrong <= 0.05 * right
     codes = len(cells) <= SMALL_CATEGORY and wrong > len(bad)  # such as 1, 2 and 3+
-    if len(units - {None}) > 1 or (bad and (wrong >= right or codes or not stray)):
+    if len(units.keys() - {None}) > 1 or (bad and (wrong >= right or codes or not stray)):
         return None
     for places, problem in (
-        (
-            bad,
-            "which isn't a number. Correct it, or add it to --na_values if it means missing",
-        ),
+        (bad, "which isn't a number. Correct it, or add it to --na_values if it means missing"),
         (doubtful, "which could be a fraction or thousands. Say which: --decimal=, or --decimal=."),
     ):
         if places:
@@ -225,6 +234,12 @@ def _spelled_numbers(
             raise DataError(
                 f"Column {name!r} has {cells[places[0]]!r} in data row {row}, {problem}.{hint}"
             )
+    if len(units) > 1:  # 5k is not 5, nor is stage 2a stage 2.
+        place = next(place for unit, place in units.items() if unit)
+        warn(
+            f"Read {cells[place]!r} as {values[place]:g} in column {name!r}, where other numbers "
+            "have no unit. If that is wrong, correct it, or make it a category with --kinds."
+        )
     return values[index]
 
 

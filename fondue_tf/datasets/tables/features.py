@@ -33,6 +33,12 @@ class Feature(NamedTuple):
         finite = np.isfinite(self.values)
         return self.values if finite.all() else self.values[finite]
 
+    @property
+    def first(self) -> str:
+        """The first value, as text."""
+        value = self.present[0]
+        return self.levels[int(value)] if self.levels else _spell(value)
+
 
 def read_feature(column: Column, na_values: frozenset[str]) -> Feature:
     """Read a column as numbers if it holds them, and otherwise as a category."""

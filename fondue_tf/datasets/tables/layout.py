@@ -57,8 +57,11 @@ def balance(cells: Row) -> int:
 
 def warn_left_out(where: str, row: Row, kind: str) -> None:
     """Say that a row isn't read as data, and quote its start."""
-    start = ", ".join(cell for cell in row if cell.strip())
-    warn(f"Left out {where}, {start[:60]!r}, as {kind}.")
+    warn(f"Left out {where}, {_quoted(row)}, as {kind}.")
+
+
+def _quoted(row: Row) -> str:
+    return repr(", ".join(cell for cell in row if cell.strip())[:60])
 
 
 def find_layout(head: Sequence[Row], header_row: int | None) -> Layout:
@@ -98,40 +101,64 @@ def _guess_header(
     def is_full(number: int) -> bool:
         return sum(bool(cell.strip()) for cell in cells(number, used)) > len(used) / 2
 
+    def repeats(number: int) -> list[bool]:
+        """Tell for each word of a row whether its column has it again. A name doesn't repeat."""
+        below = [cells(n, used) for n in numbers if n > number and rows[n] != rows[number]]
+        columns = zip(cells(number, used), *(r for r in below if len(r) == len(used)), strict=False)
+        return [word in column for word, *column in columns if balance([word]) < 0]
+
     # Data starts where full rows of numbers follow one another. A line such as "Version, 3"
     # above the header doesn't.
     runs = (
         n for i, n in enumerate(numbers) if is_full(n) and all(map(is_data, numbers[i : i + 3]))
     )
     first = next(runs, next(filter(is_data, numbers), None))
-    if first is None:  # The table is all words. Names don't come again in their own columns.
-        top = next(filter(is_full, numbers), numbers[0])
-        below = [cells(n, used) for n in numbers if n > top and rows[n] != rows[top]]
-        again = [name in column for name, *column in zip(cells(top, used), *below, strict=False)]
-        return (None, top) if sum(again) >= max(len(again) / 2, 1) else (top, top + 1)
-    above = [n for n in numbers if n < first]
+    above = [n for n in numbers if n < (first or 0)]
     header: int | None
-    if titles := [n for n in above if is_full(n) and balance(cells(n)) < 0]:
+    if first is None:  # The table is all words.
+        top = next(filter(is_full, numbers), numbers[0])
+        again = repeats(top)
+        header, start = (None, top) if sum(again) >= max(len(again) / 2, 1) else (top, top + 1)
+        doubtful = any(again) and not all(again)
+    elif titles := [n for n in above if is_full(n) and balance(cells(n)) < 0]:
         # Of names, units and groups, the names are the most varied.
         header = max(titles, key=lambda n: len({cell.strip() for cell in rows[n]} - {""}))
         units = [n for n in above if balance(cells(n)) < 0 and not any(map(is_number, cells(n)))]
-        start = max(titles + units) + 1
+        start, doubtful = max(titles + units) + 1, False
         if start == first and _is_axis(cells(first), samples):
             start += 1
     elif _are_numbered_names(cells(first), samples):
         header, start = first, first + 1
+        by_pandas = [cell for cell in rows[first] if cell][:2] == ["0", "1"]
+        doubtful = all(repeats(first)) and not by_pandas
     else:
-        if above and 1 < len(rows[above[-1]]) == width / 2:
+        plain = not any("." in cell or "," in cell for row in samples for cell in row)
+        if above and plain and len(rows[above[-1]]) == width / 2:
             raise DataError(
                 f"Row {above[-1] + 1} has half as many cells as the rows below, as if commas were "
-                "both separator and decimal mark. Save the file with semicolons, or remove that "
-                "row if it is a title."
+                "both separator and decimal mark. Save the file with semicolons, give "
+                "--separator=';' if it has one column, or remove that row if it is a title."
             )
         whole = (n for n in numbers if len(rows[n]) == width)
         header, start = None, next(n for n in whole if is_data(n) or is_full(n))
-    for n in numbers:
-        if n < start and n != header and (is_full(n) or (header is not None and n > header)):
-            warn_left_out(f"row {n + 1}", rows[n], "part of the header (see --header_row)")
+        doubtful = not all(repeats(start))
+    if doubtful:
+        top, kind, other = (start, "data", start + 1) if header is None else (header, "names", 0)
+        warn(
+            f"Read row {top + 1}, {_quoted(rows[top])}, as {kind}. If that is wrong, give "
+            f"--header_row={other}."
+        )
+    skipped = [
+        n
+        for n in numbers
+        if n < start
+        and n != header
+        and (is_full(n) or balance(rows[n]) > 0 or (header is not None and n > header))
+    ]
+    if skipped:
+        more = f" and {len(skipped) - 1} more" if len(skipped) > 1 else ""
+        where = f"row {skipped[0] + 1}{more}"
+        warn_left_out(where, rows[skipped[0]], "part of the header (see --header_row)")
     return header, start
 
 

@@ -21,11 +21,14 @@ _RULE = r"^\s*[-=_]{3,}\s*$"
 
 def rectangular(rows: Sequence[Row], layout: Layout) -> list[pa.ChunkedArray]:
     """Return the columns of rows that may be ragged. `rows` are all of the file's."""
-    body = [
-        (number, row)
-        for number, row in enumerate(rows[layout.start :], layout.start + 1)
-        if len(row) >= max(layout.width, 2) or not is_blank(row) or _is_missing(row, layout)
-    ]
+    body, comments = [], []
+    for number, row in enumerate(rows[layout.start :], layout.start + 1):
+        if len(row) >= max(layout.width, 2) or not is_blank(row) or _is_missing(row, layout):
+            body.append((number, row))
+        elif "".join(row).strip():
+            comments.append(row)
+    if comments:
+        warn_left_out(f"{len(comments):,} of the lines", comments[0], "comments or rules")
     while body and len(body[-1][1]) < layout.width and balance(body[-1][1]) < 0:
         warn_left_out("the last row", body.pop()[1], "a note")
     for number, row in body:

@@ -14,17 +14,18 @@ from fondue_tf.datasets.tables.features import Feature
 from fondue_tf.errors import listing, warn
 from fondue_tf.records import limits
 
-ROW_NUMBERS, IDS, TIMESTAMPS = "row numbers", "ids", "timestamps"
+ROW_NUMBERS, IDS, TIMESTAMPS, CONSTANT = "row numbers", "ids", "timestamps", "constant"
 
 _ID_NAME = re.compile(r"(.* )?(id|uuid|guid)|id .*")
 _COUNTER_NAME = re.compile(r"index|idx|row( number| no)?|no|nr|key|#")  # NO is a gas too.
 _PERSON_NAME = re.compile(r"(patient|subject|participant|customer|user|sample)( no| nr| code)?")
 _DATE_NAME = re.compile(r"\b(date|datetime|timestamp|created|updated)\b")
 _TIME_NAME = re.compile(r"\b(time|epoch|ts|day|at)\b")
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_MONTH_END = "(r?uary?|ch|il|[eiyt]|ust|t?ember|ober)?"  # "Market 1" is no date.
 _DATE = re.compile(
-    rf"\d{{4}}[-/.]\d\d?\b|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d\d?:\d\d|\d{{8}}t\d|\d+ days"
-    rf"|(\w+,? )?(\d\d?[-. ]+{_MONTH}[-., ]+\d|{_MONTH}[-. ]+\d)"
+    rf"\d{{4}}[-/.]\d\d?\b|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d\d?:\d\d(?!\d)|\d{{8}}t\d|\d+ days"
+    rf"|(\w+,? )?(\d\d?[-. ]+{_MONTH}[a-z]*[-., ]+\d|{_MONTH}{_MONTH_END}[-. ]+\d)"
 )
 _EPOCHS = [(6e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 1989 to 2096
 _CODES = (99, 999, 9999, 99999, 999999, 9999999, 999.9, 9999.9, 32767, 32768)
@@ -40,7 +41,8 @@ def screen(
 
     `included` names those to keep in any case. `index` is a first column that alone has no name.
     """
-    kept, aside, doubts = [], collections.defaultdict(list), collections.defaultdict(list)
+    kept = []
+    aside, doubts = (collections.defaultdict[str, list[Feature]](list) for _ in range(2))
     for feature in features:
         kind, certain = None, False
         if feature.name not in included:
@@ -64,7 +66,7 @@ def _identify(feature: Feature, is_index: bool) -> tuple[str | None, bool]:
     if not len(values):
         return "empty", True
     if values.min() == values.max():
-        return "constant", True
+        return CONSTANT, True
     name = _words(feature.name)
     if feature.levels:
         return _in_text(feature, name, values), True
@@ -120,7 +122,7 @@ def _in_text(feature: Feature, name: str, codes: np.ndarray) -> str | None:
     if size <= min(SMALL_CATEGORY, count / 2):
         return None
     unique = size == count and not any(" " in level for level in levels)
-    if unique or any(each.fullmatch(name) for each in (_ID_NAME, _COUNTER_NAME, _PERSON_NAME)):
+    if unique or _ID_NAME.fullmatch(name) or _PERSON_NAME.fullmatch(name):
         return IDS
     # The share of rows whose value occurs once is how often a new row would bring a new value.
     repeats = count >= 5 * size and np.sum(np.bincount(codes.astype(int)) == 1) <= count / 20

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.strings import normalize
 from fondue_tf.datasets.tables.cells import Column
-from fondue_tf.errors import ConfigError, DataError, listing
+from fondue_tf.errors import ConfigError, DataError, listing, warn
 
 
 class Selection(NamedTuple):
@@ -38,6 +38,9 @@ def select(columns: list[Column], options: ReadOptions) -> Selection:
         id_column = find([options.id_column], columns, "--id_column names")[0]
     if options.trained:
         return _for_model(columns, options, id_column, repeated)
+    if repeated:
+        names = listing([f"{old!r} as {new!r}" for new, old in repeated.items()])
+        warn(f"Some columns have the same name. Read the later ones under another: {names}.")
     covariates = find(options.covariates or (), columns, "--covariates names")
     excluded = find(options.exclude or (), columns, "--exclude names")
     included = find(options.include or (), columns, "--include names")

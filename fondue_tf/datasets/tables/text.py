@@ -42,7 +42,7 @@ def read_text(path: Path, options: ReadOptions) -> Table:
         separator = options.separator or _separator(content)
         head = list(itertools.islice(_records(content, separator), layout.HEAD_ROWS))
         found = layout.find_layout([row for row, _ in head], options.header_row)
-        count = found.width * max(content.count(b"\n"), 1)
+        count = found.width * (content.count(b"\n") or content.count(b"\r"))
         check_memory(len(content) + 20 * count, path, _REMEDY)  # as text, numbers and inputs
         skipped = sum(len(line.encode()) for _, lines in head[: found.start] for line in lines)
         body = _regular_columns(content, skipped, separator, found.width)
@@ -119,14 +119,16 @@ def _checked_rows(content: bytes, separator: str, found: layout.Layout) -> Itera
     """Yield the rows, refusing a quote that has swallowed the rows after it."""
 
     def is_row(line: str) -> bool:
+        line = re.sub('"[^"]*"', lambda quoted: quoted[0].replace(separator, ""), line)
         parts = (line.split() if separator == " " else line.split(separator))[: found.width + 1]
         if found.numeric and len(parts) >= found.width:
-            return layout.balance([parts[j].strip('"') for j in found.numeric]) > 0
+            return layout.balance([parts[j].strip('"') for j in found.numeric]) >= 0
         return len(parts) == found.width > 1
 
     number = 1
     for row, lines in _records(content, separator):
-        if len(lines) > 1 and all(map(is_row, filter(str.strip, lines[:5]))):
+        filled = list(filter(str.strip, lines[:20]))
+        if len(filled) > 1 and sum(map(is_row, filled)) > len(filled) / 2:
             raise _open_quote(number)
         number += len(lines)
         yield row

@@ -15,7 +15,7 @@ from fondue_tf.errors import DataError, check_choice, listing
 
 _FEWEST_ROWS = 10  # A sheet with fewer rows of numbers is a cover or a note.
 _BYTES_A_CELL = 160
-_FAR_CELL = re.compile(rb'<c r="([A-Z]{3})\d+"[^>]*(?<!/)><[vi]')
+_FAR_CELL = re.compile(rb'<c r="([A-Z]{2,3})\d+"[^>]*(?<!/)><[vi]')
 _ROW_START = re.compile(rb'<c r="[A-Z]+(\d+)"[^>]*(?<!/)><[vi]')
 _REMEDY = "Clear any stray cells far from the table, or save the sheet as .csv."
 
@@ -26,7 +26,8 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     try:
         _check_size(path)
         with path.open("rb") as file:
-            sheet = _choose_sheet(calamine.load_workbook(file), path, options.sheet)
+            book = calamine.load_workbook(file)
+            sheet = _choose_sheet(book, path, options.sheet)
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise DataError(
             f"{path} is not a whole workbook ({error}). Save it again as .xlsx or .csv, without a "
@@ -34,11 +35,10 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
         ) from error
     last_row, last_column = sheet.end or (0, 0)
     check_memory((last_row + 1) * (last_column + 1) * _BYTES_A_CELL, path, _REMEDY)
-    grid = _grid(sheet)
+    grid = _grid(sheet, decimal=options.decimal or ".")
     found = layout.find_layout(grid[: layout.HEAD_ROWS], options.header_row)
-    return Table(
-        rows.columns_of(rows.rectangular(grid, found), found), path.name, notes=found.notes
-    )
+    notes = (f"sheet {sheet.name!r}", *found.notes) if len(book.sheet_names) > 1 else found.notes
+    return Table(rows.columns_of(rows.rectangular(grid, found), found), path.name, notes=notes)
 
 
 def _check_size(path: Path) -> None:
@@ -50,15 +50,18 @@ def _check_size(path: Path) -> None:
         for member in archive.infolist():
             check_memory(2 * member.file_size, path, _REMEDY)
             xml = archive.read(member) if "worksheets/" in member.filename else b""
-            if letters := max(_FAR_CELL.findall(xml), default=None):
+            if letters := max(_FAR_CELL.findall(xml), key=lambda x: (len(x), x), default=None):
                 width = sum((letter - 64) * 26**i for i, letter in enumerate(letters[::-1]))
                 check_memory(32 * width * int(_ROW_START.findall(xml)[-1]), path, _REMEDY)
 
 
-def _grid(sheet: Any, count: int | None = None) -> list[list[str]]:
-    """Return a sheet's rows as text. Excel stores whole numbers as floats."""
+def _grid(sheet: Any, count: int | None = None, decimal: str = ".") -> list[list[str]]:
+    """Return a sheet's rows as text, with one decimal mark. Excel's whole numbers are floats."""
     return [
-        [str(v).removesuffix(".0") if isinstance(v, float) else str(v) for v in row]
+        [
+            str(v).removesuffix(".0").replace(".", decimal) if type(v) is float else str(v)
+            for v in row
+        ]
         for row in sheet.to_python(skip_empty_area=False, nrows=count)
     ]
 

@@ -1,0 +1,30 @@
+"""Noticing a change in a column that was constant in training, and so is no input of the model."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from fondue_tf.datasets.strings import category_key, normalize
+from fondue_tf.datasets.tables import cells
+from fondue_tf.datasets.tables.cells import Column
+
+
+def changed_columns(
+    columns: Sequence[Column], constants: Mapping[str, str], na_values: Sequence[str]
+) -> np.ndarray:
+    """Name for each row the first constant column that has another value now, or give "".
+
+    An absent column or a missing value is no change.
+    """
+    exact = {column.name: column for column in columns}
+    loose = {normalize(column.name, as_name=True): column for column in columns}
+    changed = np.full(columns[0].size, "", object)
+    for name, value in reversed(list(constants.items())):
+        if column := exact.get(name) or loose.get(normalize(name, as_name=True)):
+            found, index = cells.distinct(column.cells())
+            missing = cells.MISSING_VALUES if cells.is_number(value) else cells.missing_among(found)
+            words = {*map(category_key, (value, *missing, *na_values))}
+            numbers = set().union(*map(cells.possible_values, (value, *na_values)))
+            same = [category_key(c) in words or cells.possible_values(c) & numbers for c in found]
+            changed[~np.array(same, bool)[index]] = name
+    return changed
