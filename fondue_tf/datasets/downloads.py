@@ -13,6 +13,8 @@ from fondue_tf.errors import DataError
 DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS)
 _TIMEOUT = 5  # seconds
 _MOST_FILES = 8
+_LONGEST_NOTICE = 2**18  # bytes
+_RETRIED_BY_TFDS = (500, 502, 503, 504)
 
 
 class RawFile(NamedTuple):
@@ -52,17 +54,36 @@ def failure(name: str, cause: str, files: Sequence[RawFile], manual: Path) -> Da
 
 
 def _problem(file: RawFile) -> str | None:
+    """Say why TFDS is sure to fail on a file. When in doubt, let it try."""
     if not file.url.startswith("http"):
         return None
     try:
         with requests.get(file.url, stream=True, timeout=_TIMEOUT) as response:
+            if response.status_code in _RETRIED_BY_TFDS:
+                return None
             if not response.ok:
                 return f"the server answers {response.status_code} for {file.name}"
-            if "text/html" in response.headers.get("Content-Type", ""):
-                page = next(response.iter_content(2**16), b"").lower()
-                # Google Drive asks to confirm a large download with a form, which TFDS fills in.
-                if b"<html" in page and (b"quota" in page or b"<form" not in page):
-                    return f"the server sends a web page, such as a quota notice, for {file.name}"
+            if _is_notice(response, file):
+                return f"the server sends a web page, such as a quota notice, for {file.name}"
+    except requests.ReadTimeout:  # The server is slow, and TFDS would wait for it.
+        return None
     except requests.RequestException:
         return "the network can't be reached"
     return None
+
+
+def _is_notice(response: requests.Response, file: RawFile) -> bool:
+    """Say whether a reply is a web page that neither is the file nor leads to it."""
+    headers = response.headers
+    if "text/html" not in headers.get("Content-Type", "") or "Content-Disposition" in headers:
+        return False
+    page = b""
+    try:
+        for chunk in response.iter_content(_LONGEST_NOTICE):
+            page += chunk.lower()
+            if len(page) > _LONGEST_NOTICE:
+                return False
+    except requests.RequestException:
+        return False
+    # Google Drive asks to confirm a large download with a form, which TFDS fills in.
+    return b"<html" in page and b"<form" not in page and file.size not in (0, len(page))
