@@ -1,8 +1,9 @@
-"""Checks in about a minute that the GPU is used, agrees with the CPU, and is faster.
+"""Checks that the GPU is used, agrees with the CPU, and is faster.
 
 Run it as `make check-gpu`. The same work is done in two processes, of which one sees only the CPU.
 """
 
+import argparse
 import json
 import subprocess
 import sys
@@ -11,19 +12,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from absl import app, flags
 
 import fondue_tf
 from experiments.benchmarks.estimators import normal, ours
 from experiments.benchmarks.timing import header, row, seconds, step_seconds
 from fondue_tf import FondueError, ModelConfig, TrainConfig, backend
 
-_DEVICE = flags.DEFINE_enum("device", "gpu", ["gpu", "cpu"], "The device to check.")
-_FOLDER = flags.DEFINE_string("measure_into", None, "Only measure, and use this folder.")
-
 # The largest difference that passes, relative to the size of the CPU's values. A GPU multiplies in
 # TF32, and two trainings drift apart.
-_TOLERANCES = {
+TOLERANCES = {
     "MLE of 10,000 × 768": 1e-4,
     "Latents from the same weights": 1e-2,
     "Loss after 300 steps": 0.1,
@@ -43,7 +40,7 @@ def measure(device: str, folder: Path) -> dict[str, Any]:
     return {
         "device": name,
         "placement": str(trained.model.weights[0].value.device),
-        "values": dict(zip(_TOLERANCES, (ours(data), latents.tolist(), trained.loss), strict=True)),
+        "values": dict(zip(TOLERANCES, (ours(data), latents.tolist(), trained.loss), strict=True)),
         "seconds": {
             "MLE of 10,000 × 768": min(seconds(lambda: ours(data)) for _ in range(2)),
             "A step of `mlp`": step_seconds(dense, sprites, 400),
@@ -58,7 +55,7 @@ def compare(checked: dict[str, Any], cpu: dict[str, Any]) -> list[tuple[str, str
     checks = [
         ("The weights are on a GPU", place, "gpu" in place.lower() or "cuda" in place.lower())
     ]
-    for name, tolerance in _TOLERANCES.items():
+    for name, tolerance in TOLERANCES.items():
         found, expected = (np.array(side["values"][name], float) for side in (checked, cpu))
         difference = np.abs(found - expected).max() / np.abs(expected).max()
         text = f"differs by {difference:.1e}, where {tolerance:g} is allowed"
@@ -79,16 +76,20 @@ def _in_own_process(device: str, folder: str) -> dict[str, Any]:
     return json.loads(done.stdout)
 
 
-def main(_: list[str]) -> None:
-    if _FOLDER.value:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["gpu", "cpu"], default="gpu", help="what to check")
+    parser.add_argument("--measure_into", help="only measure, and keep the model in this folder")
+    args = parser.parse_args()
+    if args.measure_into:
         try:
-            print(json.dumps(measure(_DEVICE.value, Path(_FOLDER.value))))
+            print(json.dumps(measure(args.device, Path(args.measure_into))))
         except FondueError as error:
             print(f"Error: {error}", file=sys.stderr)
             sys.exit(error.exit_code)
         return
     with tempfile.TemporaryDirectory() as folder:
-        checked, cpu = (_in_own_process(device, folder) for device in (_DEVICE.value, "cpu"))
+        checked, cpu = (_in_own_process(device, folder) for device in (args.device, "cpu"))
     checks = compare(checked, cpu)
     print(f"{checked['device']}, beside {cpu['device']}\n")
     header("Check", "Found", "Result")
@@ -99,4 +100,4 @@ def main(_: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    app.run(main)
+    main()

@@ -40,6 +40,7 @@ class Inversions(Job):
     """Takes the least of several timings, at each size."""
 
     alone: ClassVar[bool] = True
+    uses_backend: ClassVar[bool] = False
 
     covariance: str
     rank: float | None

@@ -1,20 +1,27 @@
 import ast
+import contextlib
 import inspect
 import json
+import math
+import os
 import pkgutil
 import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import fondue_tf
-from experiments import benchmark
+from experiments import benchmark, check_gpu
+from experiments.fondue_paper import searches
 from experiments.lab import writing
+from experiments.lab.scales import SCALES
 from experiments.lab.sources import Source
 from experiments.reproduce_all import SCRIPTS
 from experiments.studies import cases, summary
@@ -91,6 +98,19 @@ def test_every_script_is_in_the_manual():
     assert not [target for target in targets if f"reproduce-{target}`" not in manual]
 
 
+@pytest.mark.parametrize(
+    "file", sorted((ROOT / "data" / "measured").iterdir()), ids=lambda f: f.stem
+)
+def test_a_measured_table_has_its_provenance_and_agrees_with_the_manual(file):
+    manual = (ROOT / "docs" / "reproduction.md").read_text("utf-8").replace("−", "-")
+    table = pd.read_csv(file, dtype=str)
+    assert table[["command", "scale", "data", "hardware", "commit"]].notna().all(axis=None)
+    assert all(f"`{command}`" in manual for command in table.command)
+    figures = set(re.findall(r"-?\d+\.\d\d\b", file.read_text("utf-8")))
+    assert figures
+    assert figures <= set(re.findall(r"-?\d+\.\d\d\b", manual))
+
+
 def test_text_stays_text_in_each_form_of_a_table(tmp_path):
     table = pd.DataFrame({"name": ["=1+1 & 50% a_b | <i>"], "kl": [-4.5]})
     markdown = writing.write_table(tmp_path / "t", table, r"$x \input")
@@ -127,41 +147,114 @@ def test_the_share_of_the_gain():
     assert summary.judge({2: 200, 4: 120, 8: 101, 16: 100}, 4) == (0.8, 8)
 
 
-@pytest.mark.slow
-def test_table_1_at_smoke_scale(tmp_path):
-    done = script("fondue_table1", tmp_path, "--scale=smoke")
+def test_a_table_counts_only_searches_that_are_ok_and_gives_the_populations_spread():
+    lab = SimpleNamespace(scale=SCALES["paper"])
+    job = SimpleNamespace(source=Source("dsprites"))
+    shared = {"seconds": 1, "models_trained": 1, "data": "", "device": ""}
+    # Five seeds that give the paper's 12.2 ± 0.4, and one that stopped at its limit.
+    found = [*((size, "ok") for size in (12, 12, 12, 12, 13)), (1024, "max_dim")]
+    done = [(job, {"latent_dim": size, "status": status, **shared}) for size, status in found]
+    row = searches.row(lab, "dsprites", done)
+    assert (row["latent_dim_mean"], row["latent_dim_sd"]) == pytest.approx((12.2, 0.4))
+    assert (row["seeds"], row["reason"][:6]) == (5, "1 of 6")
+    assert np.isnan(searches.row(lab, "dsprites", done[:1])["latent_dim_sd"])
+
+
+def test_the_papers_steps_do_not_depend_on_our_copy_of_the_data():
+    paper = SCALES["paper"]
+    for name, images in {"symsol": 112_791, "dsprites": 737_280, "celeba": 202_599}.items():
+        assert paper.steps_for(name, 2) == 2 * math.ceil(0.9 * images / 64)
+    assert paper.rp_steps_for("mnist") == 100 * 60_000 / 100
+
+
+def test_check_gpu_passes_only_a_gpu_that_agrees_and_is_faster():
+    values = dict.fromkeys(check_gpu.TOLERANCES, 10.0)
+    cpu = {"placement": "/device:CPU:0", "values": values, "seconds": {"A step": 1.0}}
+    gpu = cpu | {"placement": "/device:GPU:0", "seconds": {"A step": 0.1}}
+
+    def failures(checked):
+        return sum(not passed for *_, passed in check_gpu.compare(checked, cpu))
+
+    wrong = [gpu | {"values": dict.fromkeys(values, value)} for value in (12.0, math.nan)]
+    assert [failures(each) for each in (gpu, cpu, *wrong)] == [0, 2, 3, 3]
+
+
+# One process runs every script as a program, so that they share their imports and their runs.
+EACH_SCRIPT = """
+import runpy, sys
+names, flags = sys.argv[1].split(), sys.argv[2:]
+for name in names:
+    sys.argv = [name, *flags]
+    try:
+        runpy.run_module(f"experiments.{name}", run_name="__main__")
+    except SystemExit as end:
+        assert not end.code, f"{name}: {end.code}"
+"""
+
+
+@pytest.fixture(scope="module")
+def smoke(tmp_path_factory):
+    """The results of every script at the scale `smoke`."""
+    results, names = tmp_path_factory.mktemp("results"), " ".join(SCRIPTS)
+    command = [sys.executable, "-c", EACH_SCRIPT, names, "--scale=smoke", f"--results={results}"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert done.stderr.startswith("Ahead: 2 of 2 runs")
-    table = pd.read_csv(tmp_path / "fondue_table1.csv").set_index("dataset")
+    return results
+
+
+@pytest.mark.slow
+def test_every_script_writes_its_table_or_figure_and_none_trains_twice(smoke):
+    for name in SCRIPTS:
+        expected = {".csv", ".md", ".tex"} if "table" in name else {".png", ".pdf"}
+        assert expected <= {path.suffix for path in smoke.glob(f"{name}.*")}, name
+    again = script("reproduce_all", smoke, "--scale=smoke")
+    assert (again.returncode, again.stderr[:11]) == (0, "Ahead: 0 of"), again.stderr
+
+
+@pytest.mark.slow
+def test_table_1_at_smoke_scale(smoke):
+    table = pd.read_csv(smoke / "fondue_table1.csv").set_index("dataset")
     assert table.index.tolist() == ["symsol", "dsprites", "celeba", "sprites"]
     assert table.published_mean.tolist()[:3] == [11, 12.2, 50.2]
     assert table.latent_dim_mean[:3].isna().all()
     assert table.reason[:3].str.startswith("no data").all()
     assert table.status.sprites == "ok"
     assert 3 <= table.latent_dim_mean.sprites <= 7  # It has five factors.
-    assert {path.suffix for path in tmp_path.glob("fondue_table1.*")} == {".csv", ".md", ".tex"}
-    assert script("fondue_table1", tmp_path, "--scale=smoke").stderr.startswith("Ahead: 0 of 2")
 
 
 @pytest.mark.slow
-def test_a_figure_of_trained_models_at_smoke_scale(tmp_path):
-    done = script("fondue_figure11", tmp_path, "--scale=smoke")
-    assert done.returncode == 0, done.stderr
-    widest = tmp_path / "runs" / "smoke" / "sprites-fc-beta1-size10-seed0" / "measured.json"
+def test_a_model_of_the_figures_learns_at_smoke_scale(smoke):
+    widest = smoke / "runs" / "smoke" / "sprites-fc-beta1-size10-seed0" / "measured.json"
     assert json.loads(widest.read_text())["macro_f1"] > 0.8
-    assert {path.suffix for path in tmp_path.glob("fondue_figure11.*")} == {".png", ".pdf"}
 
 
 @pytest.mark.slow
-def test_an_rp_table_at_smoke_scale_and_the_figures_that_share_its_models(tmp_path):
-    done = script("rp_table2", tmp_path, "--scale=smoke", "--workers=2", "--device=cpu")
-    assert done.returncode == 0, done.stderr
-    table = pd.read_csv(tmp_path / "rp_table2.csv").query("dataset == 'sprites'")
-    bounds = table[table.is_bound.astype(bool)]
-    assert (len(table), len(bounds)) == (12, 10)
+def test_an_rp_table_at_smoke_scale(smoke):
+    table = pd.read_csv(smoke / "rp_table2.csv").query("dataset == 'sprites'")
+    assert (len(table), table.is_bound.tolist()) == (4, (table.covariance != "rp").tolist())
     assert table.log_likelihood.notna().tolist() == table.is_bound.tolist()
-    assert script("rp_grids", tmp_path, "--scale=smoke").stderr.startswith("Ahead: 0 of 12")
-    assert {path.suffix for path in tmp_path.glob("rp_grids.*")} == {".png", ".pdf"}
+
+
+@pytest.mark.slow
+def test_a_script_runs_on_the_manuals_cluster_whose_workers_lack_the_experiments(tmp_path):
+    manual = (ROOT / "docs" / "clusters.md").read_text("utf-8")
+    scheduler, worker = re.findall(r"^(dask (?:scheduler|worker) .*) &$", manual, re.M)
+    local = "--host=127.0.0.1 --no-dashboard --dashboard-address=127.0.0.1:0"
+    (tmp_path / "fondue_tf").symlink_to(ROOT / "fondue_tf")
+    env = os.environ | {"PYTHONPATH": str(tmp_path)}
+    with contextlib.ExitStack() as stack:
+        for line in (f"{scheduler} {local} --port=0", f"{worker} {local}"):
+            command = [sys.executable, "-m", *line.split()]
+            process = stack.enter_context(subprocess.Popen(command, cwd=tmp_path, env=env))
+            stack.callback(process.terminate)
+        file, deadline = tmp_path / "scheduler.json", time.monotonic() + 60
+        while not file.exists():
+            assert time.monotonic() < deadline, "the scheduler didn't start"
+            time.sleep(0.1)
+        done = script("fondue_figure1", tmp_path, "--scale=smoke", f"--scheduler={file}")
+    assert done.returncode == 0, done.stderr
+    table = pd.read_csv(tmp_path / "fondue_figure1.csv").set_index("estimator")
+    assert table.dimension_mean["MLE k=20"] == pytest.approx(5, abs=1)
 
 
 @pytest.mark.slow

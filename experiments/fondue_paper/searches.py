@@ -35,9 +35,9 @@ def mle(k: int = 20, seed: int = 0) -> MLE:
     return MLE(k, correction=2, anchor_fraction=0.8, repeats=5, seed=seed)
 
 
-def _training(source: Source, scale: Scale, epochs: int) -> TrainConfig:
+def _training(source: Source, scale: Scale, epochs: int, further: bool) -> TrainConfig:
     """Return the settings that train for as many steps as the paper's epochs had."""
-    steps = scale.steps_for(source.name, epochs)
+    steps = scale.steps_for(source.name, epochs, further)
     return TrainConfig(steps=steps, learning_rate=scale.learning_rate)
 
 
@@ -66,7 +66,7 @@ class Search(PaperJob):
             preset=PRESET,
             method=self.method,
             model=ModelConfig(architecture=self.architecture, hidden_units=scale.hidden_units),
-            training=_training(source, scale, self.epochs),
+            training=_training(source, scale, self.epochs, self.method == "variable_types"),
             max_dim=scale.max_dim,
             max_samples=scale.samples,
             estimate_on=source.typical if len(source.files) > 1 else None,
@@ -100,7 +100,7 @@ class OtherNeighbors(PaperJob):
                 ModelConfig(latent_dim=size, hidden_units=scale.hidden_units),
                 source.data,
                 preset=PRESET,
-                training=_training(source, scale, _EPOCHS["conv"][source.name]),
+                training=_training(source, scale, _EPOCHS["conv"][source.name], further=True),
                 seed=seed,
                 run_dir=folder / f"size_{size}",
                 progress=progress,

@@ -18,9 +18,11 @@ class Job(abc.ABC):
 
     Attributes:
         alone: Whether it is a timing, which no other job may run beside.
+        uses_backend: Whether it runs on the backend's device. If not, NumPy does it on the CPU.
     """
 
     alone: ClassVar[bool] = False
+    uses_backend: ClassVar[bool] = True
 
     @property
     @abc.abstractmethod
@@ -44,7 +46,7 @@ class Job(abc.ABC):
     def run(self, runs: Path, progress: Progress) -> None:
         """Measure, and save the measurements."""
         folder = runs / self.name
-        where = {"data": self.data, "device": backend.describe_device()}
+        where = {"data": self.data, "device": backend.describe_device(gpu=self.uses_backend)}
         remember(folder / "measured.json", lambda: self.measure(folder, progress) | where)
 
     def saved(self, runs: Path) -> dict[str, Any] | None:

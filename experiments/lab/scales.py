@@ -28,6 +28,7 @@ class Scale:
     Attributes:
         summary: The reduction in words, for the caption of each table and figure.
         search_steps: The most steps for a model of a search, or None for its published epochs.
+        further_steps: A tighter limit, for the many searches of Tables 7 and 8.
         train_steps: Those of a model in FONDUE's figures.
         samples: The rows on which a search or Figure 1 estimates dimensions.
         layer_samples: Those on which a model's layers are measured.
@@ -42,6 +43,7 @@ class Scale:
     summary: str
     seeds: int = 5
     search_steps: int | None = None
+    further_steps: int | None = None
     max_dim: int | None = None
     train_steps: int = 300_000
     sizes: Mapping[str, tuple[int, ...]] = field(
@@ -61,10 +63,10 @@ class Scale:
     hidden_units: int | None = None
     learning_rate: float | None = None
 
-    def steps_for(self, dataset: str, epochs: int) -> int:
+    def steps_for(self, dataset: str, epochs: int, further: bool = False) -> int:
         """Return the steps of a search's model that the paper trains for so many epochs."""
         steps = epochs * EPOCH_STEPS[dataset]
-        return min(steps, self.search_steps or steps)
+        return min(steps, (further and self.further_steps) or self.search_steps or steps)
 
     def rp_steps_for(self, dataset: str) -> int:
         """Return the steps of a model of the random-projection paper."""
@@ -92,16 +94,17 @@ SCALES = {
         "a check of the code, with one seed, 64 hidden units and up to 600 steps at 0.002",
         seeds=1,
         search_steps=600,
+        further_steps=50,
         max_dim=12,
-        train_steps=600,
-        sizes=dict.fromkeys((*FONDUE_DATASETS, EMBEDDED), (3, 6, 10)),
+        train_steps=100,
+        sizes=dict.fromkeys((*FONDUE_DATASETS, EMBEDDED), (3, 10)),
         samples=1_000,
-        layer_samples=500,
-        rp_steps=250,
-        rp_sizes=dict.fromkeys((*RP_DATASETS, EMBEDDED), (10, 20)),
-        ranks=(0.1, 1.0),
+        layer_samples=200,
+        rp_steps=20,
+        rp_sizes=dict.fromkeys((*RP_DATASETS, EMBEDDED), (10,)),
+        ranks=(0.1,),
         likelihood=(50, 20),
-        timing=(2, 5),
+        timing=(2, 2),
         hidden_units=64,
         learning_rate=2e-3,
     ),
