@@ -10,7 +10,7 @@ from fondue_tf.backend import allow_memory_growth
 from fondue_tf.records.base import Shown
 
 if TYPE_CHECKING:
-    from fondue_tf import backend, dimension, errors, evaluation, models, sweeps
+    from fondue_tf import backend, dimension, errors, evaluation, models, sklearn, sweeps
     from fondue_tf.datasets import Dataset, load_data
     from fondue_tf.dimension import intrinsic_dimension
     from fondue_tf.errors import FondueError
@@ -63,13 +63,14 @@ __all__ = [
     "load_run",
     "models",
     "search_with",
+    "sklearn",
     "sweep",
     "sweeps",
     "train",
     "write_report",
 ]
 
-_MODULES = ("backend", "dimension", "errors", "evaluation", "models", "sweeps")
+_MODULES = ("backend", "dimension", "errors", "evaluation", "models", "sklearn", "sweeps")
 _HOMES = {
     "datasets": ("Dataset", "load_data"),
     "dimension": ("intrinsic_dimension",),

@@ -65,6 +65,39 @@ def table():
     return values
 
 
+@pytest.fixture(scope="session")
+def people():
+    """A survey of three traits, with ratings, amounts, categories, missing cells and ids."""
+    rng = np.random.default_rng(0)
+    traits = rng.normal(size=(3000, 3))
+    items = 0.85 * traits.repeat(5, axis=1) + 0.53 * rng.normal(size=(3000, 15))
+    frame = pd.DataFrame(items, columns=[f"{trait}{n}" for trait in "abc" for n in range(5)])
+    for name in ("a0", "b0", "c0"):
+        frame[name] = np.digitize(frame[name], [-1, -0.3, 0.4, 1.2]) + 1
+    frame["a1"] = np.exp(frame["a1"] + 5)
+    frame["b1"] = np.expm1(frame["b1"].clip(lower=0) * 3).round()
+    frame["c1"] = np.array(["low", "@middle", "high"])[np.digitize(frame["c1"], [-0.5, 0.8])]
+    frame["noise"] = rng.uniform(size=3000)
+    frame["colour"] = rng.choice(["red", "green", "blue"], 3000, p=[0.9, 0.08, 0.02])
+    for name in ("a2", "c1"):
+        frame[name] = frame[name].mask(rng.random(3000) < 0.1)
+    frame["batch no"], frame["side"] = 7, np.where(traits[:, 0] > 0, "left", "right")
+    frame.insert(0, "id", [f"{number:04}" for number in range(3000)])
+    return frame
+
+
+@pytest.fixture(scope="session")
+def pruned(people, tmp_path_factory):
+    """The search of the first 2,000 people, with no flags but the label's."""
+    from fondue_tf import find_latent_dim, load_data
+
+    folder = tmp_path_factory.mktemp("pruned")
+    people[:2000].to_csv(folder / "people.csv", index=False)
+    with warnings.catch_warnings(action="ignore"):
+        data = load_data(folder / "people.csv", exclude=["side"])
+        return find_latent_dim(data, run_dir=folder / "run")
+
+
 HOSTILE = ["<script>alert(1)</script>", "cost in $ or $k", "temp [degC]", "=1+1"]
 
 
@@ -77,10 +110,12 @@ def pages(table, tmp_path_factory):
     file = root / "<b>my & 'data' $x$.csv"
     pd.DataFrame(table, columns=[*HOSTILE, *"abcdefgh"]).assign(same=1).to_csv(file, index=False)
     small, settings = ModelConfig(hidden_units=32), {"source": file, "steps": 50, "hidden_units": 8}
+    settings["likelihood"] = "gaussian"
     spec = {"command": "train", "settings": settings, "grid": {"latent_dim": [1, 3]}}
     with warnings.catch_warnings(action="ignore"):
         return {
             "search": find_latent_dim(file, model=small, run_dir=root / "search"),
+            "single": find_latent_dim(file, method="single", model=small, run_dir=root / "single"),
             "train": train(small, "sprites", training=TrainConfig(steps=400), run_dir=root / "t"),
             "sweep": sweep(spec, run_dir=root / "sweep"),
             "doubt": find_latent_dim(file, model=small, max_steps=10, run_dir=root / "doubt"),

@@ -1,17 +1,18 @@
-"""Each method and each status, by real training on data whose factors are known."""
+"""Each method that compares dimensions, and each status, by real training on data whose factors are known."""
 
 import dataclasses
+import functools
 from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_wine
 
+import fondue_tf
 from fondue_tf import (
     ModelConfig,
     TrainConfig,
     diagnose,
-    find_latent_dim,
     load_model,
     load_run,
 )
@@ -22,6 +23,7 @@ from fondue_tf.search import budget
 from fondue_tf.search.outcome import Outcome
 from fondue_tf.search.run import median_of
 
+find_latent_dim = functools.partial(fondue_tf.find_latent_dim, method="single")
 SMALL = ModelConfig(hidden_units=64)
 SHORT = TrainConfig(steps=800, learning_rate=3e-3)
 
@@ -31,7 +33,7 @@ def plain(table, tmp_path_factory):
     return find_latent_dim(table, run_dir=tmp_path_factory.mktemp("plain"))
 
 
-def test_with_no_settings_one_model_finds_the_factors(plain):
+def test_with_no_other_settings_one_model_finds_the_factors(plain):
     assert (plain.status, plain.method, plain.stopped) == ("ok", "single", "settled")
     assert (plain.latent_dim, plain.informative_dim, plain.compresses) == (3, 3, True)
     assert (plain.models_trained, plain.warnings) == (1, ())

@@ -68,15 +68,15 @@ def test_no_text_in_a_csv_is_a_formula_and_it_reads_back(fondue, run, frame):
     found, _ = use(fondue, "reconstruct", run, frame)
     assert "'=1+1" in found
     assert set(found["side"]) == {"'@left", "right"}
-    assert fondue("score", run, "out.csv", "--json")[1]["warnings"] == []
+    assert fondue("score", run, "out.csv", "--output=s.csv", "--json")[1]["warnings"] == []
 
 
 def test_an_odd_row_stands_out(fondue, run, frame):
     odd = frame.copy()
     odd.loc[5, NUMBERS[0]] = 0.2
     found, _ = use(fondue, "score", run, odd)
-    assert list(found) == ["id", "reconstruction", "kl"]
-    assert found["reconstruction"].idxmax() == 5
+    assert list(found) == ["id", "reconstruction", "kl", "score", "p_value", "why"]
+    assert (found["score"].idxmax(), found["why"][5]) == (5, NUMBERS[0])
 
 
 def test_new_data_is_matched_by_name(fondue, run, frame, rounding):
@@ -91,7 +91,7 @@ def test_new_data_is_matched_by_name(fondue, run, frame, rounding):
     frame.drop(columns=NUMBERS[2]).to_csv("short.csv", index=False)
     code, _, err = fondue("encode", run, "short.csv")
     assert (code, "no column 'm2 [mm]'" in err) == (2, True)
-    assert "Leave out --exclude" in fondue("encode", run, "new.csv", "--exclude=side")[2]
+    assert "Leave out --columns" in fondue("encode", run, "new.csv", "--columns=side")[2]
 
 
 @pytest.mark.parametrize(

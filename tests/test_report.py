@@ -28,8 +28,9 @@ def next_command(folder):
     [
         (
             "search",
-            "dimensions part|each latent|Training|settled|error by column|was read|Settings",
+            "loss falls|columns go together|rows on the first|is explained|was read|Settings",
         ),
+        ("single", "dimensions part|each latent|Training|settled|error by column|was read"),
         ("train", "each latent|Training|Reconstructions|traversals|was read|versions"),
         ("sweep", "loss by latent_dim|Runs|Settings"),
     ],
@@ -41,7 +42,7 @@ def test_the_evidence_is_in_order(pages, kind, titles):
 
 def test_it_opens_with_the_answer_and_says_what_was_set_aside(pages):
     text = text_of(pages["search"].run_dir)
-    assert "<h1>Latent size: 3 (3 in use)</h1>" in text
+    assert "<h1>Latent size: 3</h1>" in text
     assert "same" in text[text.index("What was read") : text.index("<h2>Settings")]
     assert "<script" not in text
     assert all(name in html.unescape(text) for name in HOSTILE)
@@ -56,8 +57,8 @@ def test_the_next_commands_run_as_written(pages, fondue):
 
 @pytest.mark.parametrize(("before", "words"), [(3, "answer held"), (4, "moved only from 4")])
 def test_an_answer_that_moved_is_not_said_to_have_held(pages, before, words):
-    *_, earlier, last = pages["search"].checks
-    result = replace(pages["search"], checks=(replace(earlier, latent_dim=before), last))
+    *_, earlier, last = pages["single"].checks
+    result = replace(pages["single"], checks=(replace(earlier, latent_dim=before), last))
     assert words in " ".join(sentences.explanation(result))
 
 
@@ -74,7 +75,7 @@ def test_report_needs_only_the_folder_and_no_keras(pages, python, tmp_path):
 
 @pytest.mark.parametrize("lost", [[], ["evidence.npz", "trials.jsonl", "fits.jsonl"]])
 def test_an_unfinished_run_has_a_page(pages, tmp_path, lost):
-    folder = shutil.copytree(pages["search"].run_dir, tmp_path / "cut")
+    folder = shutil.copytree(pages["single"].run_dir, tmp_path / "cut")
     for name in ["result.json", *lost]:
         (folder / name).unlink()
     text = write_report(folder).read_text("utf-8")

@@ -2,20 +2,32 @@
 
 import errno
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+from unittest import mock
 
 import numpy as np
 import pytest
 
-from fondue_tf import ModelConfig, Progress, TrainConfig, find_latent_dim, load_run, train
+from fondue_tf import (
+    ModelConfig,
+    Progress,
+    TrainConfig,
+    find_latent_dim,
+    load_run,
+    train,
+    write_report,
+)
 from fondue_tf.errors import ResourceError, RunError, RunWarning
 from fondue_tf.training import trainer
 
 MODEL = ModelConfig(latent_dim=4, hidden_units=16)
+TINY = ModelConfig(hidden_units=16)
 STEPS = TrainConfig(steps=400)
 
 
@@ -105,7 +117,7 @@ def test_a_live_lock_refuses_and_a_dead_one_does_not(table, tmp_path, alone):
 
 
 def test_a_search_stopped_while_it_lengthens(table, tmp_path):
-    arguments = {"model": ModelConfig(hidden_units=16), "max_steps": 2000}
+    arguments = {"method": "single", "model": ModelConfig(hidden_units=16), "max_steps": 2000}
     with pytest.raises(KeyboardInterrupt):
         find_latent_dim(table, **arguments, run_dir=tmp_path, progress=At(1400, interrupt))
     progress = At()
@@ -114,6 +126,21 @@ def test_a_search_stopped_while_it_lengthens(table, tmp_path):
     assert progress.first == 1450
     assert (cut.fit, cut.checks, cut.train_steps) == (whole.fit, whole.checks, whole.train_steps)
     assert [t.gap for t in cut.trials] == [t.gap for t in whole.trials]
+
+
+def test_pruning_goes_on_from_the_last_size_that_it_finished(table, tmp_path, saving_often):
+    class Stop(Progress):
+        def advance(self, task, done, total, detail=""):
+            if task == "Size 2":
+                interrupt()
+
+    with pytest.raises(KeyboardInterrupt):
+        find_latent_dim(table, model=TINY, run_dir=tmp_path, progress=Stop())
+    assert "Not finished" in write_report(tmp_path).read_text("utf-8")
+    progress = mock.Mock(Progress)
+    cut = find_latent_dim(table, run_dir=tmp_path, progress=progress)
+    assert progress.advance.call_args_list[0].args[0] == "Size 2"
+    assert timeless(cut.to_dict()) == timeless(find_latent_dim(table, model=TINY).to_dict())
 
 
 def timeless(value):
@@ -135,7 +162,7 @@ OFTEN = (
     "words",
     [
         "train t.npy --steps=12000",
-        "search t.npy --steps=12000",
+        "search t.npy --steps=12000 --method=single",
         "search t.npy --steps=6000 --method=fondue",
     ],
 )
@@ -161,32 +188,56 @@ def test_killed_again_and_again(python, table, tmp_path, words):
 
 
 MANY = """
-import re, sys, pathlib, numpy as np, fondue_tf
-from fondue_tf import backend
-backend.configure_process()
-
-class Memory(fondue_tf.Progress):
-    def trial(self, trial):
-        print(re.findall(r"VmRSS:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[0])
-
-fondue_tf.find_latent_dim(
-    np.load("t.npy"), method="grid", sizes=range(1, int(sys.argv[2]) + 1), progress=Memory(),
-    model=fondue_tf.ModelConfig(architecture=sys.argv[1]), training=fondue_tf.TrainConfig(steps=4),
-)
+import gc, psutil, numpy as np, fondue_tf
+fondue_tf.backend.configure_process()
+images, training = np.load("t.npy"), fondue_tf.TrainConfig(steps=4)
+for seed in range(50):
+    fondue_tf.train(fondue_tf.ModelConfig(architecture="mlp"), images, training=training, seed=seed)
+    gc.collect()
+    print(psutil.Process().memory_info().rss / 2**20)
 """
-KEPT_BY_XLA = pytest.mark.xfail(
-    reason="TensorFlow never frees an XLA program", raises=AssertionError, strict=True
-)
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize(
-    ("architecture", "count"), [("conv", 50), pytest.param("mlp", 12, marks=KEPT_BY_XLA)]
-)
-def test_memory_stays_flat_over_many_models(python, tmp_path, architecture, count):
+def test_memory_stays_flat_over_many_models(python, tmp_path):
     np.save(tmp_path / "t.npy", np.random.default_rng(0).integers(0, 256, (99, 16, 16), np.uint8))
-    megabytes = np.array(python("-c", MANY, architecture, count).stdout.split(), float) / 1024
-    assert len(megabytes) == count
-    later = megabytes[count // 4 :]
-    assert np.polyfit(range(len(later)), later, 1)[0] < 2, megabytes.round()
+    megabytes = np.array(python("-c", MANY).stdout.split(), float)
+    assert len(megabytes) == 50
+    assert np.polyfit(range(45), megabytes[5:], 1)[0] < 1, megabytes.round()
+
+
+class Fuse(Progress):
+    """Counts the reports of a search, and has the process killed a little after one of them."""
+
+    def __init__(self, report=None, delay=0.0):
+        self.report, self.delay, self.count = report, delay, 0
+
+    def advance(self, task, done, total, detail=""):
+        self.count += 1
+        if self.count == self.report:
+            threading.Timer(self.delay, os.kill, (os.getpid(), signal.SIGKILL)).start()
+
+
+def search_until_killed(table, folder, report, delay):
+    trainer.SAVE_EVERY = 0
+    find_latent_dim(table, model=TINY, run_dir=folder, progress=Fuse(report, delay))
+    time.sleep(60)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_search_killed_at_twenty_moments_always_gives_the_same_answer(table, tmp_path):
+    table, fuse, rng = table[:, :5], Fuse(), np.random.default_rng(0)
+    alone = find_latent_dim(table, model=TINY, progress=fuse)
+    forks = multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload([__name__])
+    for number, report in enumerate(np.linspace(1, fuse.count, 20).astype(int)):
+        folder = tmp_path / str(number)
+        delay = rng.uniform(0, 0.2)
+        process = forks.Process(target=search_until_killed, args=(table, folder, report, delay))
+        process.start()
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
+        resumed = find_latent_dim(table, run_dir=folder)
+        assert timeless(resumed.to_dict()) == timeless(alone.to_dict()), report
+        np.testing.assert_array_equal(resumed.model.encode(table), alone.model.encode(table))

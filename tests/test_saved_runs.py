@@ -1,10 +1,12 @@
 """Runs saved by each format version must open for ever. Never write these folders again."""
 
+import json
 import shutil
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from fondue_tf import (
@@ -18,13 +20,19 @@ from fondue_tf import (
     train,
     write_report,
 )
+from fondue_tf.errors import RunError
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.FondueWarning")
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("saved/format_*")), ids=lambda p: p.name)
-def saved(request, tmp_path):
-    return shutil.copytree(request.param, tmp_path / "saved")
+@pytest.fixture
+def saved(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "saved/format_1", tmp_path / "saved")
+
+
+@pytest.fixture
+def second(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "saved/format_2", tmp_path / "saved")
 
 
 def test_a_training_opens_encodes_and_goes_on(saved, rounding):
@@ -87,3 +95,53 @@ def test_a_killed_search_ends_like_the_one_that_was_left_alone(saved):
     assert (resumed.status, resumed.method) == ("ok", alone.method)
     assert (resumed.latent_dim, resumed.train_steps) == (alone.latent_dim, alone.train_steps)
     assert resumed.fit.loss == pytest.approx(alone.fit.loss, rel=0.01)
+
+
+def test_an_old_model_gives_its_old_columns(saved, fondue):
+    output = fondue("score", saved / "mixed", saved / "mixed.csv", "--json")[1]["output"]
+    assert list(pd.read_csv(output))[-2:] == ["reconstruction", "kl"]
+    model = load_model(saved / "mixed")
+    codes = model.reconstruct(saved / "mixed.csv")
+    assert model.encode(codes).shape == (len(codes), model.latent_dim)
+
+
+def test_an_old_run_in_its_automatic_folder_is_returned_with_a_warning(saved, fondue, monkeypatch):
+    monkeypatch.chdir(saved)
+    [finished] = Path("runs").iterdir()
+    flags = ["--hidden_units=16", "--learning_rate=0.005", "--max_steps=4000"]
+    code, out, _ = fondue("search", "mixed.csv", *flags, "--json")
+    assert (code, out["method"], out["run_dir"]) == (0, "single", str(finished))
+    assert any("For a fresh run: fondue search mixed.csv" in text for text in out["warnings"])
+
+
+def test_an_old_run_whose_data_now_reads_differently_opens_but_does_not_resume(saved):
+    config = json.loads((saved / "killed/config.json").read_text())
+    config["data"]["fingerprint"] = "as an older reader saw it"
+    (saved / "killed/config.json").write_text(json.dumps(config))
+    assert "Not finished" in write_report(saved / "killed").read_text("utf-8")
+    with pytest.raises(RunError, match="this release reads it differently"):
+        find_latent_dim(saved / "mixed.csv", run_dir=saved / "killed")
+
+
+@pytest.mark.parametrize(("name", "source"), [("pruned", "mixed.csv"), ("counts", "counts.npy")])
+def test_a_model_of_format_2_gives_the_outputs_that_it_gave(second, name, source, rounding):
+    model, data = load_model(second / name), second / source
+    found = {
+        "encode": model.encode(data),
+        "score": evaluation.outliers(model, data).score,
+        "reconstruct": model.reconstruct(data)[:8],
+        "impute": evaluation.impute(model, data)[:40],
+    }
+    with np.load(second / "outputs.npz") as then:
+        for use, values in found.items():
+            limit = max(rounding, 1e-3)
+            np.testing.assert_allclose(values, then[f"{name}_{use}"], rtol=limit, atol=limit)
+    assert model.sample(4).shape == (4, found["reconstruct"].shape[1])
+
+
+def test_a_killed_search_of_format_2_ends_like_the_one_that_was_left_alone(second):
+    alone, progress = load_run(second / "pruned").result, mock.Mock(Progress)
+    resumed = find_latent_dim(second / "mixed.csv", run_dir=second / "killed", progress=progress)
+    assert progress.advance.call_args_list[0].args[0] == "Size 1"
+    assert (resumed.status, resumed.latent_dim) == ("ok", alone.latent_dim)
+    assert resumed.fit.loss == pytest.approx(alone.fit.loss, abs=0.1)

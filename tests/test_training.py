@@ -14,7 +14,7 @@ from fondue_tf.training.schedule import Schedule
 @given(n=st.integers(1, 90), batch_size=st.integers(1, 40), start=st.integers(0, 9))
 def test_each_epoch_visits_every_row_from_any_start(n, batch_size, start):
     rows = np.arange(n) * 2
-    schedule = Schedule(rows, batch_size, seed=0)
+    schedule = Schedule(rows, min(batch_size, n), seed=0)
     steps = TrainConfig(batch_size=batch_size, epochs=3).length(n)
     batches = np.array(list(schedule.batches(0, steps)))
     for epoch in batches.reshape(3, -1):
@@ -73,7 +73,7 @@ def test_a_finished_run_is_loaded_and_not_repeated(trained, table, monkeypatch):
 
 @pytest.mark.bitwise
 def test_more_steps_go_on_to_the_same_model_as_one_training(trained, table, tmp_path):
-    model = ModelConfig(latent_dim=5)
+    model = ModelConfig(latent_dim=5, likelihood="gaussian")
     train(model, table, training=TrainConfig(steps=120), run_dir=tmp_path)
     longer = train(ModelConfig(), table, training=TrainConfig(steps=433), run_dir=tmp_path)
     assert longer.loss == trained.loss

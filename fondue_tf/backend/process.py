@@ -9,19 +9,22 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from fondue_tf.backend.devices import DEVICES, gpu_names, name
+from fondue_tf.backend.devices import DEVICES, gpu_names, is_loaded, name
 from fondue_tf.errors import ResourceError, check_choice
-
-_state = {"quiet": False}
 
 
 def load() -> None:
-    """Import Keras and find the devices; in silence, if `configure_process` has asked for that."""
-    with _muted_stderr() if _state["quiet"] else contextlib.nullcontext():
+    """Import Keras and find the devices, in silence unless TF_CPP_MIN_LOG_LEVEL asks for a log.
+
+    On a machine with no GPU, TensorFlow's greeting is a page of errors that mean nothing.
+    """
+    if is_loaded():
+        return
+    is_quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
+    with _muted_stderr() if is_quiet else contextlib.nullcontext():
         gpu_names()
-    if _state["quiet"]:  # It mistakes several short trainings for needless retracing.
+    if is_quiet:  # It mistakes several short trainings for needless retracing.
         logging.getLogger("tensorflow").setLevel(logging.ERROR)
-    _state["quiet"] = False
 
 
 def allow_memory_growth() -> None:
@@ -47,7 +50,7 @@ def configure_process(device: str = "auto") -> None:
     if device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
         os.environ["JAX_PLATFORMS"] = "cpu"
-    _state["quiet"] = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     if device != "gpu":
         return
     load()

@@ -16,7 +16,8 @@ from fondue_tf.records.settings import GROUPS, NAMES, OPTIONS, EvaluationSetting
 DEFAULT_SAMPLES = 64
 
 _SOURCES = (
-    "an array (.npy, .npz), a table (.csv, .tsv, .txt, .xlsx, .parquet), a folder of images, "
+    "an array (.npy, .npz), a table (.csv, .tsv, .txt, .xlsx, .parquet), single-cell data "
+    "(.h5ad, .mtx, Cell Ranger's output), a folder of images, "
     f"digits, sprites, {', '.join(RECIPES)}, or tfds:NAME"
 )
 _EXIT_CODES = (
@@ -59,7 +60,8 @@ class _Flags:
         """Add a flag for each of some declared options."""
         for name, each in options.items():
             if only is None or name in only:
-                default = f" (default: {each.default})" if each.default else ""
+                is_said = not each.default or "(default" in each.help
+                default = "" if is_said else f" (default: {each.default})"
                 self.add(each.section or title, name, each.parse, each.help + default, each.metavar)
 
 
@@ -104,7 +106,8 @@ def _commands() -> dict[str, tuple[str, tuple[Callable[[_Flags], None], ...]]]:
             (_trained, _general, _evaluation, _reading),
         ),
         "encode": ("write each row's latents", using),
-        "score": ("write each row's reconstruction term and KL, to find odd ones", using),
+        "score": ("write how odd each row is, and which column is most to blame", using),
+        "impute": ("write a table with its missing values filled", using),
         "reconstruct": ("write each row as the model redraws it", using),
         "sample": ("write new rows, drawn from a model", (_trained, _general, _output)),
         "dimension": (
@@ -156,9 +159,15 @@ def _output(flags: _Flags) -> None:
     kinds = ".npy, .csv or .parquet"
     if flags.command in ("reconstruct", "sample"):
         kinds += ", or .png for a grid of images"
+    if flags.command == "encode":
+        kinds += ", or .h5ad for a copy of single-cell data with the latents"
     flags.add("output", "output", str, f"{kinds} (default: a file in the run folder)", "FILE")
     if flags.command == "encode":
         flags.add("output", "sampled", bool, "a sample from each posterior, in place of its mean")
+    if flags.command in ("encode", "score"):
+        flags.add("output", "keep", str, "columns of the input to copy into the output", "A,B")
+    if flags.command == "impute":
+        flags.add("output", "draws", int, "this many plausible fillings, in place of the best one")
     if flags.command == "sample":
         flags.add("output", "count", int, f"how many (default: {DEFAULT_SAMPLES})")
 

@@ -6,10 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from fondue_tf import backend, sweeps
 from fondue_tf.cli.arguments import DEFAULT_SAMPLES
 from fondue_tf.datasets import Dataset, cache, load_data
 from fondue_tf.datasets.labels import labels_of
+from fondue_tf.datasets.loading import has_column_names
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.errors import ConfigError, warn
 from fondue_tf.jobs import Job
@@ -112,21 +115,37 @@ def evaluate(args: Namespace, progress: Progress) -> Record:
 
 
 def use(args: Namespace, progress: Progress) -> Record:
-    """`fondue encode`, `score`, `reconstruct` and `sample`."""
-    source = getattr(args, "source", None)
-    options = {} if args.command == "reconstruct" else _flags(args, "seed", "sampled")
+    """`fondue encode`, `score`, `impute`, `reconstruct` and `sample`."""
+    source, command = getattr(args, "source", None), args.command
+    options = {} if command == "reconstruct" else _flags(args, "seed", "sampled", "draws")
     path = args.output and paths.check_output(args.output, args.model, source)
+    is_copy = path and path.suffix.lower() == ".h5ad"
+    if is_copy and command != "encode":
+        raise ConfigError("Only `encode` writes an .h5ad. End --output in .csv, .parquet or .npy.")
     model = _open_model(args)
     from fondue_tf.outputs import writing
 
     if not path:
-        name = paths.default_output(args.command, args.model, source, model.datum_shape)
-        path = paths.check_output(name, args.model, source)
+        name = paths.default_output(command, args.model, source, model.datum_shape)
+        if (path := paths.check_output(name, args.model, source)).exists():
+            warn(f"{path} is replaced. To keep several outputs, give each an --output.")
     if source is None:
         count = DEFAULT_SAMPLES if args.count is None else args.count
         return writing.sample(model, count, path, progress, **options)
+    if command == "impute" and len(model.datum_shape) == 1:
+        args.missing = "impute"
     data = _new_data(args, model, progress)
-    return getattr(writing, args.command)(model, data, path, progress, **options)
+    if is_copy:
+        return writing.encode_cells(
+            model, data, path, source, _read_options(args, model), **options
+        )
+    if command == "impute":
+        is_named = has_column_names(source) and isinstance(data.inputs, np.ndarray)
+        options["original"] = _own_cells(args, model, data, None) if is_named else None
+    elif command != "reconstruct":
+        kept = _own_cells(args, model, data, args.keep) if args.keep else {}
+        options["kept"] = [(name, column.to_numpy()) for name, column in kept.items()]
+    return getattr(writing, command)(model, data, path, progress, **options)
 
 
 COMMANDS: dict[str, Callable[[Namespace, Progress], Record]] = {
@@ -137,7 +156,7 @@ COMMANDS: dict[str, Callable[[Namespace, Progress], Record]] = {
     "report": report,
     "sweep": sweep,
     **dict.fromkeys(("search", "train"), run),
-    **dict.fromkeys(("encode", "reconstruct", "sample", "score"), use),
+    **dict.fromkeys(("encode", "impute", "reconstruct", "sample", "score"), use),
 }
 
 
@@ -155,6 +174,22 @@ def _new_data(args: Namespace, model: "VAE", progress: Progress) -> Dataset:
     if data.test:
         warn(f"The {len(data.test):,} rows of the test split are left out. --split=test uses them.")
     return data
+
+
+def _read_options(args: Namespace, model: "VAE") -> ReadOptions:
+    from fondue_tf.datasets.preprocessing.layout import TableLayout
+
+    if isinstance(model.preprocessing, TableLayout):
+        return model.preprocessing.read_options(args.source, **_reading(args))
+    return ReadOptions(**_reading(args))
+
+
+def _own_cells(args: Namespace, model: "VAE", data: Dataset, names: str | None) -> Any:
+    """Return some columns of the source as they were written, or all of them."""
+    from fondue_tf.datasets.original import original_columns
+
+    wanted = ReadOptions(columns=names).columns
+    return original_columns(args.source, data, _read_options(args, model), wanted)
 
 
 def _reading(args: Namespace) -> dict[str, Any]:

@@ -31,7 +31,8 @@ class TerminalProgress(LogProgress):
 
     def check(self, check: Check) -> None:
         self.close()
-        self.note(f"After {check.train_steps:,} steps the answer is {check.latent_dim or 'none'}.")
+        answer = "none" if check.latent_dim is None else check.latent_dim
+        self.note(f"After {check.train_steps:,} steps the answer is {answer}.")
 
     def close(self) -> None:
         """Take the bar off the screen."""

@@ -1,8 +1,22 @@
-"""Measurements of a trained model."""
+"""Measurements of a trained model, and its uses on new data."""
+
+from fondue_tf import backend
+
+backend.load()  # before anything else imports Keras, so that it starts in silence
 
 from fondue_tf.evaluation.downstream import downstream_f1
+from fondue_tf.evaluation.imputation import impute
 from fondue_tf.evaluation.layers import LayerDimensions, layer_dimensions
 from fondue_tf.evaluation.losses import score
+from fondue_tf.evaluation.outlier_scores import outliers
 from fondue_tf.evaluation.summary import evaluate
 
-__all__ = ["LayerDimensions", "downstream_f1", "evaluate", "layer_dimensions", "score"]
+__all__ = [
+    "LayerDimensions",
+    "downstream_f1",
+    "evaluate",
+    "impute",
+    "layer_dimensions",
+    "outliers",
+    "score",
+]

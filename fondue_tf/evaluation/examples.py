@@ -6,8 +6,9 @@ import numpy as np
 from keras import ops
 
 from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing.tables import TableScaling
-from fondue_tf.models import VAE
+from fondue_tf.datasets.preprocessing import Batch
+from fondue_tf.datasets.preprocessing.layout import TableLayout
+from fondue_tf.models import VAE, inference, table_inference
 
 _SHOWN = 8  # images, and latents traversed
 _STOPS = np.linspace(-2, 2, 7, dtype=np.float32)  # standard deviations of the prior
@@ -17,18 +18,22 @@ _TABLE_ROWS = 2_000
 
 def examples(model: VAE, held_out: Part) -> dict[str, np.ndarray]:
     """For images, `originals`, `reconstructions` and `traversals`, in uint8. For a table,
-    `columns` and `column_error`: the root-mean-square error, in the units that the model sees."""
+    `columns` and `column_error`: the root-mean-square error, over that of guessing the mean."""
     is_image = len(model.datum_shape) == 3
     count = min(len(held_out.rows), _SHOWN if is_image else _TABLE_ROWS)
     # Spread over the data, since a folder's first images are all of one class.
     places = np.linspace(0, len(held_out.rows) - 1, count).astype(int)
     part = Part(held_out.data, held_out.rows[places])
     inputs = np.concatenate([ops.convert_to_numpy(batch) for _, batch in model.batches(part)])
+    if not is_image:
+        batches = map(Batch.of, (batch for _, batch in inference.batches(model, part)))
+        redrawn = np.concatenate([table_inference.redraw(model, batch) for batch in batches])
+        misses = np.mean(np.square(redrawn - inputs, dtype=np.float64), axis=0)
+        spread = inputs.var(axis=0, dtype=np.float64)
+        error = np.sqrt(np.divide(misses, spread, out=np.zeros_like(misses), where=spread > 1e-12))
+        return {"columns": np.array(_column_names(model)), "column_error": error}
     means = model.encode(part)
     redrawn = model.expected(means)
-    if not is_image:
-        error = np.sqrt(np.mean(np.square(redrawn - inputs, dtype=np.float64), axis=0))
-        return {"columns": np.array(_column_names(model)), "column_error": error}
     liveliest = np.argsort(-means.std(axis=0), kind="stable")[:_SHOWN]
     walks = np.tile(means[0], (len(liveliest), len(_STOPS), 1))
     walks[np.arange(len(liveliest)), :, liveliest] = _STOPS
@@ -49,7 +54,7 @@ def _thumbnails(images: np.ndarray) -> np.ndarray:
 
 def _column_names(model: VAE) -> list[str]:
     fitted = model.preprocessing
-    if not isinstance(fitted, TableScaling) or not fitted.columns:
+    if not isinstance(fitted, TableLayout) or not fitted.columns:
         return [str(number) for number in range(math.prod(model.datum_shape))]
     levels = dict(zip(fitted.columns, fitted.levels, strict=False))
     return [

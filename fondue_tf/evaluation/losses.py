@@ -16,6 +16,7 @@ from fondue_tf.records.seeds import generator
 
 _NOISE_ROWS = 256
 _SCORE_PAIRS = 4
+_OVERFLOW = 1e37  # the loss of a row whose values overflow the networks
 _HELD_OUT_DRAWS = 2_000
 
 
@@ -114,7 +115,9 @@ def score_batches(model: VAE, data: Any, seed: int) -> Iterator[np.ndarray]:
     for span, batch in inference.batches(model, data):
         draws = (noise.repeat(span.stop - span.start, axis=0) for noise in (*half, *-half))
         terms = _by_row(model, batch, draws)
-        yield np.stack([terms[:-1].mean(axis=0), terms[-1]], axis=1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            pair = np.stack([terms[:-1].mean(axis=0), terms[-1]], axis=1)
+        yield np.nan_to_num(pair, nan=_OVERFLOW, posinf=_OVERFLOW)
 
 
 def _by_row(model: VAE, batch: Tensor, draws: Iterator[np.ndarray]) -> np.ndarray:

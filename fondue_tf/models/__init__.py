@@ -1,5 +1,9 @@
 """Networks, covariances, likelihoods and the VAE that joins them."""
 
+from fondue_tf import backend
+
+backend.load()  # before anything else imports Keras, so that it starts in silence
+
 from fondue_tf.models.autoencoder import Autoencoder
 from fondue_tf.models.conv import ConvDecoder, ConvEncoder
 from fondue_tf.models.covariance import Covariance

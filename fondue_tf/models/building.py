@@ -2,12 +2,17 @@
 
 from typing import Any
 
+from fondue_tf.datasets import preprocessing
+from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.preprocessing import Preprocessing
+from fondue_tf.datasets.preprocessing.schema import Schema
 from fondue_tf.errors import ConfigError, check_choice
 from fondue_tf.models import registry
 from fondue_tf.models.autoencoder import Autoencoder, PointMass
 from fondue_tf.models.covariance import Covariance
 from fondue_tf.models.likelihoods import Gaussian, Likelihood
 from fondue_tf.models.projections import Projected
+from fondue_tf.models.table_vae import TableVAE
 from fondue_tf.models.vae import VAE
 from fondue_tf.records.request import Request
 from fondue_tf.records.settings import ModelSettings
@@ -39,8 +44,48 @@ def covariance_of(settings: ModelSettings) -> Covariance:
     return kind(settings.rank)
 
 
-def build(settings: ModelSettings, shape: registry.Shape, seed: int) -> VAE:
-    """Return the model that resolved settings describe."""
+def learns_noise(settings: ModelSettings) -> bool:
+    """Return whether the settings describe a `TableVAE`, and refuse what can't go with one."""
+    if settings.likelihood not in registry.TABLE_LIKELIHOODS:
+        return False
+    for name, value, fits in (
+        ("noise_scale", settings.noise_scale, settings.noise_scale is None),
+        ("architecture", settings.architecture, settings.architecture in ("auto", "mlp")),
+        ("covariance", settings.covariance, settings.covariance != DETERMINISTIC),
+    ):
+        if not fits:
+            raise ConfigError(
+                f"`{name}={value}` can't go with `likelihood={settings.likelihood}`. Drop one."
+            )
+    return True
+
+
+def fit_preprocessing(settings: ModelSettings, part: Part) -> Preprocessing:
+    """Fit the preprocessing that the settings' likelihood needs."""
+    if learns_noise(settings):
+        return registry.TABLE_LIKELIHOODS[settings.likelihood].schema.fit(part)
+    return preprocessing.fit(part, likelihood_of(settings, part.data.input_shape).unit_interval)
+
+
+def build(settings: ModelSettings, fitted: Preprocessing, seed: int) -> VAE:
+    """Return the model that resolved settings describe, for data that is preprocessed so."""
+    if isinstance(fitted, Schema):
+        return TableVAE(
+            fitted,
+            settings.latent_dim,
+            likelihood=settings.likelihood,
+            covariance=covariance_of(settings),
+            hidden_units=settings.hidden_units,
+            beta=settings.beta,
+            seed=seed,
+        )
+    model = build_for_shape(settings, fitted.output_shape, seed)
+    model.adapt(fitted)
+    return model
+
+
+def build_for_shape(settings: ModelSettings, shape: registry.Shape, seed: int) -> VAE:
+    """Return a model with a fixed likelihood, and no preprocessing."""
     covariance = covariance_of(settings)
     shared: dict[str, Any] = {
         "architecture": settings.architecture,
@@ -81,6 +126,7 @@ def signature(model: VAE) -> str | None:
     constants = (
         model.seed if isinstance(model.covariance, Projected) else None,
         getattr(model.encoder, "background", None),
+        model.likelihood_layer.constants,
     )
     variables = [(v.shape, v.trainable, v.regularizer, v.constraint) for v in model.variables]
     return repr((settings, model.datum_shape, constants, variables))

@@ -33,3 +33,26 @@ class Diagonal(Covariance):
     def distribution(self, mean: Tensor, parameters: Parameters) -> Any:
         scale = ops.exp(0.5 * parameters["log_variance"])
         return distributions.module().MultivariateNormalDiag(mean, scale)
+
+
+@serializable
+class RotatedDiagonal(Diagonal):
+    """Σ = Rᵀ diag(σ²) R, for a fixed rotation R.
+
+    The prior looks the same from every side, so the latents can be turned to where a person can
+    read them, and the model stays exactly as good.
+    """
+
+    def build(self, features_shape: tuple[int, ...]) -> None:
+        super().build(features_shape)
+        shape = (self.latent_dim, self.latent_dim)
+        self.rotation = self.add_weight(shape, "identity", trainable=False, name="rotation")
+
+    def deviation(self, parameters: Parameters, noise: Tensor) -> Tensor:
+        return ops.matmul(super().deviation(parameters, noise), self.rotation)
+
+    def variances(self, parameters: Parameters) -> Tensor:
+        return ops.matmul(super().variances(parameters), ops.square(self.rotation))
+
+    def distribution(self, mean: Tensor, parameters: Parameters) -> Any:
+        return distributions.with_scale(mean, self.scale(parameters))

@@ -11,6 +11,9 @@ from keras import ops
 from fondue_tf.backend import Tensor
 from fondue_tf.datasets.preprocessing import Batch
 
+# Adam moves each weight at one pace. A noise must move faster, to follow a latent that is dropped.
+QUICKER = 10.0
+
 
 class LikelihoodLayer(keras.Layer, abc.ABC):
     """p(x | z), as a layer that may have weights. `outputs` are the decoder's.
@@ -27,6 +30,11 @@ class LikelihoodLayer(keras.Layer, abc.ABC):
     def __init__(self, output_shape: tuple[int, ...], **kwargs: Any) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
         self.output_shape, self.built = output_shape, True
+
+    @property
+    def constants(self) -> Any:
+        """Whatever a compiled program holds of this layer, apart from its variables' shapes."""
+        return None
 
     @abc.abstractmethod
     def log_prob(self, batch: Batch, outputs: Tensor) -> Tensor:

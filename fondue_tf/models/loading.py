@@ -1,6 +1,7 @@
 """Opening a saved model."""
 
 import contextlib
+import json
 import os
 import zipfile
 from collections.abc import Iterator
@@ -10,8 +11,9 @@ from typing import Any
 import keras
 
 from fondue_tf.errors import ConfigError, RunError
-from fondue_tf.models import optimizers  # noqa: F401 (registers what a saved model may hold)
+from fondue_tf.models import optimizers, table_vae  # noqa: F401 (registers what a saved model may hold)
 from fondue_tf.models.vae import VAE
+from fondue_tf.records.calibration import Calibration
 from fondue_tf.records.files import MODEL
 
 
@@ -47,9 +49,12 @@ def check_savable(model: VAE) -> None:
 
 
 def load_weights(model: VAE, file: Path) -> None:
-    """Give a compiled model the weights, optimizer state and noise state of a saved one."""
+    """Give a compiled model the weights, optimizer, noise and calibration of a saved one."""
     with _opening(file):
         model.load_weights(file)
+        with zipfile.ZipFile(file) as archive:
+            calibration = json.loads(archive.read("config.json"))["config"].get("calibration")
+    model.calibration = calibration and Calibration.from_dict(calibration)
 
 
 @contextlib.contextmanager

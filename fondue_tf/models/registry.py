@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+from fondue_tf.datasets.preprocessing.schema import ColumnSchema, CountSchema
 from fondue_tf.errors import ConfigError, check_choice
+from fondue_tf.models.column_likelihood import Columns
 from fondue_tf.models.conv import ConvDecoder, ConvEncoder
+from fondue_tf.models.count_likelihoods import NegativeBinomial, Poisson
 from fondue_tf.models.covariance import Covariance
 from fondue_tf.models.dense import DenseDecoder, DenseEncoder
-from fondue_tf.models.diagonal import Diagonal
+from fondue_tf.models.diagonal import Diagonal, RotatedDiagonal
 from fondue_tf.models.full import Full
+from fondue_tf.models.likelihood_layer import LikelihoodLayer
 from fondue_tf.models.likelihoods import Bernoulli, Gaussian, Likelihood
 from fondue_tf.models.networks import Decoder, Encoder
 from fondue_tf.models.random_projection import RandomProjection
@@ -54,6 +58,20 @@ COVARIANCES: dict[str, type[Covariance]] = {
 LIKELIHOODS: dict[str, type[Likelihood]] = {"bernoulli": Bernoulli, "gaussian": Gaussian}
 
 
+class TableLikelihood(NamedTuple):
+    """A likelihood that learns its noise, and the schema that prepares a table for it."""
+
+    layer: Any
+    schema: type[ColumnSchema | CountSchema]
+
+
+TABLE_LIKELIHOODS = {
+    "columns": TableLikelihood(Columns, ColumnSchema),
+    "negative_binomial": TableLikelihood(NegativeBinomial, CountSchema),
+    "poisson": TableLikelihood(Poisson, CountSchema),
+}
+
+
 def _image(shape: Shape) -> Shape:
     if len(shape) != 3:
         raise ConfigError(
@@ -81,9 +99,14 @@ def get_covariance(covariance: str | Covariance) -> Covariance:
 
 def get_likelihood(likelihood: str | Likelihood, shape: Shape) -> Likelihood:
     """A likelihood. `auto` is Bernoulli for images and Gaussian for tables."""
-    if isinstance(likelihood, Likelihood):
+    if isinstance(likelihood, Likelihood | LikelihoodLayer):
         return likelihood
-    check_choice("likelihood", likelihood, ("auto", *LIKELIHOODS))
+    check_choice("likelihood", likelihood, ("auto", *LIKELIHOODS, *TABLE_LIKELIHOODS))
+    if likelihood in TABLE_LIKELIHOODS:
+        raise ConfigError(
+            f"The likelihood {likelihood} is fitted to the data. Pass "
+            f"ModelConfig(likelihood={likelihood!r}) to train or find_latent_dim."
+        )
     if len(shape) != 3 and likelihood in ("auto", "gaussian"):
         return Gaussian.for_columns(math.prod(shape))
     return LIKELIHOODS.get(likelihood, Bernoulli)()
@@ -92,4 +115,6 @@ def get_likelihood(likelihood: str | Likelihood, shape: Shape) -> Likelihood:
 def name_of(plug_in: Any) -> str:
     """The name under which a covariance or likelihood is registered."""
     names = {kind: name for name, kind in (COVARIANCES | LIKELIHOODS).items()}
+    names |= {each.layer: name for name, each in TABLE_LIKELIHOODS.items()}
+    names[RotatedDiagonal] = "diagonal"
     return names.get(type(plug_in)) or custom(plug_in)

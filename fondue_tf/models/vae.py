@@ -19,6 +19,7 @@ from fondue_tf.models.covariance import Covariance, Parameters
 from fondue_tf.models.likelihood_layer import FixedLikelihood, LikelihoodLayer
 from fondue_tf.models.likelihoods import Likelihood
 from fondue_tf.models.networks import seeded, serializable
+from fondue_tf.records.calibration import Calibration
 from fondue_tf.records.seeds import derive_seed
 from fondue_tf.records.settings import checked
 
@@ -72,7 +73,8 @@ class VAE(keras.Model):
         self.beta = checked("beta", beta)
         self.seed = checked("seed", seed)
         self.preprocessing: Preprocessing | None = None
-        self.likelihood = registry.get_likelihood(likelihood, shape)
+        self.calibration: Calibration | None = None
+        self.likelihood: Any = registry.get_likelihood(likelihood, shape)
 
         self.architecture = "custom"
         self.hidden_units = None if hidden_units is None else checked("hidden_units", hidden_units)
@@ -218,6 +220,10 @@ class VAE(keras.Model):
         """Return the decoding of each datum's mean representation."""
         return self.decode(self.encode(data))
 
+    def reconstruct_batches(self, data: Any) -> Iterator[np.ndarray]:
+        """Do as `reconstruct` does, a batch at a time."""
+        return map(self.decode, self.encode_batches(data))
+
     def sample(self, count: int = 1, *, seed: int = 0) -> np.ndarray:
         """Return `count` new data, drawn from the model."""
         return np.concatenate(list(self.sample_batches(count, seed=seed)))
@@ -271,19 +277,21 @@ class VAE(keras.Model):
             "beta": self.beta,
             "seed": self.seed,
             "preprocessing": self.preprocessing and self.preprocessing.to_config(),
+            **({"calibration": self.calibration.to_dict()} if self.calibration else {}),
             **{name: keras.saving.serialize_keras_object(getattr(self, name)) for name in parts},
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "VAE":
         config = dict(config)
-        preprocessing = config.pop("preprocessing")
+        preprocessing, calibration = config.pop("preprocessing"), config.pop("calibration", None)
         # A covariance can't be built before `attach`, so its recorded build is left to ours.
         if "covariance" in config:
             config["covariance"] = {**config["covariance"], "build_config": None}
         model = cls(**keras.saving.deserialize_keras_object(config))
         model.architecture = config["architecture"]
         model.preprocessing = preprocessing and restore(preprocessing)
+        model.calibration = calibration and Calibration.from_dict(calibration)
         return model
 
     # Keras leaves the state of a seed generator out of its files. Without it, training that

@@ -6,7 +6,7 @@ from pathlib import Path
 from fondue_tf.errors import ConfigError, RunError
 from fondue_tf.runs import load_run
 
-SUFFIXES = (".npy", ".csv", ".parquet", ".png")
+SUFFIXES = (".npy", ".csv", ".parquet", ".png", ".h5ad")
 
 
 def default_output(command: str, run_dir: str, source: str | None, shape: tuple[int, ...]) -> str:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,8 @@ import pyarrow.parquet
 
 from fondue_tf.datasets.strings import as_cell
 from fondue_tf.errors import listing, warn
+
+Columns: TypeAlias = Sequence[tuple[str, np.ndarray]]  # each a name and a value for every row
 
 _ROW_GROUP_BYTES = 2**26
 
@@ -26,6 +28,7 @@ class Rows:
         columns: The name of each value in a flattened row.
         categories: For a column that holds codes, what each stands for.
         ids: The name of a first column and its values, or None.
+        last: More columns, which go after the others.
     """
 
     batches: Iterator[np.ndarray]
@@ -33,6 +36,7 @@ class Rows:
     columns: Sequence[str]
     categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
     ids: tuple[str, np.ndarray] | None = None
+    last: Columns = ()
 
 
 def write_npy(rows: Rows, path: Path) -> None:
@@ -78,11 +82,14 @@ def _tables(rows: Rows, guard: Callable[[str], str]) -> Iterator[pa.Table]:
 
     names = [guard(name) for name in rows.columns]
     levels = {name: texts(values) for name, values in rows.categories.items()}
-    if rows.ids:
-        id_name = guard(rows.ids[0])
-        while id_name in names:
-            id_name += "_id"
-        names.insert(0, id_name)
+    first = [rows.ids] if rows.ids else []
+    for name, _ in (*first, *rows.last):
+        name = guard(name)
+        while name in names:
+            name += "_id" if len(names) < len(rows.columns) + len(first) else "_input"
+        names.append(name)
+    if first:
+        names.insert(0, names.pop(len(rows.columns)))
     start = 0
     for batch in rows.batches:
         values = np.ascontiguousarray(batch.reshape(len(batch), -1).T)
@@ -90,8 +97,7 @@ def _tables(rows: Rows, guard: Callable[[str], str]) -> Iterator[pa.Table]:
             levels[name].take(column.astype(int)) if name in levels else pa.array(column)
             for name, column in zip(rows.columns, values, strict=True)
         ]
-        if rows.ids:
-            ids = rows.ids[1][start : start + len(batch)]
-            arrays.insert(0, pa.array(ids) if ids.dtype.kind in "biufM" else texts(ids))
+        parts = (column[start : start + len(batch)] for _, column in (*first, *rows.last))
+        more = [pa.array(part) if part.dtype.kind in "biufM" else texts(part) for part in parts]
         start += len(batch)
-        yield pa.table(arrays, names)
+        yield pa.table([*more[: len(first)], *arrays, *more[len(first) :]], names)

@@ -1,24 +1,30 @@
-"""`encode`, `score`, `reconstruct` and `sample`, to a file whose extension gives its kind."""
+"""`encode`, `score`, `impute`, `reconstruct` and `sample`, to a file of any kind."""
 
 import dataclasses
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from keras import ops
 
 from fondue_tf.datasets import Dataset
 from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing.tables import TableScaling
+from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.datasets.preprocessing.layout import TableLayout
 from fondue_tf.errors import ConfigError
+from fondue_tf.evaluation import imputation, outliers
 from fondue_tf.evaluation.losses import LossTerms, score_batches
 from fondue_tf.models import VAE
 from fondue_tf.outputs import grids, tables
-from fondue_tf.outputs.tables import Rows
+from fondue_tf.outputs.tables import Columns, Rows
 from fondue_tf.records import OutputResult
 from fondue_tf.records.progress import Progress
 from fondue_tf.runs import atomic
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 GRID_RECONSTRUCTIONS = 64
 _GRID_SAMPLES = 1_024
@@ -26,18 +32,67 @@ _WRITERS = {".npy": tables.write_npy, ".csv": tables.write_csv, ".parquet": tabl
 
 
 def encode(
-    model: VAE, data: Dataset, path: Path, progress: Progress, sampled: bool = False, seed: int = 0
+    model: VAE,
+    data: Dataset,
+    path: Path,
+    progress: Progress,
+    kept: Columns,
+    sampled: bool = False,
+    seed: int = 0,
 ) -> OutputResult:
     """Write each row's mean representation, or a sample from its posterior."""
     batches = model.encode_batches(data.whole(), sampled=sampled, seed=seed)
     columns = [f"z{number}" for number in range(model.latent_dim)]
-    return _write(Rows(batches, len(data), columns, ids=_ids(data)), path, progress)
+    return _write(Rows(batches, len(data), columns, ids=_ids(data), last=kept), path, progress)
 
 
-def score(model: VAE, data: Dataset, path: Path, progress: Progress, seed: int = 0) -> OutputResult:
-    """Write each row's reconstruction term and KL."""
-    batches = score_batches(model, data.whole(), seed)
-    return _write(Rows(batches, len(data), LossTerms._fields, ids=_ids(data)), path, progress)
+def encode_cells(
+    model: VAE, data: Dataset, path: Path, source: str, options: ReadOptions, **drawing: Any
+) -> OutputResult:
+    """Write a copy of single-cell data that holds each cell's latents."""
+    from fondue_tf.datasets.cells import writing as cells
+
+    latents = model.encode(data.whole(), **drawing)
+    with atomic.replacing(path, "another --output") as temporary:
+        cells.write_h5ad(source, latents, temporary, options)
+    return OutputResult(str(path), len(latents))
+
+
+def score(
+    model: VAE, data: Dataset, path: Path, progress: Progress, kept: Columns, seed: int = 0
+) -> OutputResult:
+    """Write each row's reconstruction term and KL, and how odd it is if the model can tell."""
+    batches, last = score_batches(model, data.whole(), seed), kept
+    if model.calibration and path.suffix.lower() != ".npy":
+        last = [*outliers(model, data.whole())._asdict().items(), *kept]
+    rows = Rows(batches, len(data), LossTerms._fields, ids=_ids(data), last=last)
+    return _write(rows, path, progress)
+
+
+def impute(
+    model: VAE,
+    data: Dataset,
+    path: Path,
+    progress: Progress,
+    original: "pd.DataFrame | None",
+    draws: int | None = None,
+    seed: int = 0,
+) -> OutputResult:
+    """Write a table with its missing values filled. `original` has a table file's own cells."""
+    values = imputation.impute(model, data.whole(), draws=draws, seed=seed)
+    progress.note(f"Filled {np.isnan(data.inputs[:]).sum():,} missing values.")
+    fillings, suffix = values if draws else values[None], path.suffix.lower()
+    numbers = [("draw", np.arange(len(fillings)).repeat(len(data)))] if draws else []
+    if original is not None and suffix in (".csv", ".parquet"):
+        from fondue_tf.outputs import filled
+
+        with atomic.replacing(path, "another --output") as temporary:
+            filled.write_filled(original, data, fillings, numbers, suffix, temporary)
+        return OutputResult(str(path), len(fillings) * len(data))
+    if suffix == ".npy":
+        return _write(_in_own_units(model, iter([values]), len(values), None), path, progress)
+    rows = _in_own_units(model, iter(fillings), len(fillings) * len(data), None)
+    return _write(dataclasses.replace(rows, last=numbers), path, progress)
 
 
 def reconstruct(model: VAE, data: Dataset, path: Path, progress: Progress) -> OutputResult:
@@ -48,12 +103,12 @@ def reconstruct(model: VAE, data: Dataset, path: Path, progress: Progress) -> Ou
         part = Part(data, np.linspace(0, len(data) - 1, count).astype(int))
         originals = np.concatenate([ops.convert_to_numpy(x) for _, x in model.batches(part)])
         return _draw(model, model.reconstruct(part), path, originals)
-    batches = map(model.decode, model.encode_batches(data.whole()))
+    batches = model.reconstruct_batches(data.whole())
     return _write(_in_own_units(model, batches, len(data), _ids(data)), path, progress)
 
 
 def sample(model: VAE, count: int, path: Path, progress: Progress, seed: int = 0) -> OutputResult:
-    """Write the decodings of draws from the prior."""
+    """Write new rows, drawn from the model."""
     if not _is_grid(model, path):
         batches = model.sample_batches(count, seed=seed)
         return _write(_in_own_units(model, batches, count, None), path, progress)
@@ -81,9 +136,8 @@ def _in_own_units(
     model: VAE, batches: Iterator[np.ndarray], count: int, ids: tuple[str, np.ndarray] | None
 ) -> Rows:
     fitted = model.preprocessing
-    if isinstance(fitted, TableScaling) and fitted.columns:
-        levels = zip(fitted.columns, fitted.levels, strict=False)
-        return Rows(batches, count, fitted.columns, {k: v for k, v in levels if v}, ids)
+    if isinstance(fitted, TableLayout) and fitted.columns:
+        return Rows(batches, count, fitted.columns, fitted.categories, ids)
     stem = "pixel" if len(model.datum_shape) == 3 else "x"
     columns = [f"{stem}{number}" for number in range(math.prod(model.datum_shape))]
     return Rows(batches, count, columns, ids=ids)
@@ -96,6 +150,9 @@ def _write(rows: Rows, path: Path, progress: Progress) -> OutputResult:
             "A PNG is for images, and this output is a table. End --output in "
             f"{', '.join(_WRITERS)}."
         )
+
+    if rows.last and write is tables.write_npy:
+        raise ConfigError("An .npy holds only numbers. With --keep, write .csv or .parquet.")
 
     def reported(batches: Iterator[np.ndarray], done: int = 0) -> Iterator[np.ndarray]:
         for batch in batches:

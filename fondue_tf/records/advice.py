@@ -49,6 +49,13 @@ def _inconclusive(settings: Settings) -> Remedy:
     return Remedy("Add --keep_mixed, or use --method=single.", Request(keep_mixed=True))
 
 
+def _no_structure(settings: Settings) -> Remedy:
+    return Remedy(
+        "A VAE has nothing to compress here. If you expected factors, check that each row is one "
+        "sample and that the right columns were read; weak factors need more rows."
+    )
+
+
 def _at_max_dim(settings: Settings) -> Remedy:
     sizes, max_dim = settings.search.sizes, settings.search.max_dim or MAX_LATENTS
     largest = MAX_FULL_LATENTS if settings.model.covariance == "full" else MAX_LATENTS
@@ -70,5 +77,6 @@ _REMEDIES = {
     "collapsed": _collapsed,
     "diverged": _diverged,
     "inconclusive": _inconclusive,
+    "no_structure": _no_structure,
     "undertrained": _undertrained,
 }

@@ -1,7 +1,7 @@
 """The groups of settings as a caller gives them: a field that is left out is None."""
 
 import dataclasses
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from fondue_tf.records.settings import EstimatorSettings, ModelSettings, TrainingSettings
 
@@ -13,7 +13,8 @@ def _optional(group: T) -> T:
     for each in dataclasses.fields(group):
         setattr(group, each.name, dataclasses.field(default=None, metadata=each.metadata))
     group.__annotations__ = {each.name: each.type | None for each in dataclasses.fields(group)}  # type: ignore[operator]
-    return dataclasses.dataclass(frozen=True)(group)
+    dataclasses.dataclass(frozen=True)(group)
+    return group
 
 
 @_optional
@@ -24,6 +25,10 @@ class TrainConfig(TrainingSettings):
     goes on for as long as it helps. `fondue train --help` describes each field.
     """
 
+    if TYPE_CHECKING:
+
+        def __init__(self, *values: Any, **fields: Any) -> None: ...
+
 
 @_optional
 class ModelConfig(ModelSettings):
@@ -32,6 +37,10 @@ class ModelConfig(ModelSettings):
     `noise_scale` is the scale of a Gaussian likelihood, and `rank` is that of `rp` or
     `rp_diagonal`. The covariance `none` makes an `Autoencoder`.
     """
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *values: Any, **fields: Any) -> None: ...
 
 
 @_optional

@@ -44,8 +44,7 @@ def option(
     return dataclasses.field(default=default, metadata={"option": declared})
 
 
-@functools.cache
-def options_of(group: type) -> dict[str, Option]:
+def options_of(group: Any) -> dict[str, Option]:
     """Return the options that a dataclass declares, by name."""
     hints, found = typing.get_type_hints(group), {}
     for field in dataclasses.fields(group):

@@ -78,20 +78,47 @@ class Check(Record):
 
 
 @dataclass(frozen=True)
+class SizeLoss(Record):
+    """The held-out loss at one size, and the standard error of its difference from the best."""
+
+    latent_dim: int
+    loss: float
+    standard_error: float
+
+
+@dataclass(frozen=True)
+class ColumnFit(Record):
+    """What the model makes of one column of a table.
+
+    Attributes:
+        kind: `real`, `ordered`, `category` or `count`.
+        explained: The share of it that the latents explain, from 0 to 1, on held-out rows.
+        loadings: Its correlation with each latent. Those of a category have no sign.
+    """
+
+    name: str
+    kind: str
+    explained: float
+    loadings: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class SearchResult(Shown):
     """The answer of a search, and its evidence.
 
     Attributes:
         latent_dim: The method's answer. Unless `status` is `ok` it is not advice, and may be None.
         informative_dim: The latents in use in the model behind it, judged by their mean KL.
-        status: `ok`, `undertrained`, `collapsed`, `at_max_dim`, `diverged` or `inconclusive`.
+        status: `ok`, `undertrained`, `collapsed`, `at_max_dim`, `diverged`, `inconclusive`, or
+            `no_structure` if no latent beats independent columns.
         max_gap: The largest gap that passes: the threshold times the data's dimension.
         trials: Each size examined, in order, at the length of training that gave the answer.
         train_steps: The sum over every model trained.
         advice: What to try next, when the status isn't `ok`.
         fit: The model behind the answer.
         checks: The answer at each length of training that was tried.
-        stopped: Why training ended: `settled`, `overfitting`, `max_steps`, `failed`, or `given`.
+        stopped: Why training ended: `settled`, `overfitting`, `max_steps`, `failed`, `given`
+            or `pruned`.
         compresses: False if the model uses about as many latents as the data has values.
         runs: With several seeds, the result of each. `latent_dim` is then their median.
         latent_dim_sd: The standard deviation of their answers.
@@ -99,6 +126,11 @@ class SearchResult(Shown):
         notes: How the method arrived at its answer, in sentences.
         device: What the work ran on.
         model: The `VAE` at the answer's size, if the status is `ok`. It is not in the JSON form.
+        latent_dim_range: From `prune`, the least and greatest size that the evidence allows.
+        major_dim: From `prune`, the smallest size that makes 90% of the gain over no latent.
+        linear_dim: From `prune`, the count by parallel analysis.
+        loss_by_size: From `prune`, the held-out loss at each size down to 0.
+        columns: From `prune`, what the model makes of each column of a table.
     """
 
     latent_dim: int | None
@@ -125,3 +157,8 @@ class SearchResult(Shown):
     notes: tuple[str, ...] = field(default=(), repr=False)
     device: str | None = None
     model: Any = field(default=None, repr=False, compare=False, metadata=TRANSIENT)
+    latent_dim_range: tuple[int, int] | None = None
+    major_dim: int | None = None
+    linear_dim: int | None = None
+    loss_by_size: tuple[SizeLoss, ...] = field(default=(), repr=False)
+    columns: tuple[ColumnFit, ...] = field(default=(), repr=False)

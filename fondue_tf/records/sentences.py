@@ -22,6 +22,10 @@ def plain(text: object) -> str:
 
 def headline(result: SearchResult) -> str:
     """The answer, or that there is none."""
+    if result.status == "no_structure":
+        return "No shared factors: the columns look independent."
+    if result.status == "ok" and result.loss_by_size:
+        return f"Latent size: {result.latent_dim}"
     if result.status != "ok":
         arrived = f" The search ended at {result.latent_dim}." if result.latent_dim else ""
         return f"No answer that can be trusted.{arrived}"
@@ -40,6 +44,27 @@ def explanation(result: SearchResult) -> list[str]:
     if result.fit and not result.runs:
         said += _why_it_stopped(result, result.fit.train_steps)
     return said
+
+
+def pruning(result: SearchResult, rows: int, folds: int) -> list[str]:
+    """Say which of `prune`'s numbers to use for what, and how sure they are."""
+    size, major, said = result.latent_dim, result.major_dim, []
+    low, high = result.latent_dim_range or (size, size)
+    if result.status == "ok" and major == size:
+        said.append(f"Use {size}, both to model the data and to describe it.")
+    elif result.status == "ok":
+        said.append(
+            f"Use {size} to model the data, as when you fill in, score or sample rows, and {major} "
+            f"to describe or plot it, since the first {major} make 90% of the gain."
+        )
+    if low != high:
+        said.append(f"The answer is not sharp: the evidence allows {low} to {high}.")
+    over = f", over {folds} folds" if folds > 1 else ""
+    return [
+        *said,
+        f"Each size was judged on {rows:,} rows that its model had not trained on{over}.",
+        f"Parallel analysis, which sees only straight-line factors, counts {result.linear_dim}.",
+    ]
 
 
 def _why_it_stopped(result: SearchResult, steps: int) -> list[str]:
@@ -73,6 +98,8 @@ def tally(runs: Sequence[Mapping[str, Any]]) -> str:
 
 def trial_table(result: SearchResult) -> Table:
     """The sizes examined, in order, without the columns that this method leaves empty."""
+    if result.loss_by_size:
+        return _loss_table(result)
     titles = ["size", "mean dim", "sampled dim", "gap", "passes", "in use", "loss"]
     rows = [
         [
@@ -86,6 +113,22 @@ def trial_table(result: SearchResult) -> Table:
     ]
     kept = [n for n in range(len(titles)) if any(row[n] != "-" for row in rows)]
     return [titles[n] for n in kept], [[row[n] for n in kept] for row in rows]
+
+
+def _loss_table(result: SearchResult) -> Table:
+    """Return the held-out loss of the sizes up to a little past the answer."""
+    best = min(row.loss for row in result.loss_by_size)
+    last = (result.latent_dim_range or (0, 0))[1] + 2
+    marks = {result.major_dim: "90% of the gain", result.latent_dim: "answer"}
+    return ["size", "held-out loss", "above the best", "±", ""], [
+        [
+            str(row.latent_dim),
+            *(f"{x:.2f}" for x in (row.loss, row.loss - best, row.standard_error)),
+            marks.get(row.latent_dim, ""),
+        ]
+        for row in reversed(result.loss_by_size)
+        if row.latent_dim <= last
+    ]
 
 
 def seed_table(result: SearchResult) -> Table:

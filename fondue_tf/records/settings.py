@@ -63,7 +63,9 @@ class ModelSettings(Group):
     covariance: str = option(
         "diagonal", "diagonal, full, rp, rp_diagonal, or none for an autoencoder"
     )
-    likelihood: str = option("auto", "bernoulli, gaussian or auto")
+    likelihood: str = option(
+        "auto", "columns, negative_binomial, poisson, bernoulli, gaussian or auto"
+    )
     noise_scale: float | None = option(
         None, "gaussian's deviation (default: 0.5, more past 64 columns)", real()
     )
@@ -85,8 +87,10 @@ class TrainingSettings(Group):
         None, "batches for each model (default: until more no longer help)", integer()
     )
     epochs: int | None = option(None, "passes over the data, in place of --steps", integer())
-    batch_size: int = option(64, "rows in a batch", integer())
-    learning_rate: float = option(1e-3, "Adam's step size", real())
+    batch_size: int = option(64, "rows in a batch (default: 128 for a table, else 64)", integer())
+    learning_rate: float = option(
+        1e-3, "Adam's step size (default: 0.002 for a table, else 0.001)", real()
+    )
     adam_epsilon: float = option(1e-7, "Adam's epsilon", real())
     weight_decay: float | None = option(
         None, "this times each weight is added to its gradient", real(zero=True)
@@ -132,7 +136,9 @@ class SearchSettings(Group):
     """
 
     method: str = option(
-        "single", "single, fondue (Algorithm 1), variable_types (Algorithm 3) or grid"
+        "single",
+        "prune, single, fondue (Algorithm 1), variable_types (Algorithm 3) or grid (default: "
+        "prune for a table, single for images)",
     )
     threshold: float = option(0.2, "the largest gap, as a fraction of the data's dimension", real())
     max_dim: int | None = option(

@@ -7,7 +7,7 @@ import numpy as np
 
 from fondue_tf.dimension.latent_statistics import informative_dim
 from fondue_tf.records import Check, SearchResult, Trial
-from fondue_tf.report import charts
+from fondue_tf.report import charts, factor_charts
 from fondue_tf.report.page import Section
 
 _MOST_COLUMNS = 30
@@ -15,6 +15,9 @@ _MOST_COLUMNS = 30
 
 def of_search(result: SearchResult) -> Iterator[Section]:
     """What needs no run folder."""
+    if result.loss_by_size:
+        yield from factor_charts.sections(result, {})
+        return
     answer = result.latent_dim if result.status == "ok" else None
     yield from of_trials(result.trials, result.max_gap, answer)
     yield from of_latents(result.fit.latent_kl if result.fit else ())
@@ -23,8 +26,9 @@ def of_search(result: SearchResult) -> Iterator[Section]:
 def of_trials(trials: Sequence[Trial], max_gap: float, answer: int | None) -> Iterator[Section]:
     if measured := [trial for trial in trials if trial.gap is not None]:
         how = (
-            "Spare latents add noise to the samples and nothing to the means. A size is too large "
-            "once the sampled line rises above the dashed one."
+            "Spare latents add noise to the samples and nothing to the means, which opens a gap "
+            "between their dimensions. A size is too large once the sampled line rises above the "
+            "dashed one."
         )
         draw = partial(charts.dimensions, trials=measured, max_gap=max_gap, answer=answer)
         yield Section("Where the two dimensions part", [how], draw)
@@ -38,8 +42,8 @@ def of_trials(trials: Sequence[Trial], max_gap: float, answer: int | None) -> It
 def of_latents(kl: Sequence[float]) -> Iterator[Section]:
     if len(kl):
         how = (
-            "A latent's KL is the information that it carries. Those after the steepest fall are "
-            "idle: the decoder does about as well without them."
+            "A latent's KL is the information that it carries, in nats (one is 1.44 bits). Those "
+            "after the steepest fall are idle: the decoder does about as well without them."
         )
         draw = partial(charts.latent_kl, kl=kl, in_use=informative_dim(np.array(kl)))
         yield Section("What each latent carries", [how], draw)
@@ -94,7 +98,7 @@ def of_examples(arrays: Mapping[str, np.ndarray], size: int) -> Iterator[Section
         worst = np.argsort(-errors, kind="stable")[:_MOST_COLUMNS]
         text = [
             f"The root-mean-square error of each column on held-out rows, redrawn from {size} "
-            "latents. For a standardised column, 0 is perfect and 1 is no better than its mean."
+            "latents. 0 is perfect, and 1 is no better than always guessing its mean."
         ]
         if len(worst) < len(names):
             text.append(f"These are the {len(worst)} worst of {len(names):,}.")

@@ -24,6 +24,8 @@ class Section:
 
     Attributes:
         bars: A label, a number, and the part of the width to fill, for each bar.
+        measure: What those numbers are.
+        height: That of the chart, in inches.
     """
 
     title: str
@@ -31,6 +33,8 @@ class Section:
     draw: Callable[[Axes], None] | None = None
     table: Table | None = None
     bars: Sequence[tuple[str, str, float]] = ()
+    measure: str = "error"
+    height: float = SIZE[1]
 
 
 @dataclass(frozen=True)
@@ -63,10 +67,10 @@ def template(name: str) -> jinja2.Template:
     ).get_template(name)
 
 
-def _image(draw: Callable[[Axes], None]) -> str:
+def _image(draw: Callable[[Axes], None], height: float) -> str:
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # The browser draws text.
-        figure, svg = Figure(SIZE, layout="constrained"), io.BytesIO()
+        figure, svg = Figure((SIZE[0], height), layout="constrained"), io.BytesIO()
         draw(figure.subplots())
         figure.savefig(svg, format="svg", metadata={"Date": None}, bbox_inches="tight")
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

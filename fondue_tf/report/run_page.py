@@ -1,9 +1,11 @@
 """The page of a search or a training."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+
+import numpy as np
 
 from fondue_tf.records import SearchResult, TrainResult, files, sentences
-from fondue_tf.report import evidence, next_step
+from fondue_tf.report import evidence, factor_charts, next_step
 from fondue_tf.report.page import Page, Section
 from fondue_tf.runs import Run, load_run
 
@@ -44,6 +46,11 @@ def figures(run: Run) -> Iterator[Section]:
 def _of_search(whole: Run) -> Iterator[Section]:
     run = _typical_seed(whole)
     result, fit = run.result, run.fits[-1] if run.fits else None
+    if isinstance(result, SearchResult) and result.loss_by_size:
+        arrays = run.evidence()
+        yield from factor_charts.sections(result, arrays)
+        yield from _examples(arrays, result.latent_dim or 0)
+        return
     if isinstance(result, SearchResult):
         fit = result.fit or next((f for f in run.fits if f.latent_dim == result.latent_dim), fit)
         answer = result.latent_dim if result.status == "ok" else None
@@ -59,9 +66,12 @@ def _of_search(whole: Run) -> Iterator[Section]:
         arrays = load_run(whole.path / files.TRAINED).evidence()
         yield from evidence.of_examples(arrays, whole.result.trained.latent_dim)
     elif fit:
-        ending = f"_{fit.latent_dim}"
-        arrays = {name.removesuffix(ending): array for name, array in run.evidence().items()}
-        yield from evidence.of_examples(arrays, fit.latent_dim)
+        yield from _examples(run.evidence(), fit.latent_dim)
+
+
+def _examples(arrays: Mapping[str, np.ndarray], size: int) -> Iterator[Section]:
+    own = {name.removesuffix(f"_{size}"): array for name, array in arrays.items()}
+    return evidence.of_examples(own, size)
 
 
 def _typical_seed(run: Run) -> Run:

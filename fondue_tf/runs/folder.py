@@ -127,6 +127,7 @@ class RunFolder:
 
     def check_data(self) -> None:
         """Refuse to keep any work if the data's file has changed since it was read."""
+        self._data.check_unchanged()
 
     def reopen(self, settings: Settings) -> None:
         """Mark the run as unfinished, under new settings."""
@@ -257,6 +258,8 @@ def set_up(
 ) -> tuple[Dataset, RunFolder, Settings]:
     """Find a command's folder and resolve its settings, without writing anything."""
     request |= Request(scale=dataset.scale)
+    if unused := backend.unused_gpu_warning():
+        warn(unused, RunWarning)
     folder = RunFolder(run_dir, command, dataset, request)
     settings = request.resolve(command, folder.settings, defaults)
     folder.warn_if_outdated(request.resolve(command, None, defaults))

@@ -50,7 +50,7 @@ class Run:
         """By latent size, rows of step, loss, reconstruction and KL; from checkpoints too."""
         found = {name: rows for name, rows in self.evidence().items() if name.startswith("curve")}
         for name, notes in checkpoints.newest_notes(self.path).items():
-            key = name.replace("size", "curve").replace("model", "curve")
+            key = "curve" + "".join(name.partition("_")[1:])
             found[key] = max(found.get(key, np.empty(0)), np.array(notes["curve"]), key=len)
         own = self.settings.model.latent_dim
         return {int(name.partition("_")[2] or own): rows for name, rows in found.items()}

@@ -5,7 +5,7 @@ from typing import Any
 
 from fondue_tf.evaluation.losses import loss_terms
 from fondue_tf.models import VAE
-from fondue_tf.records.seeds import derive_seed
+from fondue_tf.models.linear_start import start_linear
 from fondue_tf.search.problem import Problem
 from fondue_tf.training.feeding import Feed
 from fondue_tf.training.trainer import Trainer
@@ -20,13 +20,11 @@ class Candidates:
         self._trainers: dict[int, Trainer] = {}
         self._weights: dict[tuple[int, int], list[Any]] = {}  # in place of checkpoints
 
-    def seed(self, size: int) -> int:
-        """Return a model's seed, which neither the order of trials nor a restart changes."""
-        return derive_seed(self._problem.settings.seed, "candidate", size)
-
     def untrained(self, size: int) -> VAE:
         """Make the model of a size."""
-        return self._problem.make_model(size, self.seed(size))
+        model = self._problem.make_model(size, self._problem.model_seed(size))
+        start_linear(model, self._problem.training)
+        return model
 
     def trainer(self, size: int, steps: int) -> Trainer:
         """Train a model to `steps`. Its `marks` have its objective then, and half way there."""
@@ -36,7 +34,7 @@ class Candidates:
                 self.release(other)  # With a fixed length, no model is asked for more steps.
             saved = problem.folder.checkpoints(f"size_{size}")
             trainer = Trainer(
-                self.untrained(size), self._feed, settings.training, self.seed(size), saved
+                self.untrained(size), self._feed, settings.training, problem.model_seed(size), saved
             )
             trainer.resume(steps)
             self._trainers[size] = trainer

@@ -8,7 +8,7 @@ from typing import Any
 from fondue_tf.datasets import load_data
 from fondue_tf.dimension.registry import EstimatorLike, estimator_request
 from fondue_tf.errors import ConfigError, check_integer, collect_warnings
-from fondue_tf.models import building
+from fondue_tf.models.defaults import defaults_for
 from fondue_tf.records import SearchResult, TrainConfig
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.request import Request
@@ -41,15 +41,16 @@ def find_latent_dim(
     run_dir: RunDir = None,
     progress: Progress | None = None,
 ) -> SearchResult:
-    """Find the largest latent size at which the mean and sampled representations agree.
+    """Find how many latents the data needs, and return that with the evidence and a model.
 
     Check the result's `status`: unless it is `ok`, `latent_dim` is not advice.
 
     Args:
         data: Anything that `load_data` reads. A tenth is held out unless it has a test split.
-        method: `single`, the default, which trains one wide model; `fondue`, the paper's
-            Algorithm 1, which trains one for each size it examines; `variable_types`, its
-            Algorithm 3; or `grid`.
+        method: `prune`, the default for tables, which drops latents while the held-out loss stays
+            as good; `single`, the default for images, which runs FONDUE on one wide model;
+            `fondue`, the paper's Algorithm 1, which trains a model for each size it examines;
+            `variable_types`, its Algorithm 3; or `grid`.
         preset: `fondue_paper`, or None. The other arguments override it.
         model: An architecture's name, a `ModelConfig`, or a function from a latent size to a new
             `VAE`. A function with a parameter named `seed` is passed each model's seed.
@@ -91,21 +92,23 @@ def find_latent_dim(
             estimate_on = load_data(estimate_on)
             request |= Request(estimate_on=estimate_on.fingerprint)
         dataset = load_data(data, progress=progress)
-        dataset, folder, settings = set_up("search", dataset, request, run_dir, Request())
+        dataset, folder, settings = set_up(
+            "search", dataset, request, run_dir, defaults_for(dataset, request)
+        )
         chosen = methods.method_of(settings)
         if settings.search.estimate_on and estimate_on is None:
             raise ConfigError("This run estimates its dimensions on other data. Give it again.")
         factory = ModelFactory(model, settings, dataset)
-        described = building.describe(factory.smallest) | Request(rank=settings.model.rank)
-        settings = _limit_sizes(settings.replace(**described.to_dict()), factory)
+        settings = _limit_sizes(settings.replace(**factory.described.to_dict()), factory)
+        chosen.check(settings, dataset)
         search = Search(dataset, estimate_on, factory, chosen, estimator, progress, warnings)
         found = search.run(folder, settings, began)
         return train_answer(search, found, folder, settings) if train else found
 
 
 def _limit_sizes(settings: Settings, factory: ModelFactory) -> Settings:
-    n_features = math.prod(factory.smallest.datum_shape)
-    largest, widest = factory.smallest.covariance.max_latents, max(settings.search.sizes or [1])
+    n_features = math.prod(factory.shape)
+    largest, widest = factory.covariance.max_latents, max(settings.search.sizes or [1])
     max_dim = settings.search.max_dim or min(max(4 * n_features, widest), largest)
     check_integer("max_dim, with this covariance,", max_dim, high=largest)
     check_integer("Each of `sizes`, within `max_dim`,", widest, high=max_dim)

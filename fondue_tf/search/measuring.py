@@ -25,7 +25,10 @@ class Measurer:
     def representations(self, size: int, steps: int) -> latents.Representations:
         """Return what a model makes of the rows on which dimensions are estimated."""
         if (size, steps) not in self._encoded:
-            model, seed = self._candidates.trainer(size, steps).model, self._candidates.seed(size)
+            model, seed = (
+                self._candidates.trainer(size, steps).model,
+                self._problem.model_seed(size),
+            )
             encoded = latents.represent(model, self._problem.probed, seed, aligned=True)
             self._encoded = {(size, steps): encoded}
         return self._encoded[size, steps]
@@ -34,7 +37,7 @@ class Measurer:
         """Return a model's measurements after `steps`, and the arrays that a report shows."""
         problem, trainer = self._problem, self._candidates.trainer(size, steps)
         model, evidence = trainer.model, {"curve": np.array(trainer.curve)}
-        fit, seed = Fit(size, trainer.step), self._candidates.seed(size)
+        fit, seed = Fit(size, trainer.step), self._problem.model_seed(size)
         terms = None if trainer.diverged else held_out_terms(model, problem.held_out, seed)
         if not terms or not math.isfinite(terms.loss):
             return fit, evidence

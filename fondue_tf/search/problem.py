@@ -9,15 +9,20 @@ import numpy as np
 
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing import Preprocessing
+from fondue_tf.datasets.preprocessing.schema import CountSchema, dense_sample
 from fondue_tf.dimension.points import Points
 from fondue_tf.dimension.registry import Estimate
+from fondue_tf.errors import DataError
+from fondue_tf.evaluation.loadings import linear_view
 from fondue_tf.models import VAE
 from fondue_tf.records.limits import MAX_LATENTS
 from fondue_tf.records.progress import Progress
+from fondue_tf.records.seeds import derive_seed
 from fondue_tf.records.settings import CUSTOM, Settings
 from fondue_tf.runs import RunFolder
 
 LOSS_ROWS = 2_000  # enough to compare two losses on the same rows
+_ROUGH_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,10 @@ class Problem:
     held_out: Part
     data_dimension: float
 
+    def model_seed(self, size: int) -> int:
+        """Return a model's seed, which neither the order of trials nor a restart changes."""
+        return derive_seed(self.settings.seed, "candidate", size)
+
     @property
     def max_dim(self) -> int:
         return self.settings.search.max_dim or MAX_LATENTS
@@ -66,14 +75,26 @@ def measure_dimension(
     fitted: Preprocessing,
     estimate: Callable[[np.ndarray], Estimate],
     settings: Settings,
+    is_needed: bool,
 ) -> DataDimension:
-    """Estimate the dimension of some rows, as the models see them."""
-    values, rows = fitted.apply(sample.read()), sample.rows
+    """Estimate the dimension of some rows, as the models see them.
+
+    Where it isn't needed, fewer rows will do, and data with too many ties for an estimate has 0.
+    """
+    sample = sample if is_needed else dense_sample(sample, _ROUGH_ROWS)
+    is_counts = isinstance(fitted, CountSchema)
+    values = linear_view(sample, fitted)[0] if is_counts else fitted.apply(sample.read())
+    rows = sample.rows
     # Copies of a row have one mean but different samples, so probing them would skew the gap.
     # Our own estimators drop copies and ignore scale, and are quicker on pixels left as bytes.
     if settings.estimator.estimator.startswith(CUSTOM):
         distinct = Points(values).rows
         values, rows = values[distinct], rows[distinct]
         values = values / np.float32(255) if values.dtype == np.uint8 else values
-    measured, distinct = estimate(values)
+    try:
+        measured, distinct = estimate(values)
+    except DataError:
+        if is_needed:
+            raise
+        return DataDimension(0.0, sample)
     return DataDimension(measured.dimension, Part(sample.data, rows[distinct]))

@@ -11,15 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fondue_tf import backend, report
-from fondue_tf.datasets import Dataset, preprocessing
+from fondue_tf.datasets import Dataset
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing import Preprocessing
 from fondue_tf.dimension.registry import Estimate, EstimatorLike, make_estimator
 from fondue_tf.errors import ConfigError, RunError, RunWarning, warn
+from fondue_tf.evaluation.outlier_scores import calibrate
 from fondue_tf.models import VAE
 from fondue_tf.models.loading import check_savable
-from fondue_tf.models.narrowing import copy_latents
-from fondue_tf.records import SearchResult, files
+from fondue_tf.records import SearchResult, TrainConfig, files
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.request import Request
 from fondue_tf.records.seeds import derive_seed
@@ -27,7 +27,9 @@ from fondue_tf.records.settings import Settings
 from fondue_tf.runs import RunFolder
 from fondue_tf.search.methods import Method
 from fondue_tf.search.model_factory import ModelFactory
+from fondue_tf.search.noise import warn_if_noise_counts
 from fondue_tf.search.problem import LOSS_ROWS, Problem, measure_dimension
+from fondue_tf.training import train
 
 _INCOMPRESSIBLE = 0.9  # latents in use, for each value of the input
 
@@ -53,10 +55,12 @@ class Search:
         # These come first, so that bad data or a bad estimator leaves no folder.
         estimate = make_estimator(self.estimator, settings)
         split = self.dataset.split(settings.seed)
-        fitted = preprocessing.fit(split[0], self.factory.smallest.likelihood.unit_interval)
+        fitted = self.factory.fit_preprocessing(split[0])
         reading = f"Read {self.dataset.describe()}; {fitted.describe()}."
         if not settings.search.seeds:
-            self.progress.note(reading)
+            self.progress.note(f"{reading} Running on {backend.describe_device()}.")
+        if self.method.uses_gap:
+            warn_if_noise_counts(split[0], fitted, settings)
         with folder.open(settings, reading=reading):
             if result := self._finished(folder, fitted):
                 self.progress.note(f"{folder.name} is finished already.")
@@ -98,13 +102,13 @@ class Search:
         (training, held_out), seed = split, settings.seed
         source = fitted.load(self.estimate_on).whole() if self.estimate_on else training
         sample = source.sample(settings.general.max_samples, seed)
-        dimension = measure_dimension(sample, fitted, estimate, settings)
+        dimension = measure_dimension(sample, fitted, estimate, settings, self.method.uses_gap)
         return Problem(
             settings=settings,
             folder=folder,
             progress=self.progress,
             preprocessing=fitted,
-            make_model=functools.partial(self.factory.make, preprocessing=fitted),
+            make_model=functools.partial(self.factory.make, fitted=fitted),
             estimate=estimate,
             training=training,
             probed=dimension.rows,
@@ -115,6 +119,8 @@ class Search:
 
     def _one_seed(self, problem: Problem, began: float) -> SearchResult:
         result = self.method.search(problem)
+        if result.model and not result.model.calibration:
+            calibrate(result.model, problem.training, problem.held_out)
         return dataclasses.replace(
             result,
             method=problem.settings.search.method,
@@ -144,18 +150,18 @@ class Search:
             own = RunFolder(path, "search", self.dataset, Request())
             runs.append(self.run(own, settings.replace(seeds=None, seed=seed), time.perf_counter()))
         result = median_of(runs)
-        return dataclasses.replace(result, model=self._median_model(result))
+        return dataclasses.replace(result, model=self._median_model(result, settings))
 
-    def _median_model(self, result: SearchResult) -> VAE | None:
-        """Return the model of the seed that is quoted, less any latents beyond the median."""
-        wide, size = result.model, result.latent_dim
-        if result.status != "ok" or not wide or not size:
+    def _median_model(self, result: SearchResult, settings: Settings) -> VAE | None:
+        """Return the model of the seed that is quoted, or a new one if no seed gave the median."""
+        quoted, size, factory = result.model, result.latent_dim, self.factory
+        if result.status != "ok" or not size:
             return None
-        if wide.latent_dim == size:
-            return wide
-        seed = derive_seed(result.seed or 0, "candidate", size)
-        narrow = self.factory.make(size, seed, wide.preprocessing)
-        return narrow if copy_latents(wide, narrow, np.arange(size)) else None
+        if quoted and quoted.latent_dim == size:
+            return quoted
+        model = factory.make(size, settings.seed) if factory.function else factory.config(size)
+        training = TrainConfig(**dataclasses.asdict(settings.training))
+        return train(model, self.dataset, training=training, seed=result.seed).model
 
 
 def _save_model(folder: RunFolder, model: VAE | None) -> None:
@@ -177,13 +183,18 @@ def median_of(runs: Sequence[SearchResult]) -> SearchResult:
     median = math.ceil(statistics.median(answers)) if answers else None
     wide_enough = (run for run in runs if (run.latent_dim or 0) >= (median or 0))
     typical = min(wide_enough, key=lambda run: run.latent_dim or 0)
-    doubt = next((run for run in runs if run.status != "ok"), None)
+    # A seed that found no structure has answered 0, and the median decides.
+    doubt = next((run for run in runs if run.status not in ("ok", "no_structure")), None)
+    ranges = np.array([run.latent_dim_range for run in runs if run.latent_dim_range], int)
+    majors = [run.major_dim for run in runs if run.major_dim is not None]
     return dataclasses.replace(
         doubt or typical,
         latent_dim=median,
         latent_dim_sd=float(np.std(answers, ddof=1)) if len(answers) > 1 else None,
         informative_dim=math.ceil(statistics.median(in_use)) if in_use else None,
-        advice=f"With seed {doubt.seed}: {doubt.advice}" if doubt else None,
+        latent_dim_range=(int(ranges.min()), int(ranges.max())) if len(ranges) else None,
+        major_dim=math.ceil(statistics.median(majors)) if majors else None,
+        advice=f"With seed {doubt.seed}: {doubt.advice}" if doubt else typical.advice,
         models_trained=sum(run.models_trained for run in runs),
         train_steps=sum(run.train_steps for run in runs),
         seconds=sum(run.seconds for run in runs),

@@ -34,7 +34,7 @@ def split_validation(part: Part, seed: int) -> tuple[Part, Part]:
 def row_losses(loop: Loop, weights: list[Tensor], feed: Feed, seed: int) -> np.ndarray:
     """Return the objective of each row of a feed. Every call draws the same noise."""
     draws = max(_DRAWS // len(feed), 1)
-    size = min(max(_CALL_BYTES // feed.row_bytes, 1), draws * len(feed))
+    size = min(max(_CALL_BYTES // feed.row_bytes, 1), _DRAWS)
     calls = np.resize(np.arange(len(feed)), (-(-draws * len(feed) // size), size))
     noise = paired_noise(seed, 0, slice(0, calls.size), loop.model.covariance.noise_dim)
     losses = [

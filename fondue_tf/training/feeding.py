@@ -10,30 +10,53 @@ from keras import ops
 from fondue_tf import backend
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing import Batch, Preprocessing
+from fondue_tf.datasets.preprocessing.schema import ColumnSchema, Schema
 from fondue_tf.models import inference
+from fondue_tf.records.seeds import generator
 
 # The most preprocessed data that stays on the device, in bytes.
 CPU_SHARE = 2**28
 GPU_SHARE = 2**32
+
+_MASKS = 1_021
+_MOST_HIDDEN = 0.5
 
 
 class Feed:
     """Some rows, ready for the loop. A row is named by its position among them.
 
     Attributes:
+        part: The rows.
         row_bytes: The size of one preprocessed row.
         is_resident: Whether all of them are kept on the device.
     """
 
-    def __init__(self, part: Part, preprocessing: Preprocessing | None) -> None:
+    def __init__(
+        self, part: Part, preprocessing: Preprocessing | None, hides: bool = False
+    ) -> None:
+        """`hides` adds a copy of each row with some cells hidden, if the model can mask them."""
         self.part, self._preprocessing = part, preprocessing
+        self._copies, self._masks = 1, np.empty((0, 0), bool)
+        if hides and isinstance(preprocessing, ColumnSchema):
+            rng, size = generator(0, "hidden cells"), (_MASKS, len(preprocessing.described))
+            self._copies = 2
+            self._masks = rng.random(size, np.float32) < rng.uniform(0, _MOST_HIDDEN, (_MASKS, 1))
         self._example = self._read(np.arange(1))
         self.row_bytes = sum(array.nbytes for array in self._example if array is not None)
         share = GPU_SHARE if backend.gpu_names() else CPU_SHARE
-        self.is_resident = self.row_bytes * len(self) <= share
+        self.is_resident = self.row_bytes * len(self) * self._copies <= share
 
     def __len__(self) -> int:
         return len(self.part.rows)
+
+    def batch_size(self, asked: int, rows: int) -> int:
+        """Return the size of a batch. A tiny table repeats its rows, to share a program."""
+        return min(asked, max(rows, 128) if isinstance(self._preprocessing, Schema) else rows)
+
+    def with_hidden(self, positions: np.ndarray) -> np.ndarray:
+        """Replace every fourth row of each batch by its copy, so that the encoder expects gaps."""
+        is_copy = np.arange(positions.shape[-1]) % 4 == 3
+        return positions + len(self) * (self._copies - 1) * is_copy
 
     def take(self, positions: np.ndarray) -> tuple[Batch, np.ndarray]:
         """Return tensors that hold the rows at some positions, and where in them each row is."""
@@ -56,12 +79,21 @@ class Feed:
 
     @functools.cached_property
     def _whole(self) -> Batch:
-        whole = self._example.map(lambda row: np.empty((len(self), *row.shape[1:]), row.dtype))
-        for span in inference.spans(len(self), self._example.inputs.size):
-            for array, block in zip(whole, self._read(span), strict=True):
+        count = len(self) * self._copies
+        # Small tables are padded to a few lengths, so that they share compiled programs.
+        length = (
+            max(2 ** (count - 1).bit_length(), 512) if count * self.row_bytes < 2**23 else count
+        )
+        whole = self._example.map(lambda row: np.zeros((length, *row.shape[1:]), row.dtype))
+        for span in inference.spans(count, self._example.inputs.size):
+            for array, block in zip(whole, self._read(np.r_[span]), strict=True):
                 if array is not None:
                     array[span] = block
         return whole.map(ops.convert_to_tensor)
 
-    def _read(self, positions: np.ndarray | slice) -> Batch:
-        return inference.read(Part(self.part.data, self.part.rows[positions]), self._preprocessing)
+    def _read(self, positions: np.ndarray) -> Batch:
+        part = Part(self.part.data, self.part.rows[positions % len(self)])
+        if self._copies == 1 or not isinstance(self._preprocessing, ColumnSchema):
+            return inference.read(part, self._preprocessing)
+        hidden = self._masks[positions % _MASKS] & (positions >= len(self))[:, None]
+        return self._preprocessing.batch(part, hidden)

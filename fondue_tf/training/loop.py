@@ -4,6 +4,8 @@ Nothing that differs between two models of one shape is compiled in, so they sha
 """
 
 import collections
+import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -21,6 +23,7 @@ TERMS = ("loss", "reconstruction", "kl")
 # From a model, a batch and this step's values to the loss and the mean of each other term.
 Objective: TypeAlias = Callable[[VAE, Batch, dict[str, Tensor]], tuple[Tensor, Tensor, Tensor]]
 
+_MOST_PACKED = 200_000  # weights. With more, the copying costs more than it saves.
 _KEPT_PROGRAMS = 64
 _programs: collections.OrderedDict[tuple, Callable[..., Any]] = collections.OrderedDict()
 
@@ -41,6 +44,10 @@ class State(NamedTuple):
     momentums: list[Tensor]
     velocities: list[Tensor]
     average: list[Tensor]
+
+    def map(self, function: Callable[[list[Tensor]], list[Tensor]]) -> "State":
+        """Apply a function to each list that has a tensor for each weight."""
+        return State(function(self.weights), self.others, *map(function, self[2:]))
 
 
 def negative_elbo(model: VAE, batch: Batch, values: dict[str, Tensor]) -> tuple[Tensor, ...]:
@@ -71,12 +78,12 @@ class Loop:
         self.state = State([], [], [], [], [])
         self.load()
 
-    def load(self) -> None:
-        """Take the state and the learning rate from the model and its optimizer."""
+    def load(self, fresh: bool = False) -> None:
+        """Take the state from the model and its optimizer. `fresh` starts a new average."""
         optimizer = self.model.optimizer
         values = [[ops.convert_to_tensor(v.value) for v in each] for each in self._variables()]
-        average = (self.state.average or values[0]) if self._decay else []
-        self.state = State(*values, average)  # type: ignore[call-arg]
+        average = values[0] if fresh else self.state.average or values[0]
+        self.state = State(*values, average if self._decay else [])  # type: ignore[call-arg]
         self.step = int(ops.convert_to_numpy(optimizer.iterations))
         self.learning_rate = float(ops.convert_to_numpy(optimizer.learning_rate))
 
@@ -142,8 +149,7 @@ class Loop:
             self.model.reset_metrics()
             logs = self.model.train_on_batch(take(data, each).unwrap(), return_dict=True)
             totals += [logs.get(name, 0.0) for name in TERMS]
-        self.state = self.state._replace(average=[])
-        self.load()
+        self.load(fresh=True)
         return totals
 
 
@@ -172,39 +178,54 @@ def _steps(
     values: dict[str, Tensor],
     count: Tensor,
 ) -> tuple[State, Tensor]:
+    # Adam on one vector is a few kernels in place of several for each weight, and compiles sooner.
+    shapes = [tuple(weight.shape) for weight in state.weights]
+    is_free = not any(variable.constraint for variable in model.trainable_variables)
+    packs = is_free and rows.shape[0] > 1 and sum(map(math.prod, shapes)) <= _MOST_PACKED
+    unpack = functools.partial(_unpack, shapes=shapes) if packs else list
+    pack = _pack if packs else list
+
     def step(i: Tensor, carried: tuple[State, Tensor]) -> tuple[State, Tensor]:
+        (before, totals), batch = carried, take(data, rows[i])
         now = {name: array[i] for name, array in values.items()}
-        state, terms = _step(model, objective, carried[0], take(data, rows[i]), now)
-        return state, carried[1] + terms
 
-    start = state, ops.zeros(len(TERMS), "float32")
-    if rows.shape[0] == 1:
-        return step(0, start)
-    return backend.repeat(count[0], step, start)
+        def loss_of(weights: list[Tensor]) -> tuple[Tensor, Any]:
+            with _scope(model, weights, before.others) as scope:
+                terms = objective(model, batch, now)
+            others = [scope.get_current_value(each) for each in model.non_trainable_variables]
+            return terms[0], (ops.stack(terms), others)
+
+        (terms, others), gradients = backend.value_and_gradients(loss_of, unpack(before.weights))
+        after = _adam(model, before._replace(others=others), pack(gradients), now)
+        return after, totals + terms
+
+    start = state.map(pack), ops.zeros(len(TERMS), "float32")
+    state, totals = step(0, start) if rows.shape[0] == 1 else backend.repeat(count[0], step, start)
+    return state.map(unpack), totals
 
 
-def _step(
-    model: VAE, objective: Objective, state: State, batch: Batch, values: dict[str, Tensor]
-) -> tuple[State, Tensor]:
-    def loss_of(weights: list[Tensor]) -> tuple[Tensor, Any]:
-        with _scope(model, weights, state.others) as scope:
-            terms = objective(model, batch, values)
-        others = [scope.get_current_value(each) for each in model.non_trainable_variables]
-        return terms[0], (ops.stack(terms), others)
+def _pack(tensors: list[Tensor]) -> list[Tensor]:
+    return tensors and [ops.concatenate([ops.reshape(tensor, (-1,)) for tensor in tensors])]
 
-    (terms, others), gradients = backend.value_and_gradients(loss_of, state.weights)
-    adam, new = model.optimizer, State([], others, [], [], [])
-    for n, (variable, weight) in enumerate(
-        zip(model.trainable_variables, state.weights, strict=True)
-    ):
+
+def _unpack(packed: list[Tensor], shapes: list[tuple[int, ...]]) -> list[Tensor]:
+    ends = np.cumsum([0, *map(math.prod, shapes)]).tolist()
+    spans = zip(ends, ends[1:], shapes, strict=False)
+    return packed and [ops.reshape(packed[0][start:stop], shape) for start, stop, shape in spans]
+
+
+def _adam(model: VAE, state: State, gradients: list[Tensor], values: dict[str, Tensor]) -> State:
+    adam, new = model.optimizer, State([], state.others, [], [], [])
+    for n, weight in enumerate(state.weights):
         gradient = gradients[n] + values["penalty"] * weight
         momentum = state.momentums[n] + (gradient - state.momentums[n]) * (1 - adam.beta_1)
         velocity = state.velocities[n]
         velocity += (gradient * gradient - velocity) * (1 - adam.beta_2)
         weight -= momentum * values["rate"] / (ops.sqrt(velocity) + values["epsilon"])
-        new.weights.append(variable.constraint(weight) if variable.constraint else weight)
+        constraint = model.trainable_variables[n].constraint
+        new.weights.append(constraint(weight) if constraint else weight)
         new.momentums.append(momentum)
         new.velocities.append(velocity)
     for old, weight in zip(state.average, new.weights, strict=False):
         new.average.append(old + (weight - old) * values["average_rate"])
-    return new, terms
+    return new

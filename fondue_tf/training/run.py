@@ -17,7 +17,10 @@ from fondue_tf.errors import ConfigError, RunError, RunWarning, collect_warnings
 from fondue_tf.evaluation import latents
 from fondue_tf.evaluation.examples import examples
 from fondue_tf.evaluation.losses import held_out_terms, warn_unless_bound
+from fondue_tf.evaluation.outlier_scores import calibrate
 from fondue_tf.models import VAE, building
+from fondue_tf.models.defaults import defaults_for
+from fondue_tf.models.linear_start import start_linear
 from fondue_tf.models.loading import check_savable, load_weights
 from fondue_tf.records import ModelConfig, TrainConfig, TrainResult, files
 from fondue_tf.records.advice import remedy
@@ -65,24 +68,25 @@ def train(
     request = Request(preset=preset, seed=seed) | Request.of("training", training, TrainConfig)
     request |= _model_request(model)
     with collect_warnings() as warnings:
-        is_adapted = isinstance(model, VAE) and model.preprocessing
-        dataset = (
-            model.preprocessing.load(data) if is_adapted else load_data(data, progress=progress)
+        fitted = model.preprocessing if isinstance(model, VAE) else None
+        dataset = fitted.load(data) if fitted else load_data(data, progress=progress)
+        dataset, folder, settings = set_up(
+            "train", dataset, request, run_dir, defaults_for(dataset, request)
         )
-        dataset, folder, settings = set_up("train", dataset, request, run_dir, Request())
-        part, held_out = dataset.split(settings.seed)
+        (part, held_out), is_new = dataset.split(settings.seed), False
         if not isinstance(model, VAE):
-            model = building.build(settings.model, dataset.input_shape, settings.seed)
+            fitted = building.fit_preprocessing(settings.model, part)
+            model, is_new = building.build(settings.model, fitted, settings.seed), True
             settings = settings.replace(**_model_request(model).to_dict())
         if folder.path:
             check_savable(model)
         check_datum_shape(dataset.input_shape, model.datum_shape)
-        if model.preprocessing is None:
-            model.adapt(preprocessing.fit(part, model.likelihood.unit_interval))
-        reading = f"Read {dataset.describe()}; {model.preprocessing.describe()}."
-        progress.note(reading)
+        if fitted is None:
+            model.adapt(fitted := preprocessing.fit(part, model.likelihood.unit_interval))
+        reading = f"Read {dataset.describe()}; {fitted.describe()}."
+        progress.note(f"{reading} Running on {backend.describe_device()}.")
         warn_unless_bound(model)
-        run = _Training(model, part, held_out, settings, folder)
+        run = _Training(model, is_new, (part, held_out), settings, folder)
         with folder.open(settings, LENGTHS, reading):
             if result := run.resume():
                 progress.note(f"{folder.name} is finished already.")
@@ -97,16 +101,23 @@ class _Training:
     """One call of `train`."""
 
     def __init__(
-        self, model: VAE, part: Part, held_out: Part, settings: Settings, folder: RunFolder
+        self,
+        model: VAE,
+        is_new: bool,
+        split: tuple[Part, Part],
+        settings: Settings,
+        folder: RunFolder,
     ) -> None:
-        self._held_out, self._settings, self._folder = held_out, settings, folder
-        self._n_rows = len(part.rows)
-        length, seed = settings.training.length(self._n_rows), settings.seed
+        (part, self._held_out), self._settings, self._folder = split, settings, folder
+        length, seed = settings.training.length(len(part.rows)), settings.seed
         self._steps = length or settings.training.max_steps or 0
         part, validation = (part, None) if length else early_stopping.split_validation(part, seed)
+        self._part, self._validation = part, validation
+        if is_new:
+            start_linear(model, part)
         self._trainer = trainer = Trainer(
             model,
-            Feed(part, model.preprocessing),
+            Feed(part, model.preprocessing, hides=True),
             settings.training,
             seed,
             folder.checkpoints("model"),
@@ -125,12 +136,11 @@ class _Training:
         result = earlier.result if isinstance(earlier.result, TrainResult) else None
         if result and result.status != "ok":
             return result
-        saved, untrained = earlier.path / files.MODEL, trainer.loop.state
+        saved = earlier.path / files.MODEL
         try:
             if result or saved.exists():
                 load_weights(trainer.model, saved)
-                trainer.loop.state = untrained._replace(average=[])
-                trainer.loop.load()
+                trainer.loop.load(fresh=True)
                 trainer.curve = earlier.evidence().get("curve", np.empty(0)).tolist()
         except RunError:
             warn(f"{saved} is missing or damaged, so the model is trained again.", RunWarning)
@@ -169,6 +179,8 @@ class _Training:
         terms = None if trainer.diverged else held_out_terms(model, self._held_out, seed)
         if terms and not math.isfinite(terms.loss):  # The last step ruined the weights.
             terms = None
+        if terms:
+            calibrate(model, self._part, self._calibrating())
         if terms and folder.path:
             evidence |= examples(model, self._held_out)
             if model.covariance.is_bound:
@@ -202,6 +214,13 @@ class _Training:
             folder.save(files.MODEL, model.save)
         folder.finish(result)
         return result
+
+    def _calibrating(self) -> Part:
+        """Return every row that wasn't trained on, where they are rows of one dataset."""
+        held_out, validation = self._held_out, self._validation
+        if validation is None or validation.data is not held_out.data:
+            return held_out
+        return Part(held_out.data, np.union1d(held_out.rows, validation.rows))
 
 
 def _model_request(model: VAE | ModelConfig) -> Request:

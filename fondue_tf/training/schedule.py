@@ -14,7 +14,7 @@ class Schedule:
 
     def __init__(self, rows: np.ndarray, batch_size: int, seed: int) -> None:
         self._rows, self._seed = rows, seed
-        self.batch_size = min(batch_size, len(rows))
+        self.batch_size = batch_size
         self.steps_per_epoch = -(-len(rows) // self.batch_size)
         self._epoch, self._order = -1, np.empty(0)
 

@@ -86,7 +86,8 @@ class Trainer:
     ) -> None:
         self.model, self._feed, self._checkpoints = model, feed, checkpoints
         self.loop = make_loop(model, settings, average_decay=average_decay)
-        self.schedule = Schedule(np.arange(len(feed)), settings.batch_size, seed)
+        batch_size = feed.batch_size(settings.batch_size, len(feed))
+        self.schedule = Schedule(np.arange(len(feed)), batch_size, seed)
         self.diverged = False
         self.curve: list[Sequence[float]] = []
         self.marks: dict[str, float] = {}
@@ -145,7 +146,9 @@ class Trainer:
         length = 1 if 1 in periods else length
         plan = _calls(self.step, steps, length, periods)
         rows = (
-            np.resize(self.schedule.batches(*span), (length, self.schedule.batch_size))
+            self._feed.with_hidden(
+                np.resize(self.schedule.batches(*span), (length, self.schedule.batch_size))
+            )
             for span in _calls(self.step, steps, length, periods)
         )
         since, sums, stopped = self.step, np.zeros(len(TERMS)), False

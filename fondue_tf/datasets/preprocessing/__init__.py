@@ -8,12 +8,16 @@ from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing.base import Preprocessing
 from fondue_tf.datasets.preprocessing.batch import Batch
 from fondue_tf.datasets.preprocessing.images import ImageScaling
-from fondue_tf.datasets.preprocessing.tables import TableScaling, one_hot
-from fondue_tf.errors import DataError
+from fondue_tf.datasets.preprocessing.layout import one_hot
+from fondue_tf.datasets.preprocessing.schema import ColumnSchema, CountSchema
+from fondue_tf.datasets.preprocessing.tables import TableScaling
+from fondue_tf.errors import ConfigError, DataError
 
 __all__ = ["Batch", "Preprocessing", "fit", "restore"]
 
-_KINDS: dict[str, type[Preprocessing]] = {each.kind: each for each in (ImageScaling, TableScaling)}
+_KINDS: dict[str, type[Preprocessing]] = {
+    each.kind: each for each in (ImageScaling, TableScaling, ColumnSchema, CountSchema)
+}
 
 
 def restore(config: Mapping[str, Any]) -> Preprocessing:
@@ -29,6 +33,11 @@ def fit(part: Part, unit_interval: bool = False) -> Preprocessing:
         unit_interval: Whether the model needs values in [0, 1], as a Bernoulli likelihood does.
     """
     data = part.data
+    if data.covariates:
+        raise ConfigError(
+            "`covariates` needs the likelihood columns, negative_binomial or poisson. Name one "
+            "with `likelihood`, or use `exclude` for those columns."
+        )
     if data.is_image:
         return ImageScaling.fit(part)
     if not unit_interval:

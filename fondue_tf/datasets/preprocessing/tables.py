@@ -1,36 +1,26 @@
-"""The preprocessing of tables."""
+"""Standardises a table, for a fixed likelihood, a dimension estimate or a model's covariates."""
 
-import dataclasses
 import functools
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import numpy as np
 
 from fondue_tf.datasets.blocks import blocks
-from fondue_tf.datasets.dataset import Dataset, Part, check_datum_shape
-from fondue_tf.datasets.loading import has_column_names, read
-from fondue_tf.datasets.options import ReadOptions, TrainedOn
-from fondue_tf.datasets.preprocessing.base import Preprocessing, check_varies
-from fondue_tf.datasets.strings import category_key, normalize
-from fondue_tf.errors import ConfigError, DataError, listing, warn
-
-Levels = Sequence[Sequence[str]]
+from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.preprocessing.base import check_varies
+from fondue_tf.datasets.preprocessing.layout import TableLayout, layout_of, one_hot, widths
+from fondue_tf.errors import DataError, listing
 
 
 @dataclass(frozen=True)
-class TableScaling(Preprocessing):
-    """Spreads categories into columns of 0 and 1, fills gaps, then centres and scales.
+class TableScaling(TableLayout):
+    """Spreads categories into columns of 0 and 1, fills missing values, then centres and scales.
 
     Attributes:
         centre: What is subtracted from each of the model's columns.
         spread: What each is then divided by.
-        fill: The value of a gap in each: its mean.
-        columns: The names of the table's own columns, or None for a bare array.
-        levels: The categories of each of those, or nothing if there are none.
-        id_column: The column that named the rows.
-        na_values: What the user said marks a gap. It does so in new data too.
+        fill: What a missing value becomes in each: its mean.
     """
 
     kind = "table"
@@ -38,44 +28,18 @@ class TableScaling(Preprocessing):
     centre: tuple[float, ...]
     spread: tuple[float, ...]
     fill: tuple[float, ...]
-    columns: tuple[str, ...] | None = None
-    levels: tuple[tuple[str, ...], ...] = ()
-    id_column: str | None = None
-    na_values: tuple[str, ...] = ()
 
     @classmethod
-    def fit(cls, part: Part, standardise: bool) -> "TableScaling":
+    def fit(cls, part: Part, standardise: bool) -> Self:
         mean, deviation = column_moments(part)
         check_varies(bool(deviation.any()), part)
         levels = part.data.levels
         scaled = (deviation > 0) & standardise
         if levels:  # Scaled to unit variance, a rare category would become a far outlier.
-            scaled &= np.repeat([not each for each in levels], _widths(levels))
+            scaled &= np.repeat([not each for each in levels], widths(levels))
         centre = mean if standardise else np.zeros_like(mean)
         vectors = (tuple(v.tolist()) for v in (centre, np.where(scaled, deviation, 1.0), mean))
-        layout = part.data.columns, levels, part.data.id_column, part.data.na_values
-        return cls(next(vectors), next(vectors), next(vectors), *layout)
-
-    def load(self, source: Any, **options: Any) -> Dataset:
-        if self.columns and has_column_names(source):
-            if chosen := sorted({"columns", "exclude"} & set(options)):
-                raise ConfigError(
-                    f"The model finds its own columns by name, and ignores the rest. Leave out "
-                    f"--{chosen[0]}."
-                )
-            options["trained"] = TrainedOn(self.columns, self.id_column)
-        if self.na_values and not isinstance(source, Dataset):
-            options.setdefault("na_values", self.na_values)
-        data = read(source, ReadOptions(**options))
-        if self.columns and data.columns:
-            return self._aligned(data, self.columns, data.columns)
-        if self.levels or data.categories:
-            raise DataError(
-                "Categories are matched by column name, which a bare array lacks. Give a DataFrame "
-                "or a table file, both to train and to use the model."
-            )
-        check_datum_shape(data.inputs.shape[1:], self.output_shape)
-        return data
+        return cls(next(vectors), next(vectors), next(vectors), **layout_of(part.data))
 
     @property
     def output_shape(self) -> tuple[int, ...]:
@@ -96,15 +60,13 @@ class TableScaling(Preprocessing):
         if not self.levels:
             return values
         parts = zip(
-            np.split(values, np.cumsum(_widths(self.levels))[:-1], 1), self.levels, strict=True
+            np.split(values, np.cumsum(widths(self.levels))[:-1], 1), self.levels, strict=True
         )
         return np.stack([part.argmax(1) if levels else part[:, 0] for part, levels in parts], 1)
 
     def describe(self) -> str:
         untouched = set(self.centre) == {0} and set(self.spread) == {1}
-        names = [
-            repr(n) for n, levels in zip(self.columns or (), self.levels, strict=False) if levels
-        ]
+        names = list(map(repr, self.categories))
         encoded = f"; one-hot {listing(names)}" if names else ""
         return ("columns left as they are" if untouched else "columns standardised") + encoded
 
@@ -112,58 +74,16 @@ class TableScaling(Preprocessing):
     def _arrays(self) -> tuple[np.ndarray, ...]:
         return np.array(self.centre), np.array(self.spread), np.array(self.fill)
 
-    def _aligned(self, data: Dataset, wanted: tuple[str, ...], found: tuple[str, ...]) -> Dataset:
-        """The data with the training columns in their order, and their codes for categories."""
-        if (found, data.levels) == (wanted, self.levels):
-            return data
-        places = {normalize(name, as_name=True): place for place, name in enumerate(found)}
-        places |= {name: place for place, name in enumerate(found)}
-        inputs, categories = np.empty((len(data), len(wanted))), {}
-        for target, name in enumerate(wanted):
-            place = places.get(name, places.get(normalize(name, as_name=True)))
-            if place is None:
-                raise DataError(f"{data.name} has no column {name!r}, which the model needs.")
-            values, theirs = data.inputs[:, place], data.categories.get(found[place])
-            if self.levels and self.levels[target]:
-                categories[name] = self.levels[target]
-                values = _recoded(name, values, theirs, self.levels[target])
-            elif theirs:
-                raise DataError(
-                    f"Column {name!r} held numbers in training, and in {data.name} holds text such "
-                    f"as {theirs[-1]!r}. Correct it, or if that marks a gap, add it to --na_values."
-                )
-            inputs[:, target] = values
-        return dataclasses.replace(data, inputs=inputs, columns=wanted, categories=categories)
 
+@dataclass(frozen=True)
+class Covariates(TableScaling):
+    """The columns that a model is told. It can do nothing with a batch that it has never seen."""
 
-def _recoded(
-    name: str, values: np.ndarray, theirs: Sequence[str] | None, ours: Sequence[str]
-) -> np.ndarray:
-    present = ~np.isnan(values)
-    found, index = np.unique(values[present], return_inverse=True)
-    # A column of 1, 2 and 3+ reads as numbers in a file that has no 3+.
-    texts = [theirs[int(value)] if theirs else f"{value:g}" for value in found]
-    codes = {category_key(level): code for code, level in enumerate(ours)}
-    if unseen := [repr(text) for text in texts if category_key(text) not in codes]:
-        warn(f"Column {name!r} has categories unseen in training, read as gaps: {listing(unseen)}.")
-    recoded = values.copy()
-    recoded[present] = np.array([codes.get(category_key(text), np.nan) for text in texts])[index]
-    return recoded
-
-
-def _widths(levels: Levels) -> list[int]:
-    return [len(each) or 1 for each in levels]
-
-
-def one_hot(batch: np.ndarray, levels: Levels) -> np.ndarray:
-    """Rows with each category's code spread over a column for each level. Gaps stay NaN."""
-    if not levels:
-        return batch
-    widths = _widths(levels)
-    spread = np.repeat(batch, widths, axis=1)
-    is_category = np.repeat([bool(each) for each in levels], widths)
-    codes = np.concatenate([np.arange(width) for width in widths])
-    return np.where(is_category & ~np.isnan(spread), spread == codes, spread)
+    def _report_unseen(self, name: str, values: str) -> None:
+        raise DataError(
+            f"The covariate {name!r} has values unseen in training: {values}. The model knows "
+            f"{listing([*map(repr, self.categories[name])])}. Train on data that has them all."
+        )
 
 
 def column_moments(part: Part) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,100 @@
+"""Fills the missing cells of a table with what a model expects there, or with plausible draws."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from fondue_tf.datasets import Dataset, load_data
+from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.preprocessing import Batch
+from fondue_tf.datasets.preprocessing.schema import ColumnSchema
+from fondue_tf.errors import ConfigError, check_integer
+from fondue_tf.models import VAE, inference, table_inference
+from fondue_tf.records.seeds import generator
+
+_BLEND_ROWS = 1_000
+_HIDDEN = 0.2
+_PAIRS = 8
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
+
+
+def impute(model: VAE, data: Any, *, draws: int | None = None, seed: int = 0) -> np.ndarray:
+    """Return a table's values with the missing ones filled in, and the others as they were.
+
+    The columns are the model's, and a category is its code, as in `VAE.reconstruct`.
+
+    Args:
+        model: A model of a table.
+        data: Anything that `load_data` reads.
+        draws: How many plausible fillings to give, on a new first axis. By default there is one,
+            with the best guess for each cell.
+        seed: Fixes the draws.
+    """
+    if len(model.datum_shape) != 1:
+        raise ConfigError("`impute` is for tables, and this is a model of images.")
+    if not isinstance(data, Dataset | Part):
+        load = model.preprocessing.load if model.preprocessing else load_data
+        data = load(data, missing="impute")
+    part, rng = model.rows(data), generator(seed, "impute")
+    values = np.array(part.read(), float)
+    filled = np.repeat(values[None], 1 if draws is None else check_integer("draws", draws), axis=0)
+    rows = np.flatnonzero(np.isnan(values).any(axis=1))
+    batches = inference.batches(model, Part(part.data, part.rows[rows])) if len(rows) else ()
+    for span, each in batches:
+        batch, some = Batch.of(each), rows[span]
+        guesses = _drawn(model, batch, rng, draws) if draws else [_expected(model, batch, seed)]
+        for target, guess in zip(filled, guesses, strict=True):
+            target[some] = np.where(np.isnan(values[some]), guess, values[some])
+    return filled if draws else filled[0]
+
+
+def linear_share(model: VAE, held_out: Part) -> float:
+    """Return how far to move the model's guesses towards the linear ones that fill its inputs.
+
+    The two err differently, so a blend beats both. It is fitted on hidden cells of held-out rows.
+    """
+    schema = model.preprocessing
+    if not isinstance(schema, ColumnSchema) or not len(schema.numbers):
+        return 0.0
+    part = Part(held_out.data, np.resize(held_out.rows, _BLEND_ROWS))
+    hidden = generator(0, "blend").random((_BLEND_ROWS, len(schema.described))) < _HIDDEN
+    whole, holed = schema.batch(part), schema.batch(part, hidden)
+    is_scored = (hidden & (whole.mask > 0))[:, schema.numbers]
+    truth, linear, own = (
+        array[:, schema.starts[schema.numbers]][is_scored]
+        for array in (whole.inputs, holed.inputs, table_inference.redraw(model, holed))
+    )
+    apart = linear - own
+    return float(np.clip(apart @ (truth - own) / (apart @ apart + 1e-9), 0, 1))
+
+
+def _drawn(model: VAE, batch: Batch, rng: np.random.Generator, draws: int) -> Iterator[np.ndarray]:
+    mean, parameters = model.infer(batch.unwrap())
+    for _ in range(draws):
+        latents = mean + model.covariance.deviation(parameters, model.draw_noise(rng, len(mean)))
+        if isinstance(model.preprocessing, ColumnSchema):
+            yield table_inference.draw(model, model._outputs(latents, batch), rng)
+        else:
+            yield model.decode(ops.convert_to_numpy(latents))
+
+
+def _expected(model: VAE, batch: Batch, seed: int) -> np.ndarray:
+    """Return each number's mean, made valid, and each category's likeliest level."""
+    schema, (mean, parameters) = model.preprocessing, model.infer(batch.unwrap())
+    if not isinstance(schema, ColumnSchema):
+        return model.decode(ops.convert_to_numpy(mean))
+    half = generator(seed, "expected").standard_normal((_PAIRS, 1, model.covariance.noise_dim))
+    noises = (ops.convert_to_tensor(x.repeat(len(mean), 0), "float32") for x in (*half, *-half))
+    latents = (mean + model.covariance.deviation(parameters, noise) for noise in noises)
+    redrawn = [table_inference.redraw(model, batch, each) for each in latents]
+    centre, variance = np.mean(redrawn, axis=0), np.var(redrawn, axis=0)
+    values, scales = schema.undo(centre), ops.convert_to_numpy(model.likelihood_layer.scale)
+    share = model.calibration.linear_share if model.calibration else 0.0
+    centre += share * (ops.convert_to_numpy(batch.inputs) - centre)
+    for place, scale in zip(schema.numbers, scales, strict=True):
+        column, slot = schema.described[place], schema.starts[place]
+        scores = centre[:, slot] + np.outer(_NODES, np.sqrt(variance[:, slot] + scale**2))
+        values[:, place] = column.valid(_WEIGHTS @ column.from_normal(scores) / _WEIGHTS.sum())
+    return values

@@ -1,0 +1,180 @@
+"""Scores how odd each row is, and calibrates a trained model for that and its other uses.
+
+A row can be odd in three ways, and each adds squares of standardised values to its score: a cell
+disagrees with the rest of its row, a cell is extreme in its column, or the latents are far out.
+"""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from keras import ops
+
+from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.preprocessing import Batch
+from fondue_tf.datasets.preprocessing.layout import TableLayout, widths
+from fondue_tf.datasets.preprocessing.schema import ColumnSchema, CountSchema
+from fondue_tf.errors import RunError
+from fondue_tf.evaluation.imputation import linear_share
+from fondue_tf.evaluation.latent_density import fit_mixture
+from fondue_tf.evaluation.latents import represent
+from fondue_tf.models import VAE, inference, table_inference
+from fondue_tf.models.table_vae import TableVAE
+from fondue_tf.records.calibration import Calibration
+from fondue_tf.records.seeds import generator
+
+_ROWS = 4_000
+_VALUES = 2**22
+_LARGEST = 1e6  # A larger input would overflow the networks, and is as odd as can be anyway.
+_IMPOSSIBLE = 1e4  # the square that an unseen category, or a constant that has changed, adds
+_LEAST_SCALE = 0.05  # of that of the typical column
+
+
+class Outliers(NamedTuple):
+    """Three arrays with a value for each row.
+
+    Attributes:
+        score: 0 for a typical row, and higher for an odder one.
+        p_value: The share of the rows held out in training that are at least as odd.
+        why: The name of the column that is most to blame.
+    """
+
+    score: np.ndarray
+    p_value: np.ndarray
+    why: np.ndarray
+
+
+class _Cells(NamedTuple):
+    """Some rows' latents, and for each input its error when redrawn and its own value."""
+
+    latents: np.ndarray
+    errors: np.ndarray
+    values: np.ndarray
+
+
+def outliers(model: VAE, data: Any) -> Outliers:
+    """Score how odd each row of anything that `load_data` reads is.
+
+    A missing cell counts as neither odd nor usual.
+    """
+    return Outliers(*map(np.concatenate, zip(*outlier_batches(model, data), strict=True)))
+
+
+def outlier_batches(model: VAE, data: Any) -> Iterator[Outliers]:
+    """Do as `outliers` does, a batch at a time."""
+    if model.calibration is None:
+        raise RunError(
+            "This model has no record of its held-out rows to compare with. Train it with "
+            "`train`, or use `evaluation.score` for its reconstruction term and KL."
+        )
+    part, held_out = model.rows(data), np.array(model.calibration.held_out)
+    for span, batch in inference.batches(model, part):
+        some = Part(part.data, part.rows[span])
+        sums, why = _sums(model, model.calibration, some, Batch.of(batch))
+        score = np.log(np.maximum(sums, 1e-6) / model.calibration.typical).astype(np.float32)
+        as_odd = len(held_out) - np.searchsorted(held_out, score - 1e-5)
+        yield Outliers(score, (1 + as_odd) / (1 + len(held_out)), why)
+
+
+def calibrate(model: VAE, training: Part, held_out: Part) -> None:
+    """Measure what is usual on a model's training rows, and the scores of its held-out rows."""
+    count = min(max(_VALUES // math.prod(model.datum_shape), 200), _ROWS)
+    training, held_out = (
+        Part(part.data, np.sort(generator(0, "calibration").permutation(part.rows)[:count]))
+        for part in (training, held_out)
+    )
+    cells = [_cells(model, Batch.of(batch)) for _, batch in inference.batches(model, training)]
+    latents, errors, values = map(np.concatenate, zip(*cells, strict=True))
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(latents.T, bias=True)))
+    centres, mixture = np.ma.masked_invalid(values).mean(axis=0).filled(0), None
+    if isinstance(model, TableVAE):
+        copies = Part(training.data, training.rows.repeat(max(_ROWS // len(latents), 1)))
+        points = represent(model, copies, 0).sampled
+        mixture = fit_mixture(points, len(latents), generator(0, "mixture"))
+    found = Calibration(
+        latents=mixture,
+        error_scales=_scales(errors),
+        value_centres=tuple(centres.astype(float).round(5).tolist()),
+        value_scales=_scales(values - centres),
+        latent_centre=tuple(latents.mean(axis=0).tolist()),
+        whitening=tuple(map(tuple, (axes / np.sqrt(np.maximum(variances, 0.05))).tolist())),
+        typical=len(variances) + 2 * len(centres),
+        offsets=table_inference.share_offsets(model, mixture) if mixture else (),
+        linear_share=linear_share(model, held_out),
+    )
+    model.calibration = found
+    typical = found.typical * float(np.exp(np.median(outliers(model, training).score)))
+    model.calibration = found = dataclasses.replace(found, typical=typical)
+    scores = np.sort(outliers(model, held_out).score).astype(float).round(5)
+    model.calibration = dataclasses.replace(found, held_out=tuple(scores.tolist()))
+
+
+def _scales(values: np.ndarray) -> tuple[float, ...]:
+    """Return each column's root mean square, without its missing and its wild cells."""
+    squares = np.ma.masked_invalid(np.minimum(np.square(values, dtype=float), 25))
+    scales = np.sqrt(squares.mean(axis=0).filled(1))
+    least = max(_LEAST_SCALE * np.sqrt(np.mean(scales**2)), 1e-4)
+    return tuple(np.maximum(scales, least).round(5).tolist())
+
+
+def _cells(model: VAE, batch: Batch) -> _Cells:
+    batch = batch._replace(inputs=ops.clip(batch.inputs, -_LARGEST, _LARGEST))
+    latents, schema = model.infer(batch.unwrap())[0], model.preprocessing
+    redrawn = table_inference.redraw(model, batch, latents).reshape(len(latents), -1)
+    values = np.array(ops.convert_to_numpy(batch.inputs)).reshape(redrawn.shape)
+    errors = values - redrawn
+    if isinstance(schema, CountSchema):  # On the scale of roots, the noise of counts is even.
+        errors = np.sqrt(values + 0.375) - np.sqrt(redrawn + 0.375)
+        values = np.sqrt(values * 1e3 / np.maximum(values.sum(axis=1, keepdims=True), 1))
+    elif isinstance(schema, ColumnSchema):
+        bounds, slots = ops.convert_to_numpy(batch.targets), schema.starts[schema.numbers]
+        lower, upper = bounds[:, 0], bounds[:, -1]
+        for place, own in schema.slots.items():
+            # For a category, the root of twice the surprise stands in for a standardised value.
+            inputs, start = np.unique(own), schema.starts[place]
+            chosen = inputs[values[:, inputs].argmax(axis=1)]
+            chances = redrawn[np.arange(len(chosen)), chosen], schema.centre[chosen]
+            errors[:, inputs] = values[:, inputs] = 0
+            errors[:, start], values[:, start] = np.sqrt(-2 * np.log(np.clip(chances, 1e-12, 1)))
+        errors[:, slots] = np.clip(redrawn[:, slots], lower, upper) - redrawn[:, slots]
+        values[:, slots] = np.clip(values[:, slots], lower, upper)
+        is_missing = ops.convert_to_numpy(batch.mask)[:, schema.owners] == 0
+        errors[is_missing] = values[is_missing] = np.nan
+    return _Cells(ops.convert_to_numpy(latents), errors, values)
+
+
+def _sums(
+    model: VAE, usual: Calibration, part: Part, batch: Batch
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's sum of squares, and the name of the column with the largest."""
+    (latents, errors, values), layout = _cells(model, batch), model.preprocessing
+    misfit = np.square(errors / np.array(usual.error_scales))
+    rarity = np.square((values - np.array(usual.value_centres)) / np.array(usual.value_scales))
+    if isinstance(layout, ColumnSchema):
+        starts = layout.starts[list(layout.slots)]
+        misfit[:, starts], rarity[:, starts] = errors[:, starts] ** 2, values[:, starts] ** 2
+    extra = np.square((latents - np.array(usual.latent_centre)) @ np.array(usual.whitening)).sum(1)
+    if not isinstance(layout, TableLayout):
+        why = np.char.add("pixel", np.maximum(misfit, rarity).argmax(axis=1).astype(str))
+        return np.nan_to_num(misfit.sum(axis=1) + rarity.sum(axis=1) + extra, nan=1e30), why
+    if layout.levels:
+        starts = np.cumsum([0, *widths(layout.levels)[:-1]])
+        misfit, rarity = (np.maximum.reduceat(each, starts, axis=1) for each in (misfit, rarity))
+    cells = part.read()
+    is_missing = np.isnan(cells)
+    is_unseen = (cells < 0) & np.array([bool(each) for each in layout.levels] or False)
+    misfit = np.where(is_missing, 0, np.where(is_unseen, _IMPOSSIBLE, misfit))
+    rarity = np.where(is_missing | is_unseen, 0, rarity)
+    blame = np.maximum(misfit, rarity)
+    if isinstance(layout, ColumnSchema):  # Ranks hide how far out a skewed column's value is.
+        centres, spreads = layout.moments
+        blame = np.fmax(blame, np.square(np.clip((cells - centres) / spreads, -_LARGEST, _LARGEST)))
+    why = np.array(layout.names, object)[blame.argmax(axis=1)]
+    why[is_missing.all(axis=1)] = ""
+    extra += usual.typical * is_missing.mean(axis=1)
+    if part.data.changed is not None:
+        changed = part.data.changed[part.rows]
+        why, extra = np.where(changed != "", changed, why), extra + _IMPOSSIBLE * (changed != "")
+    return np.nan_to_num(misfit.sum(axis=1) + rarity.sum(axis=1) + extra, nan=1e30), why

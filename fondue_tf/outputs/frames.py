@@ -1,0 +1,69 @@
+"""Turns a model's rows back into a DataFrame with the user's own columns and types."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from fondue_tf.datasets import Dataset
+from fondue_tf.datasets.preprocessing.schema import ColumnSchema
+
+
+@dataclass(frozen=True)
+class FrameTypes:
+    """What a DataFrame held, that the codes and floats of a `Dataset` don't say.
+
+    Attributes:
+        examples: For each category, a cell with each code. For other columns, no cell.
+        constants: A cell of each column that was set aside as constant.
+        order: The names of both, in the frame's order.
+    """
+
+    examples: dict[str, pd.Series]
+    constants: dict[str, pd.Series]
+    order: list[str]
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, data: Dataset) -> Self:
+        """Remember the types of the frame that `data` was read from."""
+        names, examples = {name.strip(): name for name in frame}, {}
+        for place, name in enumerate(data.columns or ()):
+            codes = data.inputs[:, place] if name in data.categories else np.empty(0)
+            found, first = np.unique(codes, return_index=True)
+            cells = frame[names[name.strip()]].iloc[first[~np.isnan(found)]]
+            examples[names[name.strip()]] = cells.reset_index(drop=True)
+        constants = {names[n]: frame[names[n]].dropna().iloc[:1] for n in data.constants}
+        return cls(examples, constants, [name for name in frame if name in examples | constants])
+
+    def frame(
+        self, values: np.ndarray, schema: ColumnSchema, index: pd.Index | None
+    ) -> pd.DataFrame:
+        """Return rows of the model's columns as a DataFrame."""
+        columns = {name: cell.repeat(len(values)).array for name, cell in self.constants.items()}
+        for (name, cells), column, each in zip(
+            self.examples.items(), schema.described, values.T, strict=True
+        ):
+            if column.shares:
+                columns[name] = cells.take(np.maximum(each, 0).astype(int)).array
+            elif pd.api.types.is_float_dtype(cells):
+                columns[name] = pd.Series(each).astype(cells.dtype).array
+            elif pd.api.types.is_numeric_dtype(cells):
+                columns[name] = pd.Series(column.valid(each)).astype(cells.dtype).array
+            else:  # These numbers were written as text, or as the levels of a categorical.
+                columns[name] = column.valid(each)
+        return pd.DataFrame(columns, index)[self.order]
+
+    def fill(self, frame: pd.DataFrame, values: np.ndarray, schema: ColumnSchema) -> pd.DataFrame:
+        """Return a copy of a frame, with its missing cells taken from the model's rows."""
+        filled, known = frame.copy(), self.frame(values, schema, frame.index)
+        for name in self.order:
+            if (is_missing := frame[name].isna().to_numpy()).any():
+                cells, new = frame[name].copy(), known[name][is_missing]
+                if isinstance(cells.dtype, pd.CategoricalDtype):
+                    cells = cells.cat.add_categories(sorted(set(new) - set(cells.cat.categories)))
+                elif is_missing.all():  # A column of nothing has no type of its own.
+                    cells = known[name].copy()
+                cells.iloc[np.flatnonzero(is_missing)] = new.to_numpy()
+                filled[name] = cells
+        return filled

@@ -1,0 +1,130 @@
+"""The figures of `prune`: the loss by size, the map of columns against latents, and a scatter."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from fondue_tf.records import SearchResult
+from fondue_tf.records.searches import ColumnFit
+from fondue_tf.records.sentences import plain
+from fondue_tf.report.charts import COLORS, MARKERS
+from fondue_tf.report.page import Section
+
+_MOST_COLUMNS = 40
+_MOST_LATENTS = 16
+_MOST_BARS = 30
+_MOST_LABELS = 16
+_LONGEST_NAME = 24
+
+
+def sections(result: SearchResult, arrays: Mapping[str, np.ndarray]) -> Iterator[Section]:
+    """Give each figure that a result and its arrays allow."""
+    how = [
+        "The loss is how surprised the model is by rows that it has never seen, so lower is "
+        "better. The answer is where the line goes level: more latents buy nothing.",
+        "A latent is one number that the model keeps for each row, like a factor's score. The "
+        "loss is in nats: one nat less makes a row 2.7 times as likely. Each bar is two standard "
+        "errors of the difference from the best size.",
+    ]
+    yield Section("How the loss falls with the size", how, partial(_losses, result=result))
+    if result.columns:
+        shown = _telling(result.columns)
+        how = [
+            "Each cell shows how closely a column follows a latent, from −1 (blue) to 1 (red). "
+            "Columns that are dark under the same latent measure the same thing.",
+            "The latents are in order of importance. A category has no direction, so it is red.",
+        ]
+        if len(shown) < len(result.columns):
+            how.append(f"These are the {len(shown)} most telling of {len(result.columns):,}.")
+        draw = partial(_map, columns=shown, major=result.major_dim or 0)
+        yield Section("Which columns go together", how, draw, height=1.2 + 0.17 * len(shown))
+    if "scatter" in arrays:
+        labels = arrays.get("scatter_labels")
+        how = ["Each point is a row. Rows that lie close together are alike in these latents."]
+        how += [] if labels is None else ["The colours are labels that the model never saw."]
+        draw = partial(_scatter, points=arrays["scatter"], labels=labels)
+        yield Section("The rows on the first latents", how, draw, height=3.9)
+    if result.columns:
+        least = sorted(result.columns, key=lambda column: column.explained)[:_MOST_BARS]
+        how = [
+            "This is the share of each column that the latents account for, on rows that the "
+            "model has never seen. A column near 0% has nothing in common with the others."
+        ]
+        if len(least) < len(result.columns):
+            how.append(f"These are the {len(least)} lowest of {len(result.columns):,}.")
+        bars = [(f"{c.name} ({c.kind})", f"{c.explained:.0%}", c.explained) for c in least[::-1]]
+        yield Section("How much of each column is explained", how, bars=bars, measure="explained")
+
+
+def _losses(axes: Axes, result: SearchResult) -> None:
+    rows = [(row.latent_dim, row.loss, 2 * row.standard_error) for row in result.loss_by_size]
+    sizes, losses, errors = np.array(rows).T
+    axes.errorbar(sizes, losses, errors, fmt="o-", markersize=4, capsize=2)
+    low, high = result.latent_dim_range or (0, 0)
+    if low != high:
+        axes.axvspan(low, high, color=COLORS[5], alpha=0.15, label=f"allowed: {low} to {high}")
+    is_answer = result.status in ("ok", "no_structure")
+    for size, name, style in (
+        (result.latent_dim, "answer" if is_answer else "ended at", ("black", "-")),
+        (result.major_dim, "90% of the gain", (COLORS[1], "--")),
+        (result.linear_dim, "parallel analysis", (COLORS[2], ":")),
+    ):
+        if size is not None and size <= rows[0][0]:
+            axes.axvline(size, color=style[0], linestyle=style[1], label=f"{name}: {size}")
+    axes.set(xlabel="number of latents", ylabel="held-out loss (nats)")
+    axes.xaxis.set_major_locator(MaxNLocator(9, integer=True))
+    axes.legend()
+
+
+def _telling(columns: Sequence[ColumnFit]) -> list[ColumnFit]:
+    """Group the columns by their strongest latent. Of too many, keep each group's strongest."""
+    sizes = np.abs([column.loadings[:_MOST_LATENTS] for column in columns])
+    home, ranks = sizes.argmax(axis=1), np.empty(len(columns))
+    for latent in np.unique(home):
+        members = np.flatnonzero(home == latent)
+        ranks[members[np.argsort(-sizes[members, latent])]] = np.arange(len(members))
+    kept = np.argsort(ranks, kind="stable")[:_MOST_COLUMNS]
+    return [columns[n] for n in sorted(kept, key=lambda n: (home[n], n))]
+
+
+def _map(axes: Axes, columns: Sequence[ColumnFit], major: int) -> None:
+    values = np.array([column.loadings[:_MOST_LATENTS] for column in columns])
+    mesh = axes.pcolormesh(values, cmap="RdBu_r", vmin=-1, vmax=1, edgecolor="white", linewidth=0.5)
+    names = [_short(column.name) for column in columns]
+    count = values.shape[1]
+    axes.set_yticks(np.arange(len(names)) + 0.5, names, fontsize=9)
+    axes.set_xticks(np.arange(count) + 0.5, [f"z{n}" for n in range(count)], fontsize=9)
+    axes.set(xlabel="latent", ylim=(len(names), 0), frame_on=False)
+    axes.tick_params(length=0, labeltop=len(names) > 15)
+    if count > 10:
+        axes.tick_params("x", labelrotation=90)
+    if 0 < major < count:
+        axes.axvline(major, color="black", linestyle="--")
+        axes.set_xlabel("latent (minor ones past the dashed line)")
+    axes.figure.colorbar(mesh, label="correlation", aspect=30)
+
+
+def _scatter(axes: Axes, points: np.ndarray, labels: np.ndarray | None) -> None:
+    names = [] if labels is None else np.unique(labels).tolist()
+    groups = {_short(name): points[labels == name] for name in names[:_MOST_LABELS]}
+    if not 0 < len(names) <= _MOST_LABELS:
+        groups = {"": points}
+    for number, (name, some) in enumerate(groups.items()):
+        color, label = COLORS[number % len(COLORS)], f" {name}"  # A leading _ would hide it.
+        if some.shape[1] == 1:
+            axes.hist(some[:, 0], 30, color=color, alpha=0.6, label=label)
+        else:
+            marker = MARKERS[(number + number // len(COLORS)) % len(MARKERS)]
+            x, y = some.T
+            axes.scatter(x, y, 9, color, marker=marker, alpha=0.6, linewidths=0, label=label)
+    axes.set(xlabel="z0", ylabel="z1" if points.shape[1] > 1 else "rows")
+    if len(groups) > 1:
+        axes.figure.legend(loc="outside lower center", ncols=2, fontsize=8, markerscale=2)
+
+
+def _short(name: str) -> str:
+    name = plain(name)
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"

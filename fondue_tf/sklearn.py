@@ -1,0 +1,235 @@
+"""The model as a scikit-learn transformer, imputer and outlier detector.
+
+They take arrays, or DataFrames with categories and missing values. They write no file and print
+nothing: what the reader would have warned of is in `result_.warnings`.
+"""
+
+import contextlib
+import dataclasses
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, OutlierMixin, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from fondue_tf.datasets import Dataset, load_data
+from fondue_tf.datasets.dataset import Part
+from fondue_tf.errors import (
+    DataWarning,
+    FondueWarning,
+    RunError,
+    TooFewPointsError,
+    check_integer,
+    check_real,
+)
+from fondue_tf.evaluation import impute, outliers
+from fondue_tf.outputs.frames import FrameTypes
+from fondue_tf.records import ModelConfig, TrainConfig
+from fondue_tf.records.limits import MAX_SEED
+from fondue_tf.search.find import find_latent_dim
+from fondue_tf.training import train
+
+__all__ = ["VAEImputer", "VAEOutlierDetector", "VAETransformer"]
+
+
+class _VAEEstimator(BaseEstimator):
+    """Fits the model that the three estimators share."""
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        random_state: Any = None,
+        kinds: Mapping[Any, str] | None = None,
+        hidden_units: int | None = None,
+        steps: int | None = None,
+    ) -> None:
+        self.n_components, self.random_state, self.kinds = n_components, random_state, kinds
+        self.hidden_units, self.steps = hidden_units, steps
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the latent size, unless it is given, and train the model. `y` is ignored."""
+        size = None if self.n_components == "auto" else self.n_components
+        size = None if size is None else check_integer('n_components, unless "auto",', size)
+        frame = self._frame(X, reset=True)
+        # As in any estimator, each column of numbers is a feature. Text may be set aside as ids.
+        typed = frame.select_dtypes(["number", "bool", "category"]).columns
+        with _quietly(FondueWarning):
+            data = load_data(frame, include=list(typed) or None, kinds=self.kinds)
+            self.result_, doubt = self._fit(data, size)
+        if self.result_.status not in ("ok", "no_structure"):
+            raise RunError(f"The model is {self.result_.status}. {self.result_.advice}")
+        if doubt:
+            warnings.warn(f"{doubt} One component is kept.", DataWarning, stacklevel=2)
+        self.n_components_ = self.model_.latent_dim
+        self._types, self._gives_frames = FrameTypes.of(frame, data), isinstance(X, pd.DataFrame)
+        self._finish(data)
+        return self
+
+    def _fit(self, data: Dataset, size: int | None) -> tuple[Any, str | None]:
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(MAX_SEED)
+        options: dict[str, Any] = {"training": TrainConfig(steps=self.steps), "seed": seed}
+        model, found, doubt = ModelConfig(hidden_units=self.hidden_units), None, None
+        if size is None:
+            try:
+                found = find_latent_dim(data, model=model, **options)
+                if found.status != "no_structure":
+                    self.model_ = found.model
+                    return found, None
+                doubt = "No latent beats a model in which the columns are independent."
+            except TooFewPointsError as error:
+                doubt = str(error)
+        trained = train(dataclasses.replace(model, latent_dim=size or 1), data, **options)
+        self.model_ = trained.model
+        return found if found and trained.status == "ok" else trained, doubt
+
+    def _finish(self, data: Dataset) -> None:
+        """Fit what a subclass adds to the model."""
+
+    def _frame(self, X: Any, reset: bool = False) -> pd.DataFrame:
+        """Check the input as scikit-learn does, and name its columns with text."""
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        else:
+            rules = {"ensure_all_finite": "allow-nan", "ensure_min_samples": 3 if reset else 1}
+            X = pd.DataFrame(validate_data(self, X, reset=reset, dtype=float, **rules))
+        names = getattr(self, "feature_names_in_", [f"x{n}" for n in range(self.n_features_in_)])
+        return X.set_axis(list(names), axis=1)
+
+    def _rows(self, X: Any) -> tuple[pd.DataFrame, Part]:
+        check_is_fitted(self)
+        frame = self._frame(X)
+        with _quietly(DataWarning, "The data has .* missing values"):
+            return frame, self.model_.rows(frame)
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Return how usual each row is. Lower is odder, as everywhere in scikit-learn."""
+        rows = self._rows(X)[1]
+        return -outliers(self.model_, rows).score.astype(float)
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> Any:
+        """Draw new rows. They come with no guarantee of privacy."""
+        check_is_fitted(self)
+        state = self.random_state if random_state is None else random_state
+        seed = check_random_state(state).randint(MAX_SEED)
+        return self._like_input(self.model_.sample(n_samples, seed=seed))
+
+    def _like_input(self, values: np.ndarray, index: Any = None) -> Any:
+        frame = self._types.frame(values, self.model_.preprocessing, index)
+        return frame if self._gives_frames else frame.to_numpy(float)
+
+
+class VAETransformer(TransformerMixin, _VAEEstimator):
+    """Reduces a table to its latents, as PCA does to its components.
+
+    Args:
+        n_components: The latent size, or `auto` to search for it.
+        random_state: Fixes everything random.
+        kinds: `real`, `ordered` or `category`, for each column whose kind is misjudged.
+        hidden_units: The width of the networks.
+        steps: The length of training. By default it goes on for as long as it helps.
+
+    Attributes:
+        n_components_: The latent size.
+        result_: The `SearchResult`, or the `TrainResult` if the size was given.
+        model_: The `VAE`.
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the mean of each row's latents."""
+        rows = self._rows(X)[1]
+        return self.model_.encode(rows)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Return the row that each row of latents stands for, in the training table's types."""
+        check_is_fitted(self)
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return self._like_input(self.model_.decode(check_array(X)), index)
+
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
+        """Return `z0`, `z1` and so on."""
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # checks the names
+        return np.array([f"z{number}" for number in range(self.n_components_)], object)
+
+
+class VAEImputer(OneToOneFeatureMixin, TransformerMixin, _VAEEstimator):
+    """Fills a table's missing values. The arguments and attributes are `VAETransformer`'s."""
+
+    def transform(self, X: Any) -> Any:
+        """Return the table with its missing values filled, and every other cell as it was."""
+        frame, rows = self._rows(X)
+        values = impute(self.model_, rows)
+        filled = self._types.fill(frame, values, self.model_.preprocessing)
+        is_frame = isinstance(X, pd.DataFrame)
+        return filled.set_axis(X.columns, axis=1) if is_frame else filled.to_numpy(float)
+
+
+class VAEOutlierDetector(OutlierMixin, _VAEEstimator):
+    """Finds odd rows. The other arguments and attributes are `VAETransformer`'s.
+
+    Args:
+        contamination: The share of the training rows to call outliers. With `auto`, a row is one
+            if fewer than 5% of the held-out rows are as odd.
+
+    Attributes:
+        offset_: What `decision_function` takes from `score_samples`.
+    """
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        contamination: float | str = "auto",
+        random_state: Any = None,
+        kinds: Mapping[Any, str] | None = None,
+        hidden_units: int | None = None,
+        steps: int | None = None,
+    ) -> None:
+        options = {"kinds": kinds, "hidden_units": hidden_units, "steps": steps}
+        super().__init__(n_components, random_state=random_state, **options)  # type: ignore[arg-type]
+        self.contamination = contamination
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train the model, and set the score at which a row is an outlier."""
+        if self.contamination != "auto":
+            check_real('contamination, unless "auto",', self.contamination, high=0.5)
+        return super().fit(X)
+
+    def _finish(self, data: Dataset) -> None:
+        if self.contamination == "auto":
+            scores, share = np.array(self.model_.calibration.held_out), 0.05
+        else:
+            scores = outliers(self.model_, data).score.astype(float)
+            share = float(self.contamination)
+        self.offset_ = float(np.quantile(-scores, share))
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return a number for each row that is below 0 for an outlier."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return -1 for each outlier, and 1 for each other row."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+
+@contextlib.contextmanager
+def _quietly(category: type[Warning], message: str = "") -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message, category)
+        yield

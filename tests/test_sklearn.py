@@ -1,0 +1,81 @@
+"""The scikit-learn estimators."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+from fondue_tf.errors import DataWarning
+from fondue_tf.sklearn import VAEImputer, VAEOutlierDetector, VAETransformer
+
+QUICK = {"n_components": 3, "steps": 200, "hidden_units": 16, "random_state": 0}
+
+
+@pytest.fixture(scope="module")
+def frame(people):
+    types = {"a0": "Int64", "colour": "category", "a3": "float32"}
+    frame = people.drop(columns=["id", "side"]).astype(types).assign(tall=people["a4"] > 0)
+    return frame.set_axis(people.index * 2)
+
+
+@pytest.mark.filterwarnings("error::fondue_tf.errors.FondueWarning")
+def test_a_pipeline_works_in_silence_and_pickles(frame, people, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    pipeline = make_pipeline(VAETransformer(**QUICK), LogisticRegression())
+    pipeline = clone(pipeline.set_output(transform="pandas")).fit(frame, people["side"])
+    assert pipeline.score(frame, people["side"]) > 0.85
+    latents = pipeline[0].transform(frame)
+    assert (list(latents), list(latents.index)) == (["z0", "z1", "z2"], list(frame.index))
+    for table in (pipeline[0].inverse_transform(latents), pipeline[0].sample(5)):
+        pd.testing.assert_series_equal(table.dtypes, frame.dtypes)
+    assert (pipeline[0].inverse_transform(latents)["tall"] == frame["tall"]).mean() > 0.8
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(pipeline))[0].transform(frame), latents)
+    assert (capfd.readouterr(), list(tmp_path.iterdir())) == (("", ""), [])
+
+
+def test_the_imputer_changes_only_what_is_missing(frame):
+    holed = frame.copy()
+    holed.iloc[:50, [0, 16, 17]] = np.nan
+    holed.iloc[-1, :-1] = np.nan
+    filled = VAEImputer(**QUICK).fit(frame).transform(holed)
+    assert filled.notna().all(axis=None)
+    pd.testing.assert_series_equal(filled.dtypes, holed.dtypes)
+    pd.testing.assert_frame_equal(filled.where(holed.notna()), holed)
+
+
+def test_the_detector_flags_the_share_that_it_is_given(frame):
+    detector = VAEOutlierDetector(contamination=0.1, **QUICK).fit(frame)
+    assert np.mean(detector.predict(frame) == -1) == pytest.approx(0.1, abs=0.002)
+    assert (detector.predict(frame.assign(b3=20)[:9]) == -1).all()
+
+
+def test_no_structure_keeps_one_component_and_warns():
+    values = np.random.default_rng(0).normal(size=(2000, 12))
+    with pytest.warns(DataWarning, match="One component is kept"):
+        fitted = VAETransformer(hidden_units=16, random_state=0).fit(values)
+    assert (fitted.n_components_, fitted.result_.status) == (1, "no_structure")
+    assert fitted.transform(values).shape == (2000, 1)
+
+
+def test_importing_and_using_it_prints_nothing(python, monkeypatch):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
+    code = (
+        "from fondue_tf.sklearn import VAEImputer; import fondue_tf; fondue_tf.VAE(3, 2).sample()"
+    )
+    done = python("-c", code)
+    assert (done.stdout, done.stderr) == ("", "")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [VAETransformer, VAEImputer, VAEOutlierDetector])
+def test_scikit_learns_own_checks(kind):
+    results = check_estimator(kind(1, steps=2, hidden_units=4), on_fail=None)
+    failed = {
+        each["check_name"]: each["exception"] for each in results if each["status"] == "failed"
+    }
+    assert (len(results) > 40, failed) == (True, {})
