@@ -11,6 +11,7 @@ CLUSTER := $(BASE)-cluster
 DEV := $(BASE)-dev
 
 .DEFAULT_GOAL := install
+.PHONY: study-uses study-cells
 .PHONY: install demo data test test-slow lint format benchmark study sensitivity covariances
 .PHONY: check-gpu reproduce-all test-install clean help check-python
 
@@ -70,8 +71,21 @@ $(REPRODUCE): reproduce-%: $(LAB_NEEDS)
 reproduce-all: $(LAB_NEEDS) ## Reproduce both papers (SCALE, DATA_DIR, RESULTS, WORKERS, SHARD, FILES)
 	$(BIN)/python -m experiments.reproduce_all --scale=$(SCALE) $(LAB)
 
-study: $(LAB_NEEDS) ## Measure every search method on the same data
+study: $(LAB_NEEDS) ## Compare `prune` with the usual ways to count factors
 	$(BIN)/python -m experiments.study $(LAB)
+
+study-uses: $(LAB_NEEDS) ## Compare scoring, filling and sampling with the usual tools
+	$(BIN)/python -m experiments.study_uses $(LAB)
+
+PEERS ?= $(VENV)-peers
+
+study-cells: $(DEV) $(PEERS)/.installed ## Compare the model of counts with scVI, PCA and Harmony
+	$(BIN)/python -m experiments.study_cells --peers=$(PEERS)/bin/python $(LAB)
+
+$(PEERS)/.installed: | check-python
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --disable-pip-version-check scvi-tools scanpy harmonypy
+	@touch $@
 
 sensitivity: $(LAB_NEEDS) ## Show how the answer moves with training, ranking and the noise scale
 	$(BIN)/python -m experiments.sensitivity $(LAB)

@@ -1,6 +1,7 @@
 """The answer of `single` under two rankings of one wide model's latents."""
 
 import functools
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import fondue_tf
-from experiments.lab.jobs import remember
 from experiments.studies.searches import CaseJob
 from fondue_tf import ModelConfig, Progress, TrainConfig
+from fondue_tf.sweeps import remember
 
 MAX_SAMPLES = 10_000
 
@@ -33,33 +34,27 @@ class Rankings(CaseJob):
         return f"{self.key}-rankings-seed{self.seed}"
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
-        from fondue_tf.dimension import latent_statistics
-        from fondue_tf.evaluation.latents import represent
-        from fondue_tf.search.methods.single import first_width
-
         data = fondue_tf.load_data(self.load())
         rows = data.whole().sample(MAX_SAMPLES, self.seed).distinct()
         dimension = fondue_tf.intrinsic_dimension(data, seed=self.seed)
 
         def judged(steps: int) -> dict[str, Any]:
             model = fondue_tf.train(
-                ModelConfig(first_width(dimension), architecture="mlp"),
+                ModelConfig(math.ceil(max(3 * dimension, dimension + 8)), architecture="mlp"),
                 data,
                 training=TrainConfig(steps=steps),
                 seed=self.seed,
                 run_dir=folder / "train",
                 progress=progress,
             ).model
-            mean, variance, sampled = represent(model, rows, self.seed)
-            kl, moved = (
-                latent_statistics.latent_kl(mean, variance),
-                sensitivity(model, mean[:_MOVED_ROWS]),
-            )
+            mean, sampled = model.encode(rows), model.encode(rows, sampled=True, seed=self.seed)
+            measured = fondue_tf.evaluate(model, rows, repeats=1, importance_samples=0)
+            kl, moved = np.array(measured.latent_kl), sensitivity(model, mean[:_MOVED_ROWS])
             return {
                 "steps": steps,
                 "by_kl": _answer(mean, sampled, kl, dimension),
                 "by_sensitivity": _answer(mean, sampled, moved, dimension),
-                "in_use": latent_statistics.informative_dim(kl),
+                "in_use": measured.informative_dim,
             }
 
         # One training goes on from length to length, so a rerun mustn't ask for an earlier one.

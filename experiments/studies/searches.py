@@ -1,6 +1,5 @@
-"""One search of the study."""
+"""One search on images, or with a noise scale of its own."""
 
-import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from experiments.lab.jobs import Job
 from experiments.lab.runner import Lab
 from experiments.lab.sources import Source
 from experiments.studies.cases import CASES
-from fondue_tf import FondueError, ModelConfig, Progress, TrainConfig
+from fondue_tf import ModelConfig, Progress
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,6 @@ class Search(CaseJob):
 
     method: str
     seed: int
-    sizes: tuple[int, ...] | None = None
-    steps: int | None = None
     noise_scale: float | None = None
 
     @property
@@ -52,28 +49,19 @@ class Search(CaseJob):
 
     @property
     def trainings(self) -> int:
-        return len(self.sizes) if self.sizes else 4 if self.method == "fondue" else 1
+        return 4 if self.method == "fondue" else 1
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
-        if self.method == "grid" and not self.sizes:
-            raise FondueError(
-                "It takes its sizes from `single`, which has failed. Mend that first."
-            )
         source, data = self.source, self.load()
-        began = time.process_time()
-        result = fondue_tf.find_latent_dim(
+        return fondue_tf.find_latent_dim(
             data,
             method=self.method,
             model=ModelConfig(architecture="mlp", noise_scale=self.noise_scale),
-            sizes=self.sizes,
-            training=TrainConfig(steps=self.steps),
             estimate_on=source.typical if source and len(source.files) > 1 else None,
             seed=self.seed,
             run_dir=folder,
             progress=progress,
-        )
-        # Other jobs on the machine hardly change the processor's time.
-        return result.to_dict() | {"cpu_seconds": time.process_time() - began}
+        ).to_dict()
 
 
 def at_hand(lab: Lab, names: Collection[str]) -> dict[str, Source | None]:
