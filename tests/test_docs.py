@@ -4,10 +4,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+# The examples of one page run in order, as one program.
 EXAMPLES = [
-    pytest.param(code, id=f"{page.name}-{number}")
+    pytest.param("\n".join(blocks), id=page.name)
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S))
+    if (blocks := re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S))
 ]
 
 

@@ -13,6 +13,7 @@ from fondue_tf.models.vae import VAE
 _ROWS = 4_000
 _LEAST_STRENGTH = 0.05  # A latent that starts with none would never learn.
 _FEW_COLUMNS = 6
+_DOUBTED_COUNTS = 100  # The slopes of a column with only this many counts are halved.
 
 
 def start_linear(model: VAE, part: Part) -> None:
@@ -90,7 +91,7 @@ def _count_slopes(counts: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, n
     shares = (counts.sum(axis=0) + 0.1) / totals.sum()
     curvature = inputs.T @ (totals * inputs) + totals.sum() * 0.1 * np.eye(inputs.shape[1])
     slopes = np.linalg.solve(curvature, inputs.T @ counts / shares - inputs.T @ totals)
-    slopes = np.clip(slopes, -1, 1)
+    slopes = np.clip(slopes / (1 + _DOUBTED_COUNTS / (shares * totals.sum())), -1, 1)
     raised = np.exp(np.clip(inputs @ slopes, -10, 10)).mean(axis=0)
     return slopes, np.log(shares / raised)
 

@@ -19,6 +19,7 @@ from fondue_tf.models.vae import VAE
 from fondue_tf.records.calibration import Calibration
 
 _UNITS = 128
+_SLOPE = 0.12  # the prior's deviation for the change in a count's logarithm, for each latent
 
 
 @serializable
@@ -85,7 +86,10 @@ class TableVAE(VAE):
     def penalty(self, strength: Tensor) -> Tensor:
         """Return one row's share of −log of the prior on the weights."""
         bend = self.decoder.penalty(self.decoder.kernel_3)
-        return self.prior_weight * (self.encoder.penalty(self.mean_layer.kernel) + strength * bend)
+        total = self.encoder.penalty(self.mean_layer.kernel) + strength * bend
+        if not isinstance(self.preprocessing, ColumnSchema):  # A rare gene can't fix its slopes.
+            total += 0.5 * ops.sum(ops.square(self.decoder.linear[: self.latent_dim] / _SLOPE))
+        return self.prior_weight * total
 
     def reconstruct(self, data: Any) -> np.ndarray:
         """Return each row as the model redraws it, at the row's own covariates and total."""

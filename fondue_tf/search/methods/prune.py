@@ -7,6 +7,7 @@ import time
 import numpy as np
 
 from fondue_tf.datasets import Dataset
+from fondue_tf.datasets.preprocessing.schema import CountSchema
 from fondue_tf.dimension import latent_statistics
 from fondue_tf.errors import ConfigError, DataError, TooFewPointsError
 from fondue_tf.evaluation.examples import examples
@@ -56,6 +57,8 @@ def search(problem: Problem) -> SearchResult:
     linear = linear_dim(pool, problem.preprocessing, settings.seed)
     widest = min(problem.max_dim, math.prod(problem.preprocessing.output_shape))
     floor = min(linear, math.ceil(2 * problem.data_dimension) or linear)
+    if isinstance(problem.preprocessing, CountSchema):
+        floor = min(floor, _LEAST_WIDTH)  # On real counts, both of those read several times high.
     width = min(max(_LEAST_WIDTH, math.ceil(1.5 * floor)), widest)
     problem.progress.note(f"Parallel analysis counts {linear}. Pruning starts from {width}.")
     paths, every = list[Path](), list[Path]()
