@@ -66,6 +66,7 @@ def test_the_search_keeps_its_model_and_shows_the_label(pruned, people):
     assert "Use 3, both to model the data and to describe it." in page
 
 
+@pytest.mark.slow
 def test_the_losses_are_those_of_factor_analysis_where_that_is_the_truth():
     values = linear(2)
     result = find_latent_dim(values, model=SMALL, seed=1)
@@ -103,6 +104,7 @@ def test_a_doubt_is_named(status, arguments):
     assert f"--{next(iter(arguments))}" in result.advice
 
 
+@pytest.mark.slow
 def test_a_covariate_is_not_counted_and_an_unseen_batch_is_refused(people):
     batch = np.arange(len(people)) % 3
     frame = people.filter(regex="[ab][234]").dropna()

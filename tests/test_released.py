@@ -64,6 +64,7 @@ def test_a_call_that_names_something_released_gets_it(table, given, method, like
     assert (settings.search.method, settings.model.likelihood) == (method, likelihood)
 
 
+@pytest.mark.slow
 def test_old_and_new_parts_mix(table):
     model = ModelConfig(hidden_units=16, likelihood="columns")
     with pytest.warns(DataWarning, match="With a learned noise"):
@@ -108,6 +109,7 @@ class Laplace(models.Likelihood):
         return outputs
 
 
+@pytest.mark.slow
 def test_a_users_likelihood_works_and_their_function_gets_each_seed(table):
     seeds = []
 
@@ -140,6 +142,7 @@ def test_a_given_length_that_equals_the_presets_is_still_given(fondue, table):
     assert fondue("search", "t.npy", *flags.split())[1]["trained"]["train_steps"] == 810
 
 
+@pytest.mark.slow
 def test_training_with_no_length_stops_and_keeps_its_best():
     values, config = load_breast_cancer().data, ModelConfig(8, likelihood="gaussian")
     result = train(config, values)

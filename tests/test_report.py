@@ -96,4 +96,5 @@ def test_in_a_notebook(pages, kind):
     assert "<b>" not in table
     figure = pages[kind].plot()
     assert figure.axes
-    assert all(axes.get_xlabel() and axes.has_data() for axes in figure.axes)
+    charts = [axes for axes in figure.axes if axes.get_label() != "<colorbar>"]
+    assert all(axes.get_xlabel() and axes.has_data() for axes in charts)

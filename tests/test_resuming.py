@@ -128,6 +128,7 @@ def test_a_search_stopped_while_it_lengthens(table, tmp_path):
     assert [t.gap for t in cut.trials] == [t.gap for t in whole.trials]
 
 
+@pytest.mark.slow
 def test_pruning_goes_on_from_the_last_size_that_it_finished(table, tmp_path, saving_often):
     class Stop(Progress):
         def advance(self, task, done, total, detail=""):

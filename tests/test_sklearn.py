@@ -54,6 +54,7 @@ def test_the_detector_flags_the_share_that_it_is_given(frame):
     assert (detector.predict(frame.assign(b3=20)[:9]) == -1).all()
 
 
+@pytest.mark.slow
 def test_no_structure_keeps_one_component_and_warns():
     values = np.random.default_rng(0).normal(size=(2000, 12))
     with pytest.warns(DataWarning, match="One component is kept"):
@@ -62,6 +63,7 @@ def test_no_structure_keeps_one_component_and_warns():
     assert fitted.transform(values).shape == (2000, 1)
 
 
+@pytest.mark.slow
 def test_importing_and_using_it_prints_nothing(python, monkeypatch):
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
     code = (

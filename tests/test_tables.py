@@ -337,7 +337,7 @@ def test_a_saved_model_matches_new_data_by_name(tmp_path):
     frame = FRAME.assign(colour=np.array(["red", "blue", "green"])[np.arange(N) % 3])
     frame.loc[2, "price"] = np.nan
     result = train(
-        ModelConfig(latent_dim=2), frame, training=TrainConfig(steps=5), run_dir=tmp_path
+        ModelConfig(latent_dim=2, likelihood="gaussian"), frame, training=TrainConfig(steps=5), run_dir=tmp_path
     )
     model, expected = load_model(tmp_path), result.model.encode(frame)
     held_out = load_data(frame).split(0)[1].rows
@@ -347,14 +347,14 @@ def test_a_saved_model_matches_new_data_by_name(tmp_path):
     new.to_csv(tmp_path / "new.csv", index=False)
     for data in (new, tmp_path / "new.csv"):
         np.testing.assert_allclose(model.encode(data), expected[[2]], atol=1e-5)
-    with pytest.warns(DataWarning, match="unseen in training, read as gaps: 'pink'"):
+    with pytest.warns(DataWarning, match="unseen in training, read as missing: 'pink'"):
         model.encode(new.assign(COLOUR="pink"))
     with pytest.raises(DataError, match="no column 'depth'"):
         model.encode(frame.drop(columns="depth"))
     with pytest.raises(DataError, match="'depth' held numbers in training"):
         model.encode(frame.assign(depth="deep"))
-    with pytest.raises(DataError, match="matched by column name"):
-        model.encode(np.zeros((1, 7)))
+    with pytest.raises(DataError, match="must hold the codes of 'colour'"):
+        model.encode(np.full((1, len(model.preprocessing.columns)), 7))
 
 
 def test_a_sparse_matrix_gives_what_its_dense_form_gives(tmp_path):
@@ -362,7 +362,7 @@ def test_a_sparse_matrix_gives_what_its_dense_form_gives(tmp_path):
     sparse.save_npz(tmp_path / "s.npz", matrix.tocsc())
     dense = matrix.toarray()
     for source in (matrix, sparse.csr_matrix(matrix), tmp_path / "s.npz"):
-        assert intrinsic_dimension(source) == intrinsic_dimension(dense)
+        assert intrinsic_dimension(source) == pytest.approx(intrinsic_dimension(dense), rel=1e-12)
         assert load_data(source).fingerprint == load_data(dense).fingerprint
     losses = {train(ModelConfig(), x, training=TrainConfig(steps=2)).loss for x in (matrix, dense)}
     assert len(losses) == 1

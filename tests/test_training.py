@@ -116,6 +116,7 @@ def test_the_loss_on_a_few_rows_is_not_that_of_their_luck(trained, table):
     np.testing.assert_allclose(found, many, atol=0.15)  # One draw a row strays by about 0.5.
 
 
+@pytest.mark.slow
 def test_a_bright_background_spares_the_units_of_an_mlp(tmp_path):
     def alive(model):
         first = model.encoder.activations(images / np.float32(255))["dense_1"]

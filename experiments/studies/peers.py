@@ -40,15 +40,16 @@ def minka_pca(table: pd.DataFrame) -> int:
     return int(PCA("mle", svd_solver="full").fit(values).n_components_)
 
 
-def factor_analysis(table: pd.DataFrame, patience: int = 3) -> int:
+def factor_analysis(table: pd.DataFrame, patience: int = 3, most: int = 40) -> int:
     """Count the factors whose model has the best likelihood over three folds.
 
-    The sizes go up from 0 until `patience` of them in a row bring no gain.
+    The sizes go up from 0 until `patience` of them in a row bring no gain, and no further than
+    `most`, since on a curved table each further factor gains a little and takes longer.
     """
     values = prepare(table)
     folds = KFold(3, shuffle=True, random_state=0)
     scores: list[float] = []
-    for size in range(min(values.shape[1], len(values) // 2)):
+    for size in range(min(values.shape[1], len(values) // 2, most + 1)):
         model = FactorAnalysis(size, tol=0.1, max_iter=100, random_state=0)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
