@@ -27,6 +27,7 @@ PARTS = {
     "algorithm1": "search.algorithm_1",
     "table": "large.small_table",
     "large-table": "large.large_table",
+    "pipeline": "pipeline.cross_validation",
     "counts": "large.counts",
     "loading": "data.loading",
     "streaming": "data.streaming",

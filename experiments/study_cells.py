@@ -27,7 +27,7 @@ _PEERS = flags.DEFINE_string("peers", None, "A Python that has scvi-tools, scanp
 
 # The labels by which each real set is judged, and its batches.
 _REAL = {"pbmc_facs": ("cell_type_fine", None), "cellbench_lines": ("cell_type", "batch")}
-_FACTORS = (3, 6, 10, 15)
+_FACTORS = (3, 8, 15)
 _NEIGHBOURS = 15
 
 

@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -12,6 +13,10 @@ import pytest
 from hypothesis import settings
 
 from fondue_tf import backend
+
+if "TF_XLA_FLAGS" not in os.environ:  # Every process of one run shares its compiled programs.
+    COMPILED = tempfile.TemporaryDirectory(prefix="fondue-xla-")
+    os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={COMPILED.name}"
 
 backend.configure_process()
 backend.load()

@@ -125,7 +125,7 @@ def test_obs_gives_labels_covariates_and_columns_to_keep():
     assert data.labels.tolist() == source.obs.cell_type.tolist()
     assert data.covariates.categories == {"batch": ("0", "1", "2")}
     np.testing.assert_array_equal(data.covariates.inputs[:, 0], source.obs.batch)
-    np.testing.assert_array_equal(labels_of(source, data, "cell_type", {}), TYPES)
+    np.testing.assert_array_equal(labels_of(source, data, "cell_type", ReadOptions()), TYPES)
     assert original_columns(source, data, ReadOptions(), ["batch"]).equals(source.obs[["batch"]])
     assert load_data(source, exclude="batch").labels[:3].tolist() == ["0", "1", "2"]
     with pytest.raises(DataError, match=r"no column 'plate'.*'batch', 'cell_type'"):

@@ -1,4 +1,4 @@
-"""Each method that compares dimensions, and each status, by real training on data whose factors are known."""
+"""The methods that compare dimensions, and each status, on data whose factors are known."""
 
 import dataclasses
 import functools

@@ -169,7 +169,7 @@ def test_original_cells_line_up_with_the_rows_that_were_kept(read, tmp_path):
     assert whole.attrs == {"header": ["", "x", "Kind", "x"], "separator": ";"}
     assert set(data.columns) <= set(whole.columns)
     assert data.labels.tolist() == ["cat", "cat", "dog"]
-    assert labels_of(path, data, "kind", options).tolist() == [0, 0, 1]
+    assert labels_of(path, data, "kind", ReadOptions(**options)).tolist() == [0, 0, 1]
     typed = FRAME.assign(size=pd.Categorical(SIZES))
     kept = original_columns(typed, load_data(typed), ReadOptions(), ["SIZE"])
     pd.testing.assert_frame_equal(kept, typed[["size"]])

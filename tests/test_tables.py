@@ -337,7 +337,10 @@ def test_a_saved_model_matches_new_data_by_name(tmp_path):
     frame = FRAME.assign(colour=np.array(["red", "blue", "green"])[np.arange(N) % 3])
     frame.loc[2, "price"] = np.nan
     result = train(
-        ModelConfig(latent_dim=2, likelihood="gaussian"), frame, training=TrainConfig(steps=5), run_dir=tmp_path
+        ModelConfig(latent_dim=2, likelihood="gaussian"),
+        frame,
+        training=TrainConfig(steps=5),
+        run_dir=tmp_path,
     )
     model, expected = load_model(tmp_path), result.model.encode(frame)
     held_out = load_data(frame).split(0)[1].rows

@@ -110,7 +110,7 @@ def evaluate(args: Namespace, progress: Progress) -> Record:
     from fondue_tf import evaluation
 
     if args.label is not None:
-        options["labels"] = labels_of(args.source, data, args.label, _reading(args))
+        options["labels"] = labels_of(args.source, data, args.label, ReadOptions(**_reading(args)))
     return evaluation.evaluate(model, data.whole(), progress=progress, **options)
 
 

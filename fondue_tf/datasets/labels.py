@@ -1,6 +1,5 @@
 """The labels that `--label` names."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,11 @@ from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.errors import DataError
 
 
-def labels_of(source: Any, data: Dataset, label: str, options: Mapping[str, Any]) -> np.ndarray:
+def labels_of(source: Any, data: Dataset, label: str, given: ReadOptions) -> np.ndarray:
     """Return a column of the table that `data` was read from, or one of each row's own labels."""
     if has_column_names(source):
         from fondue_tf.datasets.tables import assembly, selection
 
-        given = ReadOptions(**options)
         table = read_table(source, given)
         only = ReadOptions(columns=[label], decimal=given.decimal, na_values=given.na_values)
         selection.find([label], table.columns, "--label names")

@@ -94,7 +94,7 @@ class VAE(keras.Model):
         self.covariance.attach(self.latent_dim, self.seed)
         self.decoder = _checked_layer("decoder", decoder)
         is_layer = isinstance(self.likelihood, LikelihoodLayer)
-        self.likelihood_layer: LikelihoodLayer = (
+        self.likelihood_layer: Any = (
             self.likelihood if is_layer else FixedLikelihood(self.likelihood, shape)
         )
 

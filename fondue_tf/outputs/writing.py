@@ -13,6 +13,7 @@ from fondue_tf.datasets import Dataset
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.preprocessing.layout import TableLayout
+from fondue_tf.datasets.preprocessing.schema import CountSchema
 from fondue_tf.errors import ConfigError
 from fondue_tf.evaluation import imputation, outliers
 from fondue_tf.evaluation.losses import LossTerms, score_batches
@@ -79,6 +80,8 @@ def impute(
     seed: int = 0,
 ) -> OutputResult:
     """Write a table with its missing values filled. `original` has a table file's own cells."""
+    if isinstance(model.preprocessing, CountSchema):
+        raise ConfigError("Counts have no missing values. `reconstruct` gives their expected ones.")
     values = imputation.impute(model, data.whole(), draws=draws, seed=seed)
     progress.note(f"Filled {np.isnan(data.inputs[:]).sum():,} missing values.")
     fillings, suffix = values if draws else values[None], path.suffix.lower()

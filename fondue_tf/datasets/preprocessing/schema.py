@@ -24,13 +24,14 @@ from fondue_tf.datasets.preprocessing.columns import (
 from fondue_tf.datasets.preprocessing.factors import Factors, fit_factors
 from fondue_tf.datasets.preprocessing.layout import TableLayout, layout_of, widths
 from fondue_tf.datasets.preprocessing.tables import Covariates
-from fondue_tf.errors import ConfigError, DataError, listing
+from fondue_tf.errors import ConfigError, DataError, listing, warn
 
 _FITTED_ROWS = 20_000
 _SAMPLE_VALUES = 2**24
 _FACTOR_ROWS = 4_000
 _FILLING_FACTORS = 24
 _NOISY = 0.3  # of a column's variance
+_SLOW_WIDTH = 10_000
 _WILD = 5.0  # The encoder is not shown a cell beyond this many deviations.
 
 
@@ -118,6 +119,11 @@ class ColumnSchema(Schema):
     def fit(cls, part: Part) -> Self:
         """Fit the transforms on a sample of the rows."""
         fields, data = cls._fields(part), part.data
+        if (width := data.inputs.shape[1]) > _SLOW_WIDTH:
+            warn(
+                f"{data.name} has {width:,} columns, so this will be slow. If they are counts, "
+                "--genes=2000 keeps the most variable; otherwise choose some with --columns."
+            )
         values = np.ascontiguousarray(dense_sample(part, _FITTED_ROWS).read().T)
         names, rows = data.columns or [""] * len(values), dense_sample(part, _FACTOR_ROWS).read()
         described = tuple(

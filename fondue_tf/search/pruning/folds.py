@@ -1,10 +1,13 @@
 """Divides the rows that `prune` may use into folds."""
 
+import hashlib
 from typing import NamedTuple
 
 import numpy as np
 
+from fondue_tf.datasets.blocks import blocks
 from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.preprocessing.schema import dense_sample
 from fondue_tf.records.seeds import generator
 from fondue_tf.training.early_stopping import split_validation
 
@@ -52,9 +55,9 @@ def _copies(pool: Part) -> np.ndarray:
     own = np.arange(len(pool.rows))
     if pool.data.is_image or not isinstance(pool.data.inputs, np.ndarray):
         return own
-    values = np.ascontiguousarray(pool.read())
-    if not any(len(np.unique(column)) > _CONTINUOUS for column in values.T):
+    if not any(len(np.unique(x)) > _CONTINUOUS for x in dense_sample(pool, 2_000).read().T):
         return own
-    rows = values.view(f"V{values[0].nbytes}").ravel()
-    _, first, group, counts = np.unique(rows, True, True, True)
+    rows = (row for block in blocks(pool.data.inputs, pool.rows) for row in block)
+    digests = [hashlib.sha1(row.tobytes(), usedforsecurity=False).hexdigest() for row in rows]
+    _, first, group, counts = np.unique(digests, True, True, True)
     return np.where(counts[group] <= max(len(own) // 100, 2), first[group], own)
