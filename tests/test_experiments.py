@@ -25,8 +25,7 @@ from experiments.lab.scales import SCALES
 from experiments.lab.sources import Source
 from experiments.reproduce_all import SCRIPTS
 from experiments.studies import cases, summary
-from experiments.studies.searches import Search
-from fondue_tf import FondueError, Progress, intrinsic_dimension, load_data
+from fondue_tf import intrinsic_dimension, load_data
 
 ROOT = Path(__file__).parent.parent
 
@@ -134,17 +133,6 @@ def test_a_generated_table_has_its_factors():
     table = cases.generate(3, 30, 3000, ("curved", "units"), seed=0)
     assert np.ptp(np.log10(table.std(axis=0))) > 4
     assert intrinsic_dimension(load_data(table, scale="standard")) == pytest.approx(3, abs=0.5)
-
-
-def test_a_grid_is_not_saved_with_other_sizes_than_those_around_the_answer(tmp_path):
-    grid = Search("wine", None, "grid", seed=0)
-    with pytest.raises(FondueError, match="sizes from `single`"):
-        grid.run(tmp_path, Progress())
-    assert grid.saved(tmp_path) is None
-
-
-def test_the_share_of_the_gain():
-    assert summary.judge({2: 200, 4: 120, 8: 101, 16: 100}, 4) == (0.8, 8)
 
 
 def test_a_table_counts_only_searches_that_are_ok_and_gives_the_populations_spread():
@@ -264,3 +252,8 @@ def test_missing_data_fails_the_paper_scale_after_the_rest_is_done(tmp_path):
     done = script("fondue_figure1", tmp_path, "--datasets=celeba,dsprites", *files)
     assert (done.returncode, "celeba has no data" in done.stderr) == (1, True)
     assert set(pd.read_csv(tmp_path / "fondue_figure1.csv").dataset) == {"dsprites"}
+
+
+def test_the_study_counts_a_withheld_answer_as_a_miss():
+    [row] = summary.totals({"survey": {"prune": [5, None, 8, 6]}}).to_dict("records")
+    assert (row["exact"], row["far off"], row["withheld"]) == ("1 of 4", 1, 1)

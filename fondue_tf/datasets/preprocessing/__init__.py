@@ -9,20 +9,19 @@ from fondue_tf.datasets.preprocessing.base import Preprocessing
 from fondue_tf.datasets.preprocessing.batch import Batch
 from fondue_tf.datasets.preprocessing.images import ImageScaling
 from fondue_tf.datasets.preprocessing.layout import one_hot
-from fondue_tf.datasets.preprocessing.schema import ColumnSchema, CountSchema
 from fondue_tf.datasets.preprocessing.tables import TableScaling
 from fondue_tf.errors import ConfigError, DataError
 
 __all__ = ["Batch", "Preprocessing", "fit", "restore"]
 
-_KINDS: dict[str, type[Preprocessing]] = {
-    each.kind: each for each in (ImageScaling, TableScaling, ColumnSchema, CountSchema)
-}
-
 
 def restore(config: Mapping[str, Any]) -> Preprocessing:
     """The inverse of `Preprocessing.to_config`."""
-    return _KINDS[config["kind"]].from_dict(config)
+    # Only now, since these need SciPy, for which `fondue dimension` shouldn't wait.
+    from fondue_tf.datasets.preprocessing.schema import ColumnSchema, CountSchema
+
+    kinds: list[type[Preprocessing]] = [ImageScaling, TableScaling, ColumnSchema, CountSchema]
+    return {each.kind: each for each in kinds}[config["kind"]].from_dict(config)
 
 
 def fit(part: Part, unit_interval: bool = False) -> Preprocessing:
