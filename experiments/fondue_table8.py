@@ -15,7 +15,11 @@ def write(lab: Lab, done: Done) -> None:
     *smaller, usual = searches.NEIGHBORS
     shared = [(job, result) for job, result in done if "by_k" in result]
     by_k: dict[int, Done] = {
-        k: [(job, {**result, **result["by_k"][str(k)]}) for job, result in shared] for k in smaller
+        k: [
+            (job, result["by_k"][str(k)] | {key: result[key] for key in ("data", "device")})
+            for job, result in shared
+        ]
+        for k in smaller
     }
     by_k[usual] = [each for each in done if "by_k" not in each[1]]
     rows = [searches.row(lab, name, by_k[k], k=k) for name in searches.datasets(lab) for k in by_k]

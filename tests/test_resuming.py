@@ -221,17 +221,18 @@ class Fuse(Progress):
 
 def search_until_killed(table, folder, report, delay):
     trainer.SAVE_EVERY = 0
-    find_latent_dim(table, model=TINY, run_dir=folder, progress=Fuse(report, delay))
+    find_latent_dim(table, model=TINY, max_dim=3, run_dir=folder, progress=Fuse(report, delay))
     time.sleep(60)
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
-def test_a_search_killed_at_twenty_moments_always_gives_the_same_answer(table, tmp_path):
-    table, fuse, rng = table[:, :5], Fuse(), np.random.default_rng(0)
-    alone = find_latent_dim(table, model=TINY, progress=fuse)
+def test_a_search_killed_at_twenty_moments_always_gives_the_same_answer(tmp_path):
+    fuse, rng = Fuse(), np.random.default_rng(0)
+    table = rng.normal(size=(1500, 1)) + 0.5 * rng.normal(size=(1500, 8))
+    alone = find_latent_dim(table, model=TINY, max_dim=3, progress=fuse)
     forks = multiprocessing.get_context("forkserver")
-    forks.set_forkserver_preload([__name__])
+    forks.set_forkserver_preload(["fondue_tf.search.find", "fondue_tf.report.run_page"])
     for number, report in enumerate(np.linspace(1, fuse.count, 20).astype(int)):
         folder = tmp_path / str(number)
         delay = rng.uniform(0, 0.2)
