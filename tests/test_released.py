@@ -147,7 +147,7 @@ def test_training_with_no_length_stops_and_keeps_its_best():
     values, config = load_breast_cancer().data, ModelConfig(8, likelihood="gaussian")
     result = train(config, values)
     assert result.best_step < result.train_steps < 6_000
-    assert result.loss < 32  # After 10,000 steps it is 34.3.
+    assert result.loss < train(config, values, training=steps(6_000)).loss
 
 
 def test_a_resumed_training_tells_callbacks_its_epoch(table, tmp_path):
