@@ -298,6 +298,7 @@ def test_refusals_name_the_cause(data, message):
 
 @pytest.mark.slow
 def test_a_hundred_thousand_rows_need_under_a_gigabyte():
-    from experiments.benchmarks import growth
+    from experiments.benchmarks import growth, timing
 
-    assert 300 < growth.in_own_process(100_000)[1] < 1000  # The float32 copy alone is 314 MB.
+    _, megabytes = timing.in_own_process(growth.measure, 100_000)
+    assert 300 < megabytes < 1000  # The float32 copy alone is 314 MB.
