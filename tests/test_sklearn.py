@@ -64,12 +64,12 @@ def test_no_structure_keeps_one_component_and_warns():
 
 
 @pytest.mark.slow
-def test_importing_and_using_it_prints_nothing(python, monkeypatch):
+@pytest.mark.parametrize(
+    "first", ["import fondue_tf.sklearn", "fondue_tf.backend.describe_device()"]
+)
+def test_importing_and_using_it_prints_nothing(python, monkeypatch, first):
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
-    code = (
-        "from fondue_tf.sklearn import VAEImputer; import fondue_tf; fondue_tf.VAE(3, 2).sample()"
-    )
-    done = python("-c", code)
+    done = python("-c", f"import fondue_tf; {first}; fondue_tf.VAE(3, 2).sample()")
     assert (done.stdout, done.stderr) == ("", "")
 
 

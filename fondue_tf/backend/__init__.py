@@ -15,12 +15,13 @@ from fondue_tf.backend.devices import (
     gpu_names,
     is_loaded,
     is_out_of_memory,
+    load,
     name,
     nvidia_cards,
     prefers_xla,
     unused_gpu_warning,
 )
 from fondue_tf.backend.matrices import gram, inner_products, is_tensor
-from fondue_tf.backend.process import allow_memory_growth, configure_process, load
+from fondue_tf.backend.process import allow_memory_growth, configure_process
 
 __all__ = ["configure_process", "describe_device"]

@@ -1,11 +1,14 @@
 """Finds out which backend and hardware do the work."""
 
+import contextlib
 import functools
+import logging
 import os
 import platform
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -34,6 +37,20 @@ def gpu_names() -> list[str]:
 
     details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
     return [detail.get("device_name", "GPU") for detail in details]
+
+
+def load() -> None:
+    """Import Keras and find the devices, in silence unless TF_CPP_MIN_LOG_LEVEL asks for a log.
+
+    On a machine with no GPU, TensorFlow's greeting is a page of errors that mean nothing.
+    """
+    if is_loaded():
+        return
+    is_quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
+    with _muted_stderr() if is_quiet else contextlib.nullcontext():
+        gpu_names()
+    if is_quiet:  # It mistakes several short trainings for needless retracing.
+        logging.getLogger("tensorflow").setLevel(logging.ERROR)
 
 
 def prefers_xla(convolutional: bool) -> bool:
@@ -101,8 +118,10 @@ def describe_device(*, gpu: bool = True) -> str:
     Args:
         gpu: Pass False for work that NumPy did. That names the processor, and imports no backend.
     """
-    if gpu and (gpus := gpu_names()):
-        return gpus[0]
+    if gpu:
+        load()
+        if gpus := gpu_names():
+            return gpus[0]
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
@@ -119,3 +138,17 @@ def is_out_of_memory(error: BaseException) -> bool:
         # TensorFlow says this when a copy to the GPU finds no room.
         or "Dst tensor is not initialized" in str(error)
     )
+
+
+@contextlib.contextmanager
+def _muted_stderr() -> Iterator[None]:
+    """Drop what native code writes to stderr: TensorFlow greets before it reads its log level."""
+    sys.stderr.flush()
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as null:
+            os.dup2(null.fileno(), 2)
+            yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)

@@ -1,30 +1,11 @@
 """The switches that apply to a whole process, which must be set before Keras is imported."""
 
-import contextlib
 import ctypes
-import logging
 import os
 import platform
-import sys
-from collections.abc import Iterator
-from pathlib import Path
 
-from fondue_tf.backend.devices import DEVICES, gpu_names, is_loaded, name
+from fondue_tf.backend.devices import DEVICES, gpu_names, load, name
 from fondue_tf.errors import ResourceError, check_choice
-
-
-def load() -> None:
-    """Import Keras and find the devices, in silence unless TF_CPP_MIN_LOG_LEVEL asks for a log.
-
-    On a machine with no GPU, TensorFlow's greeting is a page of errors that mean nothing.
-    """
-    if is_loaded():
-        return
-    is_quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
-    with _muted_stderr() if is_quiet else contextlib.nullcontext():
-        gpu_names()
-    if is_quiet:  # It mistakes several short trainings for needless retracing.
-        logging.getLogger("tensorflow").setLevel(logging.ERROR)
 
 
 def allow_memory_growth() -> None:
@@ -68,17 +49,3 @@ def _keep_freed_memory() -> None:
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3
         for option, megabytes in ((trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32)):
             ctypes.CDLL(None).mallopt(option, megabytes * 2**20)
-
-
-@contextlib.contextmanager
-def _muted_stderr() -> Iterator[None]:
-    """Drop what native code writes to stderr: TensorFlow greets before it reads its log level."""
-    sys.stderr.flush()
-    saved = os.dup(2)
-    try:
-        with Path(os.devnull).open("w") as null:
-            os.dup2(null.fileno(), 2)
-            yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
