@@ -1,6 +1,7 @@
 """The groups of settings as a caller gives them: a field that is left out is None."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fondue_tf.records.settings import EstimatorSettings, ModelSettings, TrainingSettings
@@ -46,3 +47,8 @@ class ModelConfig(ModelSettings):
 @_optional
 class EstimatorConfig(EstimatorSettings):
     """An estimator by name, with changes to a preset's. The other fields are `MLE`'s arguments."""
+
+
+def as_given(settings: TrainingSettings, left_out: Iterable[str] = ()) -> TrainConfig:
+    """Return the config that asks `train` for these settings, apart from some."""
+    return TrainConfig(**dataclasses.asdict(settings) | dict.fromkeys(left_out))

@@ -6,6 +6,7 @@ import shutil
 
 from fondue_tf import report
 from fondue_tf.records import SearchResult, TrainConfig, files
+from fondue_tf.records.configs import as_given
 from fondue_tf.records.settings import LENGTHS, Settings
 from fondue_tf.runs import RunFolder
 from fondue_tf.search.run import Search
@@ -48,5 +49,4 @@ def train_answer(
 
 def _training(settings: Settings) -> TrainConfig:
     """Return the search's Adam, with the length that the user gave, if any."""
-    not_given = dict.fromkeys(set(LENGTHS) - (settings.given - {"max_steps"}))
-    return TrainConfig(**dataclasses.asdict(settings.training) | not_given)
+    return as_given(settings.training, set(LENGTHS) - (settings.given - {"max_steps"}))

@@ -25,6 +25,11 @@ LOSS_ROWS = 2_000  # enough to compare two losses on the same rows
 _ROUGH_ROWS = 5_000
 
 
+def model_seed(seed: int, size: int) -> int:
+    """Return a model's seed, which neither the order of trials nor a restart changes."""
+    return derive_seed(seed, "candidate", size)
+
+
 @dataclass(frozen=True)
 class Problem:
     """One seed's search.
@@ -49,8 +54,8 @@ class Problem:
     data_dimension: float
 
     def model_seed(self, size: int) -> int:
-        """Return a model's seed, which neither the order of trials nor a restart changes."""
-        return derive_seed(self.settings.seed, "candidate", size)
+        """Return the seed of this search's model of a size."""
+        return model_seed(self.settings.seed, size)
 
     @property
     def max_dim(self) -> int:

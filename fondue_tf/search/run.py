@@ -19,16 +19,16 @@ from fondue_tf.errors import ConfigError, RunError, RunWarning, warn
 from fondue_tf.evaluation.outlier_scores import calibrate
 from fondue_tf.models import VAE
 from fondue_tf.models.loading import check_savable
-from fondue_tf.records import SearchResult, TrainConfig, files
+from fondue_tf.records import SearchResult, files
+from fondue_tf.records.configs import as_given
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.request import Request
-from fondue_tf.records.seeds import derive_seed
 from fondue_tf.records.settings import Settings
 from fondue_tf.runs import RunFolder
 from fondue_tf.search.methods import Method
 from fondue_tf.search.model_factory import ModelFactory
 from fondue_tf.search.noise import warn_if_noise_counts
-from fondue_tf.search.problem import LOSS_ROWS, Problem, measure_dimension
+from fondue_tf.search.problem import LOSS_ROWS, Problem, measure_dimension, model_seed
 from fondue_tf.training import train
 
 _INCOMPRESSIBLE = 0.9  # latents in use, for each value of the input
@@ -84,7 +84,7 @@ class Search:
         file, size = folder.path / files.MODEL, result.latent_dim
         if result.status != "ok" or not size or (folder.version == 1 and not result.trained):
             return result
-        seed = derive_seed(result.seed or 0, "candidate", size)
+        seed = model_seed(result.seed or 0, size)
         try:
             return dataclasses.replace(result, model=self.factory.load(file, size, seed, fitted))
         except RunError:
@@ -160,7 +160,7 @@ class Search:
         if quoted and quoted.latent_dim == size:
             return quoted
         model = factory.make(size, settings.seed) if factory.function else factory.config(size)
-        training = TrainConfig(**dataclasses.asdict(settings.training))
+        training = as_given(settings.training)
         return train(model, self.dataset, training=training, seed=result.seed).model
 
 

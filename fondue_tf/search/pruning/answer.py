@@ -1,7 +1,5 @@
 """Makes the model of the chosen size, and describes its columns."""
 
-import dataclasses
-
 import numpy as np
 
 from fondue_tf.datasets.preprocessing.schema import ColumnSchema, Schema, dense_sample
@@ -10,7 +8,7 @@ from fondue_tf.evaluation.outlier_scores import calibrate
 from fondue_tf.models import VAE
 from fondue_tf.models.narrowing import copy_latents, rotate
 from fondue_tf.models.table_vae import TableVAE
-from fondue_tf.records import TrainConfig
+from fondue_tf.records.configs import as_given
 from fondue_tf.records.searches import ColumnFit
 from fondue_tf.search.problem import Problem
 from fondue_tf.search.pruning.path import Path
@@ -37,8 +35,7 @@ def answer_model(
     model = problem.make_model(gated.size, problem.model_seed(gated.size))
     if not copy_latents(gated.model, model, np.flatnonzero(gated.gates)[np.argsort(-kl)]):
         # Only the user knows where their own decoder keeps each latent, so it is trained anew.
-        training = TrainConfig(**dataclasses.asdict(problem.settings.training))
-        seed = problem.settings.seed
+        training, seed = as_given(problem.settings.training), problem.settings.seed
         return train(model, problem.training.data, training=training, seed=seed).model, ()
     described: tuple[ColumnFit, ...] = ()
     if isinstance(model, TableVAE):
