@@ -271,3 +271,17 @@ def test_a_column_of_bytes_is_set_aside():
 def test_blank_lines_and_empty_last_rows_are_no_rows(read):
     data = read("a,b\n,\n1,2\n\n,\n4,6\n,\n,\n\n")
     np.testing.assert_array_equal(data.inputs, [[np.nan] * 2, [1, 2], [np.nan] * 2, [4, 6]])
+
+
+@pytest.mark.parametrize("label", ["Subtotal", "small Total", "SUB-TOTAL:"])
+def test_subtotals_are_kept_and_named(read, label):
+    frame = FRAME.copy()
+    frame.insert(0, "size", np.where(np.arange(N) % 40 == 20, label, SIZES))
+    with pytest.warns(DataWarning, match=f"subtotals: 3, from '{label}' in data row 21"):
+        assert len(read(frame).inputs) == N
+
+
+def test_a_common_category_named_total_is_no_subtotal(read):
+    frame = FRAME.assign(a=np.where(SIZES == "small", "partial", "total"))
+    with warnings.catch_warnings(action="error"):
+        assert read(frame).categories == {"a": ("partial", "total")}
