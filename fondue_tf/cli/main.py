@@ -1,6 +1,8 @@
 """The entry point: run a command, print its result or its error, and choose the exit code."""
 
+import atexit
 import contextlib
+import gc
 import io
 import json
 import signal
@@ -35,6 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every terminal has ± and ×.
+    atexit.register(gc.freeze)  # Or Python spends a second on freeing TensorFlow's objects.
     try:
         return _run(words)
     except KeyboardInterrupt as stop:
