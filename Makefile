@@ -21,10 +21,10 @@ demo: $(BASE) ## Find the latent size of an embedded set, and show the evidence
 	$(BIN)/fondue search sprites
 
 test: $(DEV) ## Run the tests (FONDUE_TEST_DATA adds those on real data)
-	$(BIN)/pytest -m "not slow" -n 2 --dist=loadfile
+	$(BIN)/pytest -m "not slow" -n 2 --dist=loadfile --no-loadscope-reorder
 
 test-slow: $(DEV) ## Run the browser, kill, cluster, install and smoke tests
-	$(BIN)/pytest -m slow -n 2 --dist=loadfile
+	$(BIN)/pytest -m slow -n 2 --dist=loadgroup
 
 test-install: $(DEV) ## Install from a wheel and from git, and run a search in each
 	$(BIN)/pytest tests/test_install.py

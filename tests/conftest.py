@@ -18,6 +18,10 @@ if "TF_XLA_FLAGS" not in os.environ:  # Every process of one run shares its comp
     COMPILED = tempfile.TemporaryDirectory(prefix="fondue-xla-")
     os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={COMPILED.name}"
 
+# The tests compile far more than they train, and two processes share the cores.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 backend.configure_process()
 backend.load()
 

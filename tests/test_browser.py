@@ -11,7 +11,11 @@ from tests.conftest import HOSTILE
 
 CHROMIUM = shutil.which("chromium")
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="no `chromium` on PATH")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.xdist_group("browser"),
+    pytest.mark.skipif(not CHROMIUM, reason="no `chromium` on PATH"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -41,6 +41,7 @@ def test_train_finds_its_folder_again(fondue):
     assert "finished already" in err
 
 
+@pytest.mark.slow
 def test_search_in_a_fresh_process_is_quiet_and_prints_a_table(python, fondue, table, tmp_path):
     np.save(tmp_path / "t [red].npy", table)
     command = ["search", "t [red].npy", "--method=fondue", "--steps=400"]

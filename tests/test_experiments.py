@@ -191,6 +191,7 @@ def smoke(tmp_path_factory):
 
 
 @pytest.mark.slow
+@pytest.mark.xdist_group("smoke")
 def test_every_script_writes_its_table_or_figure_and_none_trains_twice(smoke):
     for name in SCRIPTS:
         expected = {".csv", ".md", ".tex"} if "table" in name else {".png", ".pdf"}
@@ -200,6 +201,7 @@ def test_every_script_writes_its_table_or_figure_and_none_trains_twice(smoke):
 
 
 @pytest.mark.slow
+@pytest.mark.xdist_group("smoke")
 def test_table_1_at_smoke_scale(smoke):
     table = pd.read_csv(smoke / "fondue_table1.csv").set_index("dataset")
     assert table.index.tolist() == ["symsol", "dsprites", "celeba", "sprites"]
@@ -211,12 +213,14 @@ def test_table_1_at_smoke_scale(smoke):
 
 
 @pytest.mark.slow
+@pytest.mark.xdist_group("smoke")
 def test_a_model_of_the_figures_learns_at_smoke_scale(smoke):
     widest = smoke / "runs" / "smoke" / "sprites-fc-beta1-size10-seed0" / "measured.json"
     assert json.loads(widest.read_text())["macro_f1"] > 0.8
 
 
 @pytest.mark.slow
+@pytest.mark.xdist_group("smoke")
 def test_an_rp_table_at_smoke_scale(smoke):
     table = pd.read_csv(smoke / "rp_table2.csv").query("dataset == 'sprites'")
     assert (len(table), table.is_bound.tolist()) == (4, (table.covariance != "rp").tolist())

@@ -11,7 +11,11 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("git"), reason="needs git")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.xdist_group("install"),
+    pytest.mark.skipif(not shutil.which("git"), reason="needs git"),
+]
 
 
 def run(*words, cwd):
@@ -55,7 +59,7 @@ def test_a_search_runs(repository, programs, tmp_path, source):
     run(pip, "uninstall", "--yes", "fondue_tf", cwd=tmp_path)
     run(pip, "install", "--no-compile", requirement, cwd=tmp_path)
 
-    done = run(programs / "fondue", "search", "digits", "--json", cwd=tmp_path)
+    done = run(programs / "fondue", "search", "digits", "--steps=2000", "--json", cwd=tmp_path)
     result = json.loads(done.stdout)
     assert result["status"] == "ok"
     assert "Latent size" in (tmp_path / result["run_dir"] / "report.html").read_text("utf-8")

@@ -91,6 +91,7 @@ def test_the_grid_finds_the_elbow(table):
     assert three < one - 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("covariance", ["full", "rp_diagonal"])
 def test_other_covariances_give_the_same_answer(table, covariance):
     model = ModelConfig(hidden_units=64, covariance=covariance)

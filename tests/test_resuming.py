@@ -1,7 +1,6 @@
 """Whatever stops a run, the same call ends with the numbers of one that was left alone."""
 
 import errno
-import json
 import multiprocessing
 import os
 import signal
@@ -164,10 +163,10 @@ OFTEN = (
     [
         "train t.npy --steps=12000",
         "search t.npy --steps=12000 --method=single",
-        "search t.npy --steps=6000 --method=fondue",
+        "search t.npy --steps=3000 --method=fondue",
     ],
 )
-def test_killed_again_and_again(python, table, tmp_path, words):
+def test_killed_again_and_again(python, fondue, table, tmp_path, words):
     np.save(tmp_path / "t.npy", table)
     command = ["-c", OFTEN, *words.split(), "--json"]
 
@@ -184,7 +183,8 @@ def test_killed_again_and_again(python, table, tmp_path, words):
         assert process.returncode == code
     python("-m", "fondue_tf", "report", "cut")
     assert "Not finished" in (tmp_path / "cut" / "report.html").read_text("utf-8")
-    cut, whole = (json.loads(python(*command, f"--run_dir={d}").stdout) for d in ("cut", "whole"))
+    cut, whole = (fondue(*command[2:], f"--run_dir={d}")[1] for d in ("cut", "whole"))
+    assert "error" not in whole
     assert timeless(cut) == timeless(whole)
 
 

@@ -74,6 +74,7 @@ def test_importing_and_using_it_prints_nothing(python, monkeypatch, first):
 
 
 @pytest.mark.slow
+@pytest.mark.xdist_group("checks")  # They share their compiled programs.
 @pytest.mark.parametrize("kind", [VAETransformer, VAEImputer, VAEOutlierDetector])
 def test_scikit_learns_own_checks(kind):
     results = check_estimator(kind(1, steps=2, hidden_units=4), on_fail=None)
