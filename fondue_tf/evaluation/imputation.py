@@ -11,6 +11,7 @@ from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing import Batch
 from fondue_tf.datasets.preprocessing.schema import ColumnSchema
 from fondue_tf.errors import ConfigError, check_integer
+from fondue_tf.evaluation import linear_filling
 from fondue_tf.models import VAE, inference, table_inference
 from fondue_tf.records.seeds import generator
 
@@ -50,24 +51,30 @@ def impute(model: VAE, data: Any, *, draws: int | None = None, seed: int = 0) ->
     return filled if draws else filled[0]
 
 
-def linear_share(model: VAE, held_out: Part) -> float:
-    """Return how far to move the model's guesses towards the linear ones that fill its inputs.
+def fit_blend(model: VAE, training: Part, held_out: Part) -> tuple[tuple[float, ...], float]:
+    """Return a linear model of the inputs, and how far to move the model's guesses towards its.
 
-    The two err differently, so a blend beats both. It is fitted on hidden cells of held-out rows.
+    The two err differently, so a blend beats both. It is fitted on hidden cells of held-out rows,
+    which the linear model sees only afterwards.
     """
     schema = model.preprocessing
     if not isinstance(schema, ColumnSchema) or not len(schema.numbers):
-        return 0.0
+        return (), 0.0
     part = Part(held_out.data, np.resize(held_out.rows, _BLEND_ROWS))
     hidden = generator(0, "blend").random((_BLEND_ROWS, len(schema.described))) < _HIDDEN
-    whole, holed = schema.batch(part), schema.batch(part, hidden)
+    seen, whole, holed = schema.batch(training), schema.batch(part), schema.batch(part, hidden)
+    guessed = linear_filling.fill(schema, linear_filling.fit(schema, seen), holed)
     is_scored = (hidden & (whole.mask > 0))[:, schema.numbers]
     truth, linear, own = (
         array[:, schema.starts[schema.numbers]][is_scored]
-        for array in (whole.inputs, holed.inputs, table_inference.redraw(model, holed))
+        for array in (whole.inputs, guessed, table_inference.redraw(model, holed))
     )
-    apart = linear - own
-    return float(np.clip(apart @ (truth - own) / (apart @ apart + 1e-9), 0, 1))
+    apart, rest = linear - own, slice(len(held_out.rows))
+    both = Batch(
+        np.vstack([seen.inputs, whole.inputs[rest]]), mask=np.vstack([seen.mask, whole.mask[rest]])
+    )
+    share = np.clip(apart @ (truth - own) / (apart @ apart + 1e-9), 0, 1)
+    return linear_filling.fit(schema, both), float(share)
 
 
 def _drawn(model: VAE, batch: Batch, rng: np.random.Generator, draws: int) -> Iterator[np.ndarray]:
@@ -91,8 +98,9 @@ def _expected(model: VAE, batch: Batch, seed: int) -> np.ndarray:
     redrawn = [table_inference.redraw(model, batch, each) for each in latents]
     centre, variance = np.mean(redrawn, axis=0), np.var(redrawn, axis=0)
     values, scales = schema.undo(centre), ops.convert_to_numpy(model.likelihood_layer.scale)
-    share = model.calibration.linear_share if model.calibration else 0.0
-    centre += share * (ops.convert_to_numpy(batch.inputs) - centre)
+    if usual := model.calibration:
+        linear = linear_filling.fill(schema, usual.input_factor, batch.map(ops.convert_to_numpy))
+        centre += usual.linear_share * (linear - centre)
     for place, scale in zip(schema.numbers, scales, strict=True):
         column, slot = schema.described[place], schema.starts[place]
         scores = centre[:, slot] + np.outer(_NODES, np.sqrt(variance[:, slot] + scale**2))

@@ -17,7 +17,7 @@ from fondue_tf.datasets.preprocessing import Batch
 from fondue_tf.datasets.preprocessing.layout import TableLayout, widths
 from fondue_tf.datasets.preprocessing.schema import ColumnSchema, CountSchema
 from fondue_tf.errors import RunError
-from fondue_tf.evaluation.imputation import linear_share
+from fondue_tf.evaluation.imputation import fit_blend
 from fondue_tf.evaluation.latent_density import fit_mixture
 from fondue_tf.evaluation.latents import represent
 from fondue_tf.models import VAE, inference, table_inference
@@ -93,6 +93,7 @@ def calibrate(model: VAE, training: Part, held_out: Part) -> None:
         copies = Part(training.data, training.rows.repeat(max(_ROWS // len(latents), 1)))
         points = represent(model, copies, 0).sampled
         mixture = fit_mixture(points, len(latents), generator(0, "mixture"))
+    input_factor, linear_share = fit_blend(model, training, held_out)
     found = Calibration(
         latents=mixture,
         error_scales=_scales(errors),
@@ -102,7 +103,8 @@ def calibrate(model: VAE, training: Part, held_out: Part) -> None:
         whitening=tuple(map(tuple, (axes / np.sqrt(np.maximum(variances, 0.05))).tolist())),
         typical=len(variances) + 2 * len(centres),
         offsets=table_inference.share_offsets(model, mixture) if mixture else (),
-        linear_share=linear_share(model, held_out),
+        input_factor=input_factor,
+        linear_share=linear_share,
     )
     model.calibration = found
     typical = found.typical * float(np.exp(np.median(outliers(model, training).score)))

@@ -55,6 +55,7 @@ class Calibration(Record):
         whitening: A matrix that gives the centred latents unit variance and no correlation.
         typical: The median of the training rows' sums of squares, whose score is 0.
         offsets: What `sample` adds to the decoder's outputs, if anything.
+        input_factor: The lower triangle of the Cholesky factor of the inputs' covariance, by rows.
         linear_share: The weight of the linear guess when a missing number is filled.
         held_out: The scores of the held-out rows, in rising order.
     """
@@ -67,5 +68,6 @@ class Calibration(Record):
     whitening: tuple[tuple[float, ...], ...]
     typical: float
     offsets: tuple[float, ...] = ()
+    input_factor: tuple[float, ...] = ()
     linear_share: float = 0.0
     held_out: tuple[float, ...] = ()
