@@ -41,8 +41,11 @@ def default_method(rounds: int) -> None:
     if source := mnist():
         goal, steps = GOALS[in_own_process(has_gpu)]
         runs = [search(source) for _ in range(rounds)]
+        row("No flags", *answer(runs[0]), median_time(runs)[1], "")
+        # The goal is for a fixed number of steps, and a search with no flags may stop sooner.
+        runs = [search(source, f"--steps={steps}") for _ in range(rounds)]
         seconds, cell = median_time(runs)
-        row("No flags", *answer(runs[0]), cell, under(seconds, goal, f" s for {steps:,} steps"))
+        row(f"`--steps={steps}`", *answer(runs[0]), cell, under(seconds, goal, " s"))
 
 
 def algorithm_1(rounds: int) -> None:
