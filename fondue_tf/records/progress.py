@@ -49,12 +49,14 @@ class LogProgress(Progress):
         self._write, self._every, self._written = write, every, 0.0
         self._task: tuple[str, int] | None = None
         self._pace: Pace | None = None
+        self._done = 0
 
     def note(self, message: str) -> None:
         self._write(message)
 
     def advance(self, task: str, done: int, total: int, detail: str = "") -> None:
-        if (task, total) != self._task:
+        before, self._done = self._done, done
+        if (task, total) != self._task or done < before:  # Two tasks in a row may share a name.
             self._task, self._pace, self._written = (task, total), None, time.monotonic()
             self._begin(task, done, total)
             return
