@@ -11,9 +11,10 @@ from experiments.lab import runner
 from experiments.lab.jobs import PaperJob
 from experiments.lab.runner import Lab
 from experiments.rp_paper.models import losses
-from fondue_tf import ModelConfig, Progress
+from fondue_tf import ModelConfig, Progress, TrainConfig
 
 _SIZE = 50
+_STEPS = 10_000  # With no length given, each model would stop at a step of its own.
 _KINDS = {"diagonal": None, "full": None, "rp": 5, "rp_diagonal": 5}
 _LIKELIHOOD = (1_000, 1_000)  # test images, and importance samples of each
 _COLUMNS = ("reconstruction", "kl", "loss", "is_bound", "log_likelihood", "prior_log_likelihood")
@@ -31,7 +32,10 @@ class Model(PaperJob):
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
         data = self.source.data
         config = ModelConfig(_SIZE, covariance=self.covariance, rank=_KINDS[self.covariance])
-        trained = fondue_tf.train(config, data, seed=self.seed, run_dir=folder, progress=progress)
+        training = TrainConfig(steps=_STEPS)
+        trained = fondue_tf.train(
+            config, data, training=training, seed=self.seed, run_dir=folder, progress=progress
+        )
         return losses(trained.model, data.split(self.seed)[1], *_LIKELIHOOD)
 
 
