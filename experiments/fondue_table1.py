@@ -1,13 +1,20 @@
 """FONDUE's Table 1: the latent sizes of convolutional VAEs. Our `single` is put beside it."""
 
+from absl import flags
+
 from experiments.fondue_paper import searches
 from experiments.lab import runner
 from experiments.lab.jobs import Job
 from experiments.lab.runner import Done, Experiment, Lab
 
+_ARCHITECTURE = flags.DEFINE_enum(
+    "architecture", "conv", ["conv", "conv_2x2"], "The paper's kernels, or those of its code."
+)
+
 
 def jobs(lab: Lab) -> list[Job]:
-    return [*searches.searches(lab), *searches.searches(lab, method="single")]
+    network = _ARCHITECTURE.value
+    return [*searches.searches(lab, network), *searches.searches(lab, network, "single")]
 
 
 def write(lab: Lab, done: Done) -> None:
@@ -17,7 +24,8 @@ def write(lab: Lab, done: Done) -> None:
         row, single = (searches.row(lab, name, each) for each in by_method)
         ours = {"mean": "latent_dim_mean", "seconds": "seconds", "status": "status"}
         rows.append(row | {f"single_{column}": single[key] for column, key in ours.items()})
-    searches.write_table(lab, 1, rows, "latent sizes, by Algorithm 1 and by single", done)
+    title = f"latent sizes of {_ARCHITECTURE.value}, by Algorithm 1 and by single"
+    searches.write_table(lab, 1, rows, title, done)
 
 
 EXPERIMENT = Experiment(jobs, write)

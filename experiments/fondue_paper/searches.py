@@ -121,7 +121,7 @@ def searches(
     lab: Lab, architecture: str = "conv", method: str = "fondue", epochs: int | None = None
 ) -> list[Search]:
     """Make a search for each dataset and seed, by default for the epochs that the paper gives."""
-    usual = _EPOCHS[architecture]
+    usual = _EPOCHS[architecture.removesuffix("_2x2")]
     return [
         Search(source, lab.scale, architecture, method, epochs or usual[source.name], seed)
         for source in lab.sources(FONDUE_DATASETS)
