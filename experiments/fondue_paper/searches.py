@@ -27,6 +27,7 @@ _EPOCHS = {
     "conv": {"symsol": 2, "dsprites": 1, "celeba": 1, EMBEDDED: 3},
     "fc": {"symsol": 6, "dsprites": 1, "celeba": 9, EMBEDDED: 3},
 }
+_EPOCHS["conv_2x2"] = _EPOCHS["conv"]
 _USUAL_MODELS = 6
 
 
@@ -121,7 +122,7 @@ def searches(
     lab: Lab, architecture: str = "conv", method: str = "fondue", epochs: int | None = None
 ) -> list[Search]:
     """Make a search for each dataset and seed, by default for the epochs that the paper gives."""
-    usual = _EPOCHS[architecture.removesuffix("_2x2")]
+    usual = _EPOCHS[architecture]
     return [
         Search(source, lab.scale, architecture, method, epochs or usual[source.name], seed)
         for source in lab.sources(FONDUE_DATASETS)
