@@ -12,11 +12,11 @@ from scipy import io, sparse
 
 from fondue_tf import load_data
 from fondue_tf.datasets import counts
-from fondue_tf.datasets.cells.writing import write_h5ad
 from fondue_tf.datasets.labels import labels_of
 from fondue_tf.datasets.loading import read
 from fondue_tf.datasets.options import ReadOptions, TrainedOn
 from fondue_tf.datasets.original import original_columns
+from fondue_tf.datasets.single_cell.writing import write_h5ad
 from fondue_tf.errors import ConfigError, DataError, DataWarning
 
 anndata = pytest.importorskip("anndata")

@@ -70,7 +70,7 @@ def _warn_of_series(data: Dataset) -> None:
 
 def _with_columns(data: Dataset, options: ReadOptions, given: set[str]) -> Dataset:
     from fondue_tf.datasets.tables import assembly, selection
-    from fondue_tf.datasets.tables.cells import Column, Table
+    from fondue_tf.datasets.tables.parsing import RawColumn, Table
 
     names = data.columns or tuple(map(str, range(data.inputs.shape[1])))
     test = data.test and _with_columns(data.test, options, given)
@@ -80,14 +80,14 @@ def _with_columns(data: Dataset, options: ReadOptions, given: set[str]) -> Datas
         options.trained and (options.trained.covariates or options.trained.categories)
     )
     if isinstance(data.inputs, SparseRows) and stays_sparse and data.inputs.is_finite():
-        chosen = selection.select([Column(name) for name in names], options).inputs
+        chosen = selection.select([RawColumn(name) for name in names], options).inputs
         places = np.array([int(column.name) for column in chosen], int)
         matrix = counts.take_columns(counts.as_csr(data.inputs.matrix), places, float)
         columns = tuple(column.name for column in chosen) if named else None
         table = arrays.from_array(matrix, data.name, data.labels)
         return dataclasses.replace(table, columns=columns, test=test)
     check_memory(16 * len(data) * len(names), data.name)
-    whole = [Column(name, numbers=v) for name, v in zip(names, data.inputs[:].T, strict=True)]
+    whole = [RawColumn(name, numbers=v) for name, v in zip(names, data.inputs[:].T, strict=True)]
     strict = dataclasses.replace(options, missing=options.missing or "error")
     source = Table(whole, data.name, notes=data.notes)
     table = assembly.assemble(source, strict, screen=False, labels=data.labels)

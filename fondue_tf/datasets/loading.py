@@ -14,7 +14,7 @@ from fondue_tf.errors import ConfigError, DataError, check_choice
 from fondue_tf.records.progress import Progress
 
 if TYPE_CHECKING:
-    from fondue_tf.datasets.tables.cells import Table
+    from fondue_tf.datasets.tables.parsing import Table
 
 EMBEDDED: dict[str, Callable[[], Dataset]] = {
     "digits": embedded.digits,
@@ -161,7 +161,7 @@ def _read(source: Any, options: ReadOptions) -> Dataset:
         rest = dataclasses.replace(options, id_column=None) if options.transpose else options
         data = _function("tables.assembly:assemble")(read_table(source, options), rest)
     elif reader.kind == "cells":
-        return _function("cells.assembly:assemble")(_call(reader, source, options), options)
+        return _function("single_cell.assembly:assemble")(_call(reader, source, options), options)
     else:
         data = _call(reader, source, options)
         data = bare.finish(data, options) if reader.kind == "array" else data

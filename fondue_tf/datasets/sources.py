@@ -30,7 +30,7 @@ _TEXT = Reader("table", "tables.text:read_text")
 _ARROW = Reader("table", "tables.frames:read_arrow")
 _WORKBOOK = Reader("table", "tables.workbook:read_workbook")
 _HDF5 = Reader("array", "containers:read_hdf5")
-_MTX = Reader("cells", "cells.cell_ranger:read_mtx")
+_MTX = Reader("cells", "single_cell.cell_ranger:read_mtx")
 READERS = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".psv"), _TEXT),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _WORKBOOK),
@@ -40,7 +40,7 @@ READERS = {
     ".npz": Reader("array", "arrays:read_npz"),
     ".mat": Reader("array", "containers:read_mat"),
     **dict.fromkeys((".h5", ".hdf5"), _HDF5),
-    ".h5ad": Reader("cells", "cells.h5ad:read_h5ad"),
+    ".h5ad": Reader("cells", "single_cell.h5ad:read_h5ad"),
     ".mtx": _MTX,
 }
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
@@ -69,7 +69,7 @@ def reader_of(source: Any) -> Reader | None:
     if hasattr(source, "columns") and hasattr(source, "iloc"):
         return Reader("table", "tables.frames:from_frame")
     if hasattr(source, "obs") and hasattr(source, "layers"):
-        return Reader("cells", "cells.h5ad:from_anndata")
+        return Reader("cells", "single_cell.h5ad:from_anndata")
     path = as_path(source)
     if path is None:
         return None
@@ -82,10 +82,10 @@ def reader_of(source: Any) -> Reader | None:
         inner = READERS.get(Path(path.stem).suffix.lower(), _TEXT)
         return inner if inner in (_TEXT, _MTX) else None
     if READERS.get(suffix) == _HDF5:
-        from fondue_tf.datasets.cells.cell_ranger import is_cell_ranger
+        from fondue_tf.datasets.single_cell.cell_ranger import is_cell_ranger
 
         if is_cell_ranger(path):
-            return Reader("cells", "cells.cell_ranger:read_h5")
+            return Reader("cells", "single_cell.cell_ranger:read_h5")
     return READERS.get(suffix)
 
 

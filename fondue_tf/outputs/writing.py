@@ -51,11 +51,11 @@ def encode_cells(
     model: VAE, data: Dataset, path: Path, source: str, options: ReadOptions, **drawing: Any
 ) -> OutputResult:
     """Write a copy of single-cell data that holds each cell's latents."""
-    from fondue_tf.datasets.cells import writing as cells
+    from fondue_tf.datasets.single_cell import writing as single_cell
 
     latents = model.encode(data.whole(), **drawing)
     with atomic.replacing(path, "another --output") as temporary:
-        cells.write_h5ad(source, latents, temporary, options)
+        single_cell.write_h5ad(source, latents, temporary, options)
     return OutputResult(str(path), len(latents))
 
 

@@ -16,10 +16,10 @@ from fondue_tf.datasets.counts import looks_like_counts
 from fondue_tf.datasets.dataset import Dataset
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.strings import category_key, normalize
-from fondue_tf.datasets.tables import cells, screening
-from fondue_tf.datasets.tables.cells import Column, Table
+from fondue_tf.datasets.tables import parsing, screening
 from fondue_tf.datasets.tables.constants import changed_columns
 from fondue_tf.datasets.tables.features import Feature, as_category, read_feature, read_with_levels
+from fondue_tf.datasets.tables.parsing import RawColumn, Table
 from fondue_tf.datasets.tables.selection import Selection, select
 from fondue_tf.errors import DataError, listing, warn
 from fondue_tf.records import limits
@@ -81,15 +81,15 @@ def read_features(
 ) -> tuple[list[Feature], list[Feature]]:
     """Read the chosen inputs and covariates as numbers, each by its kind."""
     na_values = frozenset(map(normalize, options.na_values or ()))
-    missing, numeric = cells.MISSING_VALUES | na_values, []
+    missing, numeric = parsing.MISSING_VALUES | na_values, []
     for column in chosen.inputs + chosen.covariates:
         if chosen.kinds.get(column.name) == "category" and column.numbers is None:
-            column.numbers = cells.plain_numbers(column.text, missing)  # 2a is not 2.
+            column.numbers = parsing.plain_numbers(column.text, missing)  # 2a is not 2.
         elif column.name not in chosen.levels:
             numeric.append(column)
-    cells.read_numbers(numeric, options.decimal, missing, separator)
+    parsing.read_numbers(numeric, options.decimal, missing, separator)
 
-    def read(column: Column, is_covariate: bool) -> Feature:
+    def read(column: RawColumn, is_covariate: bool) -> Feature:
         if known := chosen.levels.get(column.name):
             return read_with_levels(column, known, na_values)
         feature, kind = read_feature(column, na_values), chosen.kinds.get(column.name)
@@ -127,16 +127,18 @@ def as_dataset(
     )
 
 
-def likely_label(columns: Sequence[Column], most: int = cells.SMALL_CATEGORY) -> np.ndarray | None:
+def likely_label(
+    columns: Sequence[RawColumn], most: int = parsing.SMALL_CATEGORY
+) -> np.ndarray | None:
     """Return the text of the first column that has few values, or None."""
     for column in columns:
-        found, index = cells.distinct(column.cells())
+        found, index = parsing.distinct(column.cells())
         if 1 < len(found) <= min(most, len(index) / 2):
             return np.array([cell.strip() for cell in found])[index]
     return None
 
 
-def _best_id(aside: dict[str, list[Feature]], has_index: bool) -> Column | None:
+def _best_id(aside: dict[str, list[Feature]], has_index: bool) -> RawColumn | None:
     """Choose a unique column or, failing that and an index, ids that repeat, as a patient's do."""
     ids = aside.get(screening.IDS, [])
     candidates = (*ids, *aside.get(screening.ROW_NUMBERS, []))
@@ -144,13 +146,13 @@ def _best_id(aside: dict[str, list[Feature]], has_index: bool) -> Column | None:
     return next(unique, ids[0].column if ids and not has_index else None)
 
 
-def _is_unique(column: Column) -> bool:
+def _is_unique(column: RawColumn) -> bool:
     """Tell whether no cell of a column repeats. Those of empty rows don't count."""
     text = column.cells().filter(pc.not_equal(column.cells(), ""))
     return len(pc.unique(text)) == len(text) > 0.9 * column.size
 
 
-def _ids(column: Column) -> tuple[str, np.ndarray]:
+def _ids(column: RawColumn) -> tuple[str, np.ndarray]:
     """Return ids as they were written, so that 007 stays 007."""
     ids = column.numbers if column.text is None else pc.utf8_ltrim(column.text, " ").to_numpy()
     return column.name, np.asarray(ids)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fondue_tf.datasets.strings import category_key, match_levels, normalize
-from fondue_tf.datasets.tables import cells
-from fondue_tf.datasets.tables.cells import Column
+from fondue_tf.datasets.tables import parsing
+from fondue_tf.datasets.tables.parsing import RawColumn
 
 
 class Feature(NamedTuple):
@@ -18,7 +18,7 @@ class Feature(NamedTuple):
         merged: Pairs of spellings that were read as one category.
     """
 
-    column: Column
+    column: RawColumn
     values: np.ndarray
     levels: tuple[str, ...] = ()
     merged: tuple[tuple[str, str], ...] = ()
@@ -40,7 +40,7 @@ class Feature(NamedTuple):
         return self.levels[int(value)] if self.levels else _spell(value)
 
 
-def read_feature(column: Column, na_values: frozenset[str]) -> Feature:
+def read_feature(column: RawColumn, na_values: frozenset[str]) -> Feature:
     """Read a column as numbers if it holds them, and otherwise as a category."""
     if column.numbers is not None:
         values = column.numbers.astype(float, copy=False)
@@ -48,10 +48,10 @@ def read_feature(column: Column, na_values: frozenset[str]) -> Feature:
             with contextlib.suppress(ValueError):
                 values = np.where(values == float(code), np.nan, values)
         return Feature(column, values)
-    found, index = cells.distinct(column.text)
+    found, index = parsing.distinct(column.text)
     found = [cell.strip() for cell in found]
     words = list(map(normalize, found))
-    missing = cells.missing_among(words) | na_values
+    missing = parsing.missing_among(words) | na_values
     keys = ["" if word in missing else category_key(word) for word in words]
     if len(set(keys) - {""}) == 1:  # The genotypes AA, Aa and aa are not one constant.
         keys = [key and cell for key, cell in zip(keys, found, strict=True)]
@@ -72,14 +72,14 @@ def as_category(feature: Feature) -> Feature:
     return Feature(feature.column, codes, tuple(map(_spell, numbers)))
 
 
-def read_with_levels(column: Column, known: Sequence[str], na_values: frozenset[str]) -> Feature:
+def read_with_levels(column: RawColumn, known: Sequence[str], na_values: frozenset[str]) -> Feature:
     """Read a category with the codes that a model knows. Unseen values get the next codes."""
     if column.text is None:
         numbers, index = np.unique(read_feature(column, na_values).values, return_inverse=True)
         found = ["" if np.isnan(number) else _spell(number) for number in numbers]
     else:
-        found, index = cells.distinct(column.text)
-    missing = cells.MISSING_VALUES | na_values
+        found, index = parsing.distinct(column.text)
+    missing = parsing.MISSING_VALUES | na_values
     levels, unseen, codes = list(known), dict[str, int](), []
     for cell, code in zip(found, match_levels(found, known), strict=True):
         if code is None and normalize(cell) not in missing:

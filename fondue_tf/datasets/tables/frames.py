@@ -11,7 +11,7 @@ import pyarrow.dataset
 from fondue_tf.datasets.arrays import check_shape
 from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import TABLE, ReadOptions
-from fondue_tf.datasets.tables.cells import Column, Table, as_text
+from fondue_tf.datasets.tables.parsing import RawColumn, Table, as_text
 from fondue_tf.errors import DataError
 
 
@@ -66,15 +66,15 @@ def from_frame(frame: pd.DataFrame, options: ReadOptions, name: str = "DataFrame
     return Table(columns_of(frame), name, ids, frame=frame)
 
 
-def columns_of(frame: pd.DataFrame) -> list[Column]:
+def columns_of(frame: pd.DataFrame) -> list[RawColumn]:
     """Return a DataFrame's columns, as numbers where they are, and otherwise as text."""
     return [_column(str(label), series) for label, series in frame.items()]
 
 
-def _column(name: str, series: pd.Series) -> Column:
+def _column(name: str, series: pd.Series) -> RawColumn:
     named = not re.fullmatch(r"Unnamed: \d+", name)
     if series.dtype.kind in "biuf":
         whole = series.dtype.kind in "iu" and not series.hasnans  # An id must keep every digit.
         numbers = series.to_numpy() if whole else series.to_numpy(float, na_value=float("nan"))
-        return Column(name, numbers=numbers, named=named)
-    return Column(name, as_text(series), named=named)
+        return RawColumn(name, numbers=numbers, named=named)
+    return RawColumn(name, as_text(series), named=named)

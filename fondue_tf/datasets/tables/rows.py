@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fondue_tf.datasets.strings import normalize
-from fondue_tf.datasets.tables.cells import MISSING_VALUES, Column, is_number
 from fondue_tf.datasets.tables.layout import Layout, Row, balance, is_blank, warn_left_out
+from fondue_tf.datasets.tables.parsing import MISSING_VALUES, RawColumn, is_number
 from fondue_tf.errors import DataError, warn
 
 _SUMMARY = re.compile(r"(grand |sub ?)?(totals?|sum|summe|gesamt|mean|average):?")
@@ -48,7 +48,7 @@ def _is_missing(row: Row, layout: Layout) -> bool:
     return len(row) == layout.width and normalize(row[0]) in MISSING_VALUES
 
 
-def columns_of(body: list[pa.ChunkedArray], layout: Layout) -> list[Column]:
+def columns_of(body: list[pa.ChunkedArray], layout: Layout) -> list[RawColumn]:
     """Name the columns. An empty row among the data keeps its place."""
     header = layout.header or [""] * layout.width
     rules = _rows_where(body, lambda _, text: pc.match_substring_regex(text, _RULE))
@@ -77,7 +77,7 @@ def columns_of(body: list[pa.ChunkedArray], layout: Layout) -> list[Column]:
         raise DataError("The table has a header and no rows. Check that the right file was given.")
     _warn_of_subtotals([text[:count] for text in body])
     return [
-        Column(name or str(j), text[:count], named=bool(name))
+        RawColumn(name or str(j), text[:count], named=bool(name))
         for j, (name, text) in enumerate(zip(header, body, strict=True))
     ]
 

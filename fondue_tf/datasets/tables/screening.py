@@ -9,8 +9,8 @@ import re
 import numpy as np
 
 from fondue_tf.datasets.strings import normalize
-from fondue_tf.datasets.tables.cells import SMALL_CATEGORY
 from fondue_tf.datasets.tables.features import Feature
+from fondue_tf.datasets.tables.parsing import SMALL_CATEGORY
 from fondue_tf.errors import listing, warn
 from fondue_tf.records import limits
 

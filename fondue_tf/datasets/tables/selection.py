@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.strings import normalize
-from fondue_tf.datasets.tables.cells import Column
+from fondue_tf.datasets.tables.parsing import RawColumn
 from fondue_tf.errors import ConfigError, DataError, listing, warn
 
 
@@ -21,16 +21,16 @@ class Selection(NamedTuple):
         levels: The categories that a trained model knows, by the column's own name.
     """
 
-    inputs: list[Column]
-    covariates: list[Column]
-    id_column: Column | None
-    excluded: list[Column]
+    inputs: list[RawColumn]
+    covariates: list[RawColumn]
+    id_column: RawColumn | None
+    excluded: list[RawColumn]
     included: set[str]
     kinds: dict[str, str]
     levels: dict[str, tuple[str, ...]]
 
 
-def select(columns: list[Column], options: ReadOptions) -> Selection:
+def select(columns: list[RawColumn], options: ReadOptions) -> Selection:
     """Give each column its part. Columns with the same name get distinct ones."""
     repeated = make_names_distinct(columns)
     id_column = None
@@ -58,7 +58,10 @@ def select(columns: list[Column], options: ReadOptions) -> Selection:
 
 
 def _for_model(
-    columns: list[Column], options: ReadOptions, id_column: Column | None, repeated: dict[str, str]
+    columns: list[RawColumn],
+    options: ReadOptions,
+    id_column: RawColumn | None,
+    repeated: dict[str, str],
 ) -> Selection:
     """Find a model's own columns. `exclude` changes nothing, as the others are ignored anyway."""
     trained = options.trained
@@ -83,7 +86,7 @@ def _for_model(
     return Selection(found[:count], found[count:], id_column, [], set(), {}, levels)
 
 
-def find(names: Sequence[str], columns: Sequence[Column], wanted_by: str) -> list[Column]:
+def find(names: Sequence[str], columns: Sequence[RawColumn], wanted_by: str) -> list[RawColumn]:
     """Return the columns of some names. Case, spaces and underscores count only where they must."""
     exact = {column.name: column for column in columns}
     loose = collections.defaultdict(list)
@@ -101,7 +104,7 @@ def find(names: Sequence[str], columns: Sequence[Column], wanted_by: str) -> lis
     return list(found.values())
 
 
-def make_names_distinct(columns: list[Column]) -> dict[str, str]:
+def make_names_distinct(columns: list[RawColumn]) -> dict[str, str]:
     """Add its position to each repeated name. Return the old name for each new one."""
     seen, renamed = set[str](), {}
     # Named columns first: a header of 0, 1, 2 keeps its 0 beside an unnamed index.

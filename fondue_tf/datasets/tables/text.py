@@ -20,8 +20,8 @@ from pandas.io.common import get_handle
 
 from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import TABLE, ReadOptions
-from fondue_tf.datasets.tables import cells, layout, rows
-from fondue_tf.datasets.tables.cells import Table
+from fondue_tf.datasets.tables import layout, parsing, rows
+from fondue_tf.datasets.tables.parsing import Table
 from fondue_tf.errors import ConfigError, DataError
 
 # The library gives valid UTF-8 its due priority only once it has tried ASCII as well.
@@ -151,7 +151,7 @@ def _separator(content: bytes) -> str:
             return 0
         sample = [cell for row in lower for cell in row[:_SCORED_CELLS]]
         split_badly = sum(bool(re.search(r"[\t;|]|,$|^,|,.*,", cell)) for cell in sample)
-        quality = (sum(map(cells.is_number, sample)) - split_badly) / len(sample)
+        quality = (sum(map(parsing.is_number, sample)) - split_badly) / len(sample)
         return count / len(lower) * (2 + quality) - 0.3 * (separator == " ")
 
     scores = {separator: score(separator) for separator in _SEPARATORS}

@@ -6,8 +6,8 @@ import pyarrow as pa
 from fondue_tf.datasets.arrays import check_shape
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.strings import normalize
-from fondue_tf.datasets.tables import cells
-from fondue_tf.datasets.tables.cells import Column, Table
+from fondue_tf.datasets.tables import parsing
+from fondue_tf.datasets.tables.parsing import RawColumn, Table
 from fondue_tf.datasets.tables.selection import find, make_names_distinct
 from fondue_tf.errors import DataError, listing, warn
 
@@ -34,14 +34,16 @@ def transpose(table: Table, options: ReadOptions) -> Table:
         raise DataError(f"{table.name} has no column of samples. Leave out --transpose.")
     height = columns[0].size
     check_shape((len(columns), height))
-    missing = cells.MISSING_VALUES | set(map(normalize, options.na_values or ()))
-    plain = [c.numbers if c.text is None else cells.plain_numbers(c.text, missing) for c in columns]
+    missing = parsing.MISSING_VALUES | set(map(normalize, options.na_values or ()))
+    plain = [
+        c.numbers if c.text is None else parsing.plain_numbers(c.text, missing) for c in columns
+    ]
     joined = pa.concat_arrays([column.cells().combine_chunks() for column in columns])
     text = joined.take(np.arange(len(joined)).reshape(len(columns), height).T.ravel())
     doubtful = options.decimal == "," or table.separator == ";" or any(p is None for p in plain)
     numbers = None if doubtful else np.array(plain).T
     turned = [
-        Column(
+        RawColumn(
             names[j].strip() if names and names[j].strip() else str(j),
             pa.chunked_array([text[j * len(columns) : (j + 1) * len(columns)]]),
             None if numbers is None else numbers[j],
@@ -54,11 +56,11 @@ def transpose(table: Table, options: ReadOptions) -> Table:
     return Table(turned, table.name, ids, (*table.notes, "transposed"), table.separator)
 
 
-def _has_numbers(column: Column) -> bool:
-    return column.text is None or any(map(cells.is_number, column.text[:_SAMPLE].to_pylist()))
+def _has_numbers(column: RawColumn) -> bool:
+    return column.text is None or any(map(parsing.is_number, column.text[:_SAMPLE].to_pylist()))
 
 
-def _holds_names(columns: list[Column]) -> bool:
+def _holds_names(columns: list[RawColumn]) -> bool:
     """Tell whether the first column names the rows. Gene ids and wavelengths may be numbers."""
     first = columns[0]
     if not first.named:

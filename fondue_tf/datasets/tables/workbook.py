@@ -9,8 +9,8 @@ import python_calamine as calamine
 
 from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import TABLE, ReadOptions
-from fondue_tf.datasets.tables import cells, layout, rows
-from fondue_tf.datasets.tables.cells import Table
+from fondue_tf.datasets.tables import layout, parsing, rows
+from fondue_tf.datasets.tables.parsing import Table
 from fondue_tf.errors import DataError, check_choice, listing
 
 _FEWEST_ROWS = 10  # A sheet with fewer rows of numbers is a cover or a note.
@@ -74,7 +74,7 @@ def _choose_sheet(book: Any, path: Path, name: str | None) -> Any:
     names = [about.name for about in book.sheets_metadata if (about.typ, about.visible) == shown]
     counts = {
         name: sum(
-            any(map(cells.is_number, row)) for row in _grid(book.get_sheet_by_name(name), 100)
+            any(map(parsing.is_number, row)) for row in _grid(book.get_sheet_by_name(name), 100)
         )
         for name in (names if len(names) > 1 else ())
     }

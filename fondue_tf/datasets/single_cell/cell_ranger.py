@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import io, sparse
 
-from fondue_tf.datasets.cells.base import OPTIONS, Cells
 from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.datasets.single_cell.base import OPTIONS, Cells
 from fondue_tf.datasets.sources import matrices_in
 from fondue_tf.errors import ConfigError, DataError, check_choice, listing, warn
 

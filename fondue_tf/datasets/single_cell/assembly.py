@@ -9,14 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from fondue_tf.datasets import counts
-from fondue_tf.datasets.cells.base import Cells
 from fondue_tf.datasets.dataset import Dataset
 from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.datasets.single_cell.base import Cells
 from fondue_tf.datasets.sparse import SparseRows
 from fondue_tf.datasets.strings import normalize
 from fondue_tf.datasets.tables import assembly, selection
-from fondue_tf.datasets.tables.cells import Column
+from fondue_tf.datasets.tables.parsing import RawColumn
 from fondue_tf.errors import ConfigError, DataError, listing, warn
 
 _LABEL_NAME = re.compile(r"celltype|label|annotation|cluster|leiden|louvain")
@@ -109,7 +109,7 @@ def _explain_values(cells: Cells, values: np.ndarray) -> None:
     warn(f"{where} has {cause}, so it is not modelled as counts. {remedy}")
 
 
-def _ids(cells: Cells, obs: list[Column], options: ReadOptions) -> tuple[str | None, np.ndarray]:
+def _ids(cells: Cells, obs: list[RawColumn], options: ReadOptions) -> tuple[str | None, np.ndarray]:
     if options.id_column:
         column = selection.find([options.id_column], obs, "--id_column names")[0]
         return column.name, column.cells().to_numpy()
@@ -127,7 +127,7 @@ def _genes_by_options(
     options: ReadOptions,
 ) -> np.ndarray:
     """Return the genes that `columns` names, or the most variable ones and those to `include`."""
-    genes = [Column(name) for name in names]
+    genes = [RawColumn(name) for name in names]
     places = {name: place for place, name in enumerate(names)}
 
     def find(wanted: Any, option: str) -> np.ndarray:
@@ -169,7 +169,7 @@ def _genes_of_model(matrix: Any, names: list[str], wanted: tuple[str, ...], sour
 
 
 def _covariates(
-    obs: list[Column], name: str, ids: np.ndarray, options: ReadOptions
+    obs: list[RawColumn], name: str, ids: np.ndarray, options: ReadOptions
 ) -> Dataset | None:
     trained = options.trained and options.trained._replace(columns=(), id_column=None)
     if not (trained.covariates if trained else options.covariates):

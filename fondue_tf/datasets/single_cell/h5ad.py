@@ -8,9 +8,9 @@ import h5py
 import numpy as np
 
 from fondue_tf.datasets import counts
-from fondue_tf.datasets.cells.base import OPTIONS, Cells
 from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.datasets.single_cell.base import OPTIONS, Cells
 from fondue_tf.errors import ConfigError, DataError, listing
 
 RAW = "raw"

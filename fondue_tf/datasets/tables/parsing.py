@@ -39,7 +39,7 @@ _DIGITS = {
 
 
 @dataclass
-class Column:
+class RawColumn:
     """A column as read.
 
     Attributes:
@@ -76,7 +76,7 @@ class Table(NamedTuple):
         frame: The DataFrame that the columns came from, if they did.
     """
 
-    columns: list[Column]
+    columns: list[RawColumn]
     name: str
     ids: tuple[str, np.ndarray] | None = None
     notes: tuple[str, ...] = ()
@@ -117,7 +117,7 @@ def distinct(text: pa.ChunkedArray) -> tuple[list[str], np.ndarray]:
 
 
 def read_numbers(
-    columns: Sequence[Column],
+    columns: Sequence[RawColumn],
     decimal: str | None,
     gaps: frozenset[str],
     separator: str | None = None,

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from fondue_tf.datasets import counts, sources
-from fondue_tf.datasets.cells.h5ad import import_anndata
 from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.datasets.single_cell.h5ad import import_anndata
 from fondue_tf.errors import ConfigError, DataError
 
 KEY = "X_fondue"

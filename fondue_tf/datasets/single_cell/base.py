@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from fondue_tf.datasets.options import COLUMNS
-from fondue_tf.datasets.tables.cells import Table
 from fondue_tf.datasets.tables.frames import columns_of
+from fondue_tf.datasets.tables.parsing import Table
 
 OPTIONS = (
     *(name for name in COLUMNS if name not in ("missing", "na_values")),
