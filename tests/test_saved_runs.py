@@ -136,7 +136,48 @@ def test_a_model_of_format_2_gives_the_outputs_that_it_gave(second, name, source
         for use, values in found.items():
             limit = max(rounding, 1e-3)
             np.testing.assert_allclose(values, then[f"{name}_{use}"], rtol=limit, atol=limit)
-    assert model.sample(4).shape == (4, found["reconstruct"].shape[1])
+
+
+@pytest.mark.parametrize(
+    ("version", "name", "source"),
+    [
+        (1, "mixed", "mixed.csv"),
+        (1, "rp", "mixed.csv"),
+        (1, "image", "images.npy"),
+        (2, "pruned", "mixed.csv"),
+        (2, "counts", "counts.npy"),
+        (2, "sites", "sites.csv"),
+        (2, "image", "images.npy"),
+    ],
+)
+def test_every_use_of_a_saved_model_gives_what_it_gave(version, name, source, rounding):
+    folder = Path(__file__).parent / f"saved/format_{version}"
+    model, data = load_model(folder / name), folder / source
+    uses = {
+        "encode": lambda: model.encode(data)[:40],
+        "terms": lambda: np.stack(evaluation.score(model, data), axis=1)[:40],
+        "sample": lambda: model.sample(6, seed=1),
+        "reconstruct": lambda: model.reconstruct(data)[:4],
+        "score": lambda: evaluation.outliers(model, data).score[:40],
+        "p_value": lambda: evaluation.outliers(model, data).p_value[:40],
+        "impute": lambda: evaluation.impute(model, data)[:40],
+        "draws": lambda: evaluation.impute(model, data, draws=2)[:, :40],
+    }
+    with np.load(folder / "uses.npz") as then:
+        pinned = {use: then[key] for use in uses if (key := f"{name}_{use}") in then}
+    assert len(pinned) >= 4
+    for use, values in pinned.items():
+        limit = max(rounding, 1e-3)
+        np.testing.assert_allclose(uses[use](), values, rtol=limit, atol=limit, err_msg=use)
+
+
+def test_a_training_of_format_2_goes_on_from_its_checkpoint(second):
+    progress = mock.Mock(Progress)
+    result = train(ModelConfig(), second / "mixed.csv", run_dir=second / "cut", progress=progress)
+    first_step = progress.advance.call_args_list[0].args[1]
+    assert (result.status, first_step >= 300) == ("ok", True)
+    before, after = (row[1] for row in result.curve[1:3])
+    assert after < before + 0.2
 
 
 def test_a_killed_search_of_format_2_ends_like_the_one_that_was_left_alone(second):
