@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from fondue_tf.records.progress import LogProgress, Progress
     from fondue_tf.report import write_report
     from fondue_tf.runs import Run, load_run
+    from fondue_tf.search.algorithm import fondue
     from fondue_tf.search.diagnosis import diagnose
     from fondue_tf.search.find import find_latent_dim
     from fondue_tf.search.gap import search_with
@@ -57,6 +58,7 @@ __all__ = [
     "evaluate",
     "evaluation",
     "find_latent_dim",
+    "fondue",
     "intrinsic_dimension",
     "load_data",
     "load_model",
@@ -89,6 +91,7 @@ _HOMES = {
     "records.progress": ("LogProgress", "Progress"),
     "report": ("write_report",),
     "runs": ("Run", "load_run"),
+    "search.algorithm": ("fondue",),
     "search.diagnosis": ("diagnose",),
     "search.find": ("find_latent_dim",),
     "search.gap": ("search_with",),

@@ -70,7 +70,7 @@ HARD = {
 @pytest.fixture
 def gpu(monkeypatch):
     """Sends every search to the GPU's program, on whatever device there is."""
-    monkeypatch.setattr(exact, "uses_gpu", lambda n_rows, *_: n_rows > 1000)
+    monkeypatch.setattr(exact, "choose_engine", lambda asked, *_: asked.replace("auto", "xla"))
     monkeypatch.setattr(one_program, "LEAST_WIDTH", 40)  # A CPU is slow to multiply the padding.
 
 
@@ -169,9 +169,9 @@ def test_a_gpu_is_used_where_it_saves_time(monkeypatch, shape, loaded, expected)
     monkeypatch.setattr(backend, "is_loaded", lambda: loaded)
     monkeypatch.setattr(backend, "nvidia_cards", lambda: ["A100"])
     monkeypatch.setattr(backend, "gpu_names", lambda: ["A100"])
-    assert exact.uses_gpu(*shape, 20) == expected
+    assert (exact.choose_engine("auto", *shape, 20) == "xla") == expected
     monkeypatch.setattr(backend, "gpu_names", list)
-    assert not exact.uses_gpu(*shape, 20)
+    assert exact.choose_engine("auto", *shape, 20) == "numpy"
 
 
 @pytest.fixture

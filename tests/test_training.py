@@ -32,7 +32,7 @@ def test_the_paper_preset():
     search = Request(preset="fondue_paper").resolve("search")
     assert search.training.length(663_552) == 10_368  # 90% of dSprites
     assert (search.training.learning_rate, search.training.adam_epsilon) == (1e-4, 1e-8)
-    assert search.model.architecture == "conv"
+    assert search.model.architecture == "conv_2x2"
     assert Request(preset="fondue_paper").resolve("train").training.steps == 300_000
 
 

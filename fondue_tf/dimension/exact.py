@@ -21,27 +21,32 @@ _WORTH_IMPORTING = 3e12
 def is_worth_a_gpu(n_rows: int, n_features: int, k: int) -> bool:
     """Say whether a search is large enough for a GPU. A small one ends sooner in NumPy."""
     work = n_rows**2 * (n_features + 128)
-    if n_rows <= _MAX_FLOAT64_POINTS or k > _MAX_SHORTLISTED or work < _WORTH_COMPILING:
+    if not is_shortlisted(n_rows, k) or work < _WORTH_COMPILING:
         return False
     return backend.is_loaded() or (work >= _WORTH_IMPORTING and bool(backend.nvidia_cards()))
 
 
-def uses_gpu(n_rows: int, n_features: int, k: int) -> bool:
-    """Say whether a search of this size goes to a GPU."""
-    if not is_worth_a_gpu(n_rows, n_features, k):
-        return False
+def choose_engine(engine: str, n_rows: int, n_features: int, k: int) -> str:
+    """Resolve `auto`: XLA for a large search on a GPU, and else NumPy, the faster on a CPU."""
+    if engine == "numpy" or (engine == "auto" and not is_worth_a_gpu(n_rows, n_features, k)):
+        return "numpy"
     backend.load()
-    return bool(backend.gpu_names())
+    return "xla" if engine == "xla" or backend.gpu_names() else "numpy"
 
 
-def search(points: Points, k: int) -> tuple[np.ndarray, np.ndarray]:
+def is_shortlisted(n_rows: int, k: int) -> bool:
+    """Say whether a dense search starts from float32 shortlists. If not, NumPy does all of it."""
+    return n_rows > _MAX_FLOAT64_POINTS and k <= _MAX_SHORTLISTED
+
+
+def search(points: Points, k: int, engine: str) -> tuple[np.ndarray, np.ndarray]:
     """Find each point's `k` nearest others, as sorted scaled distances and as indices."""
     n = len(points)
-    if n <= _MAX_FLOAT64_POINTS or k > _MAX_SHORTLISTED or points.is_sparse:
+    if not is_shortlisted(n, k) or points.is_sparse:
         squared, indices = _search_float64(points, np.arange(n), k)
         return np.sqrt(squared), indices
 
-    found = _shortlist(points, k)
+    found = _shortlist(points, k, engine)
     listed, norms = found.squared.astype(np.float64), found.norms.astype(np.float64)
     listed[found.indices == np.arange(n)[:, None]] = np.inf
 
@@ -67,8 +72,8 @@ def search(points: Points, k: int) -> tuple[np.ndarray, np.ndarray]:
     return np.sqrt(squared), indices
 
 
-def _shortlist(points: Points, k: int) -> Shortlist:
-    if not uses_gpu(points.n_rows, points.n_features, k):
+def _shortlist(points: Points, k: int, engine: str) -> Shortlist:
+    if engine == "numpy":
         return shortlists.shortlist(points, k + 1)  # Each point is on its own list.
     from fondue_tf.dimension import one_program
 

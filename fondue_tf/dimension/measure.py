@@ -86,11 +86,12 @@ def _measure(
 ) -> DimensionResult:
     settings = (request | estimator_request(estimator)).resolve("dimension")
     estimate = make_estimator(estimator, settings, reach)
+    engine = settings.estimator.engine
     with collect_warnings() as warnings:
         dataset = load_data(data, progress=progress)
         sample = dataset.whole().sample(settings.general.max_samples, settings.seed)
         is_ours = is_named(estimator) or hasattr(estimator, "neighbors_needed")
-        wants_gpu = is_ours and _is_worth_a_gpu(sample, max(reach, settings.estimator.k))
+        wants_gpu = is_ours and _is_worth_a_gpu(sample, max(reach, settings.estimator.k), engine)
         if wants_gpu:
             backend.load()
         device = backend.describe_device(gpu=wants_gpu)
@@ -101,9 +102,11 @@ def _measure(
     return dataclasses.replace(result, warnings=tuple(warnings), device=device)
 
 
-def _is_worth_a_gpu(sample: Part, k: int) -> bool:
-    if isinstance(sample.data.inputs, SparseRows):
+def _is_worth_a_gpu(sample: Part, k: int, engine: str) -> bool:
+    if engine == "numpy" or isinstance(sample.data.inputs, SparseRows):
         return False
+    if engine == "xla":
+        return exact.is_shortlisted(len(sample.rows), k)
     return exact.is_worth_a_gpu(len(sample.rows), math.prod(sample.data.input_shape), k)
 
 

@@ -11,6 +11,7 @@ from fondue_tf.datasets.blocks import chunks
 from fondue_tf.dimension import exact
 from fondue_tf.dimension.points import Points, as_points, check_row_count
 from fondue_tf.errors import TooFewPointsError, check_integer
+from fondue_tf.records.settings import checked
 
 # Rows closer than this fraction of their 20th neighbour's distance differ only by rounding.
 _TWIN_RATIO = 1e-5
@@ -29,6 +30,7 @@ class Neighbors:
         rows: (n,) the row of the array that each distinct row came from.
         n_features: The columns of the array, after flattening.
         n_duplicates: The rows dropped, as copies of another or differing from it only by rounding.
+        engine: What found them: `numpy` or `xla`.
     """
 
     distances: np.ndarray
@@ -36,15 +38,18 @@ class Neighbors:
     rows: np.ndarray
     n_features: int
     n_duplicates: int
+    engine: str = "numpy"
 
 
-def nearest_neighbors(data: Any, n_neighbors: int = 20) -> Neighbors:
+def nearest_neighbors(data: Any, n_neighbors: int = 20, *, engine: str = "auto") -> Neighbors:
     """Find each distinct row's nearest neighbours, exactly, without an N×N matrix.
 
     Args:
         data: An array or tensor with one point for each index of its first axis, or a SciPy
             sparse matrix, which stays sparse.
         n_neighbors: How many neighbours to find.
+        engine: `numpy`, `xla`, or `auto` for the faster here. NumPy searches sparse data, up to
+            1,000 rows, and for over 500 neighbours, whichever is asked for.
 
     Raises:
         DataError: For NaN, infinity, constant data or too few distinct rows.
@@ -54,12 +59,12 @@ def nearest_neighbors(data: Any, n_neighbors: int = 20) -> Neighbors:
     ([[1.0, 3.0], [1.0, 2.0], [2.0, 3.0]], 1)
     """
     k = check_integer("n_neighbors", n_neighbors)
-    return neighbors_up_to(data, k, k)
+    return neighbors_up_to(data, k, k, checked("engine", engine))
 
 
-def neighbors_up_to(data: Any, least: int, most: int) -> Neighbors:
+def neighbors_up_to(data: Any, least: int, most: int, engine: str) -> Neighbors:
     """Find `most` neighbours of each row, or all the other rows if that still makes `least`."""
-    if found := _search_clean_data_on_gpu(data, most):
+    if found := _search_clean_data(data, most, engine):
         return found
     points = as_points(data)
     # In random order, a tile's nearest points are a fair guide to those of the other tiles.
@@ -74,7 +79,12 @@ def neighbors_up_to(data: Any, least: int, most: int) -> Neighbors:
         k = min(most, len(points) - 1)
         # The test for twins mustn't depend on k, or one search couldn't serve every k.
         reference = min(_TWIN_REFERENCE, len(points) // 2)
-        distances, indices = exact.search(points, max(k, reference))
+        wanted = max(k, reference)
+        is_dense = exact.is_shortlisted(len(points), wanted) and not points.is_sparse
+        used = exact.choose_engine(
+            engine if is_dense else "numpy", points.n_rows, points.n_features, wanted
+        )
+        distances, indices = exact.search(points, wanted, used)
         keep = _without_twins(points, distances[:, :reference], indices)
         if len(keep) == len(points):
             break
@@ -86,14 +96,15 @@ def neighbors_up_to(data: Any, least: int, most: int) -> Neighbors:
         rows=points.rows[order],
         n_features=points.n_features,
         n_duplicates=points.n_rows - len(points),
+        engine=used,
     )
 
 
-def _search_clean_data_on_gpu(data: Any, k: int) -> Neighbors | None:
-    """Search on a GPU with no pass over the data on the host, which would take most of the time.
+def _search_clean_data(data: Any, k: int, engine: str) -> Neighbors | None:
+    """Search by XLA with no pass over the data on the host, for which a GPU would mostly wait.
 
-    Returns None if there is no GPU, or if the result shows that the data needs the host's checks:
-    it has duplicates, values that aren't finite, or distances that float32 can't rank.
+    Returns None if the engine is NumPy, or if the result shows that the data needs the host's
+    checks: it has duplicates, values that aren't finite, or distances that float32 can't rank.
     """
     if not isinstance(data, np.ndarray) and not backend.is_tensor(data):
         return None
@@ -103,7 +114,9 @@ def _search_clean_data_on_gpu(data: Any, k: int) -> Neighbors | None:
         return None
     n_rows, n_features = shape[0], math.prod(shape[1:])
     check_row_count(n_rows)
-    if not exact.uses_gpu(n_rows, n_features, wanted):
+    if not exact.is_shortlisted(n_rows, wanted):
+        return None
+    if exact.choose_engine(engine, n_rows, n_features, wanted) == "numpy":
         return None
     from fondue_tf.dimension import one_program
 
@@ -118,7 +131,7 @@ def _search_clean_data_on_gpu(data: Any, k: int) -> Neighbors | None:
     if has_specks or (distances[:, 0] <= _TWIN_RATIO * reference).any():
         return None
     indices = found.indices[:, :k].astype(np.intp)
-    return Neighbors(distances[:, :k], indices, np.arange(n_rows), n_features, n_duplicates=0)
+    return Neighbors(distances[:, :k], indices, np.arange(n_rows), n_features, 0, "xla")
 
 
 def _without_twins(points: Points, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:

@@ -67,7 +67,8 @@ def estimator_request(estimator: EstimatorLike | None) -> Request:
     if isinstance(estimator, EstimatorConfig):
         settings = estimator.given()
         name = settings.get("estimator", "mle")
-        extra = [key for key in settings if key != "estimator" and (key, name) != ("k", "gride")]
+        allowed = ("estimator", "engine", "k") if name == "gride" else ("estimator", "engine")
+        extra = [key for key in settings if key not in allowed]
         if extra and name != "mle" and name in ESTIMATORS:
             users = "mle and gride estimators" if extra == ["k"] else "mle estimator"
             listed = ", ".join(f"`{key}`" for key in extra)
@@ -96,7 +97,7 @@ def make_estimator(
     if is_named(estimator):
         check_choice("estimator", name, ESTIMATORS)
         formula = ESTIMATORS[name](settings.estimator, settings.seed)
-        return functools.partial(_by_formula, formula, name, reach)
+        return functools.partial(_by_formula, formula, name, reach, settings.estimator.engine)
     if hasattr(estimator, "neighbors_needed"):
         estimator.neighbors_needed()  # type: ignore[union-attr]
     return functools.partial(_by_plug_in, estimator, name, reach)
@@ -107,12 +108,13 @@ def is_named(estimator: EstimatorLike | None) -> bool:
     return estimator is None or isinstance(estimator, str | EstimatorConfig)
 
 
-def _by_formula(formula: Formula, name: str, reach: int, data: Any) -> Estimate:
-    found = neighbors_up_to(data, formula.k, max(formula.k, reach))
+def _by_formula(formula: Formula, name: str, reach: int, engine: str, data: Any) -> Estimate:
+    found = neighbors_up_to(data, formula.k, max(formula.k, reach), engine)
     dimension, error = formula.estimate(np.log(found.distances[:, : formula.k]))
     counts = len(found.rows), found.n_features, found.n_duplicates
     scales = by_scale(found.distances[:, :reach]) if reach else None
-    return Estimate(DimensionResult(dimension, error, *counts, name, scales=scales), found.rows)
+    result = DimensionResult(dimension, error, *counts, name, scales=scales, engine=found.engine)
+    return Estimate(result, found.rows)
 
 
 def _by_plug_in(estimator: Any, name: str, reach: int, data: Any) -> Estimate:
@@ -123,7 +125,7 @@ def _by_plug_in(estimator: Any, name: str, reach: int, data: Any) -> Estimate:
     matrix, found = data.reshape(data.shape[0], -1), None
     if reach:
         least = estimator.neighbors_needed() if isinstance(estimator, Estimator) else 2
-        found = neighbors_up_to(matrix, least, max(least, reach))
+        found = neighbors_up_to(matrix, least, max(least, reach), "auto")
     if isinstance(estimator, Estimator):
         fitted = clone(estimator).fit(found or matrix)
         rows, dimension, error = fitted.rows_, fitted.dimension_, fitted.standard_error_

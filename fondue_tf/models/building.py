@@ -13,6 +13,7 @@ from fondue_tf.models.covariance import Covariance
 from fondue_tf.models.likelihoods import Gaussian, Likelihood
 from fondue_tf.models.projections import Projected
 from fondue_tf.models.table_vae import TableVAE
+from fondue_tf.models.triangles import Triangular
 from fondue_tf.models.vae import VAE
 from fondue_tf.records.request import Request
 from fondue_tf.records.settings import ModelSettings
@@ -37,11 +38,14 @@ def covariance_of(settings: ModelSettings) -> Covariance:
     name = settings.covariance
     check_choice("covariance", name, (*registry.COVARIANCES, DETERMINISTIC))
     kind = registry.COVARIANCES.get(name, PointMass)
+    options: dict[str, Any] = (
+        {"triangle": settings.triangle} if issubclass(kind, Triangular) else {}
+    )
     if settings.rank is None:
-        return kind()
+        return kind(**options)
     if not issubclass(kind, Projected):
         raise ConfigError(f"`rank` is for `covariance=rp` or rp_diagonal, not {name}. Drop it.")
-    return kind(settings.rank)
+    return kind(settings.rank, **options)
 
 
 def learns_noise(settings: ModelSettings) -> bool:
@@ -110,6 +114,7 @@ def describe(model: VAE) -> Request:
         beta=model.beta,
         hidden_units=model.hidden_units,
         rank=covariance.rank if isinstance(covariance, Projected) else None,
+        triangle=covariance.form if isinstance(covariance, Triangular) else None,
         noise_scale=likelihood.scale if isinstance(likelihood, Gaussian) else None,
     )
 

@@ -6,13 +6,13 @@ from keras import ops
 
 from fondue_tf.backend import Tensor
 from fondue_tf.models import distributions, triangles
-from fondue_tf.models.covariance import Covariance, Parameters
+from fondue_tf.models.covariance import Parameters
 from fondue_tf.models.networks import serializable
 from fondue_tf.records.limits import MAX_FULL_LATENTS
 
 
 @serializable
-class Full(Covariance):
+class Full(triangles.Triangular):
     """Σ = QQᵀ, with Q lower triangular: "Full" in the RP paper's equation 4.
 
     The paper leaves the diagonal of Q unconstrained, so a step can carry it across zero, where
@@ -32,7 +32,7 @@ class Full(Covariance):
         return self.latent_dim**2
 
     def call(self, features: Tensor, inputs: Tensor) -> Parameters:
-        log_squares, below = triangles.split(self.triangle(features), self.latent_dim)
+        log_squares, below = self.split(self.triangle(features), self.latent_dim)
         factor = triangles.join(ops.exp(0.5 * log_squares), below)
         return {"factor": factor, "log_squares": log_squares}
 

@@ -1,8 +1,8 @@
 """Λ, a datum's fixed orthonormal projection, and what the covariances that use it share.
 
 The paper stores a matrix for each training datum. Here Λ is a function of the seed and the
-datum's content, so it takes no memory and exists for new data too. This function is part of the
-file format: a saved model must get the same projections from every release.
+datum's content, so it exists for new data too, and a training stores it only if there is room. This
+function is part of the file format: a saved model must get the same projections from every release.
 """
 
 import math
@@ -15,14 +15,13 @@ from fondue_tf import backend
 from fondue_tf.backend import Tensor
 from fondue_tf.errors import ConfigError
 from fondue_tf.models import triangles
-from fondue_tf.models.covariance import Covariance
 from fondue_tf.records.seeds import derive_seed
 from fondue_tf.records.settings import checked
 
 DEFAULT_RANK = 0.1
 
 
-class Projected(Covariance):
+class Projected(triangles.Triangular):
     """A covariance built on ΛQ, where Λ is latent_dim × n and Q is an n × n triangle.
 
     Args:

@@ -43,11 +43,12 @@ class RandomProjection(Projected):
     def noise_dim(self) -> int:
         return self.n
 
-    def call(self, features: Tensor, inputs: Tensor) -> Parameters:
+    def call(self, features: Tensor, inputs: Tensor, projections: Tensor = None) -> Parameters:
+        projections = self.projection(inputs) if projections is None else projections
         # The diagonal is unconstrained, as published. It starts at 1, far from the pole at 0.
-        diagonal, below = triangles.split(self.triangle(features), self.n)
+        diagonal, below = self.split(self.triangle(features), self.n)
         factor = triangles.join(1 + diagonal, below)
-        return {"projection": self.projection(inputs), "factor": factor}
+        return {"projection": projections, "factor": factor}
 
     def deviation(self, parameters: Parameters, noise: Tensor) -> Tensor:
         inner = triangles.times(parameters["factor"], noise)

@@ -35,9 +35,10 @@ class RandomProjectionPlusDiagonal(Projected):
     def noise_dim(self) -> int:
         return self.latent_dim + self.n
 
-    def call(self, features: Tensor, inputs: Tensor) -> Parameters:
-        diagonal, below = triangles.split(self.triangle(features), self.n)
-        low_rank = ops.matmul(self.projection(inputs), triangles.join(_START + diagonal, below))
+    def call(self, features: Tensor, inputs: Tensor, projections: Tensor = None) -> Parameters:
+        projections = self.projection(inputs) if projections is None else projections
+        diagonal, below = self.split(self.triangle(features), self.n)
+        low_rank = ops.matmul(projections, triangles.join(_START + diagonal, below))
         return {"log_variance": self.log_variance(features), "low_rank": low_rank}
 
     def deviation(self, parameters: Parameters, noise: Tensor) -> Tensor:

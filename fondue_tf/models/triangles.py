@@ -1,30 +1,46 @@
 """Lower triangular factors, from the n(n + 1)/2 outputs of a layer."""
 
 import math
+from typing import Any
 
 import numpy as np
 from keras import ops
 
 from fondue_tf.backend import Tensor
+from fondue_tf.models.covariance import Covariance
+from fondue_tf.records.settings import checked
 
 START_GAIN = 0.1  # shrinks a layer's first weights, so that a factor starts near its diagonal
+
+
+class Triangular(Covariance):
+    """A covariance with a lower triangular factor Q.
+
+    Args:
+        triangle: `scaled` divides the entries under the diagonal by √side. Otherwise Adam's jitter
+            in so many of them adds a KL that grows as the square of the side. `plain` leaves
+            them as the RP paper does.
+    """
+
+    def __init__(self, triangle: str = "scaled", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.form = checked("triangle", triangle)
+
+    def split(self, values: Tensor, side: int) -> tuple[Tensor, Tensor]:
+        """The diagonal, (n, side), and what is below it, (n, side, side), from (n, count(side))."""
+        # Folding the vector on itself fills the triangle with no gather, whose gradient is slow.
+        square = ops.concatenate([values[:, side:], ops.flip(values, axis=1)], axis=1)
+        square = ops.reshape(square, (-1, side, side))
+        divisor = math.sqrt(side) if self.form == "scaled" else 1
+        return diagonal(square), square * (np.tri(side, k=-1, dtype="float32") / divisor)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "triangle": self.form}
 
 
 def count(side: int) -> int:
     """The entries of a triangle: the parameter count of the RP paper's Table 1."""
     return side * (side + 1) // 2
-
-
-def split(values: Tensor, side: int) -> tuple[Tensor, Tensor]:
-    """The diagonal, (n, side), and what lies below it, (n, side, side), from (n, count(side)).
-
-    The entries below are divided by √side. Otherwise Adam's jitter in so many of them would add
-    a KL that grows as the square of the side.
-    """
-    # Folding the vector on itself fills the triangle with no gather, whose gradient is slow.
-    square = ops.concatenate([values[:, side:], ops.flip(values, axis=1)], axis=1)
-    square = ops.reshape(square, (-1, side, side))
-    return diagonal(square), square * (np.tri(side, k=-1, dtype="float32") / math.sqrt(side))
 
 
 def on_diagonal(side: int) -> np.ndarray:

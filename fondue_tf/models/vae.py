@@ -128,10 +128,11 @@ class VAE(keras.Model):
 
     def infer(self, inputs: Tensor, training: bool = False) -> tuple[Tensor, Parameters]:
         """Return the posterior's mean and its covariance's parameters, for a preprocessed batch."""
-        inputs = self._as_batch(inputs).inputs
-        features = self.encoder(inputs, training=training)
+        batch = self._as_batch(inputs)
+        stored = () if batch.projections is None else (batch.projections,)
+        features = self.encoder(batch.inputs, training=training)
         features = ops.reshape(features, (-1, math.prod(features.shape[1:])))
-        return self.mean_layer(features), self.covariance(features, inputs)
+        return self.mean_layer(features), self.covariance(features, batch.inputs, *stored)
 
     def call(
         self, inputs: Tensor, noise: Tensor | None = None, training: bool = False

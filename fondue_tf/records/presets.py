@@ -2,9 +2,10 @@
 
 from typing import Any
 
-# FONDUE's Tables 2, 3 and 5. Its numbers come from a divisor of k − 2, not equation 4's k − 1.
+# FONDUE's Tables 2, 3 and 5, as in the authors' code, from which its numbers come. That has two
+# kernels of 2×2 where Table 3 has 4×4, and a divisor of k − 2 where equation 4 has k − 1.
 _FONDUE_TRAINING = {
-    "architecture": "conv",
+    "architecture": "conv_2x2",
     "likelihood": "bernoulli",
     "beta": 1.0,
     "batch_size": 64,
@@ -17,6 +18,7 @@ _FONDUE_SEARCH = {"method": "fondue", "truncate_dimension": True, "epochs": 1}
 # The RP paper's section 4. It gives no length of training, so the epochs are our choice.
 _RP_TRAINING = {
     "architecture": "rp_conv",
+    "triangle": "plain",
     "likelihood": "bernoulli",
     "beta": 1.0,
     "batch_size": 100,

@@ -18,6 +18,7 @@ class DimensionResult(Record):
         advice: Why the estimate may mislead and what to do, if it depends on the scale.
         scales: If asked for, rows of `n_neighbors`, `distance`, `dimension` and `standard_error`.
         output: The plot of those that `fondue dimension` wrote.
+        engine: What searched for the neighbours: `numpy`, `xla`, or None for another's estimator.
     """
 
     dimension: float
@@ -31,6 +32,7 @@ class DimensionResult(Record):
     advice: str | None = None
     scales: tuple[dict[str, Any], ...] | None = field(default=None, repr=False)
     output: str | None = None
+    engine: str | None = None
 
 
 @dataclass(frozen=True)

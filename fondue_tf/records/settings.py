@@ -12,6 +12,7 @@ from fondue_tf.records.limits import MAX_LATENTS, MAX_POINTS, MAX_SEED
 from fondue_tf.records.options import integer, one_of, option, options_of, real
 
 CUSTOM = "custom:"
+ENGINES = ("auto", "numpy", "xla")
 
 
 def _check_rank(name: str, value: Any) -> int | float:
@@ -77,6 +78,12 @@ class ModelSettings(Group):
         parse=rank,
     )
     hidden_units: int | None = option(None, "the width of its dense layers", integer())
+    triangle: str = option(
+        "scaled",
+        "of full, rp or rp_diagonal: scaled divides the entries under the diagonal by √side, and "
+        "plain doesn't",
+        one_of(("scaled", "plain")),
+    )
 
 
 @dataclass(frozen=True)
@@ -97,6 +104,9 @@ class TrainingSettings(Group):
     )
     max_steps: int | None = option(
         32_000, "the most steps for a model when no length is given", integer(2)
+    )
+    adam_start: int | None = option(
+        None, "the steps that Adam's bias correction counts before the first", integer(0)
     )
 
     def __post_init__(self) -> None:
@@ -125,6 +135,9 @@ class EstimatorSettings(Group):
         1.0, "the part of the rows that are queries, for mle", real(high=1)
     )
     repeats: int = option(1, "draws of the anchors, for mle", integer())
+    engine: str = option(
+        "auto", "what searches for neighbours: numpy, xla, or auto for the faster", one_of(ENGINES)
+    )
 
 
 @dataclass(frozen=True)
@@ -159,6 +172,9 @@ class SearchSettings(Group):
     )
     seeds: int | None = option(
         None, "search with this many seeds, and give the median", integer(high=1_000)
+    )
+    shared_adam: bool | None = option(
+        None, "fondue's models share Adam's count of steps, as in the authors' code"
     )
     truncate_dimension: bool = False
 

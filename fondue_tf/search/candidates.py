@@ -12,11 +12,16 @@ from fondue_tf.training.trainer import Trainer
 
 
 class Candidates:
-    """A model for each latent size, whose checkpoints are kept in the run folder."""
+    """A model for each latent size, whose checkpoints are kept in the run folder.
+
+    Attributes:
+        adam_starts: By size, the steps that a shared Adam had counted when that model began.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._feed = Feed(problem.training, problem.preprocessing)
+        self.adam_starts: dict[int, int] = {}
         self._trainers: dict[int, Trainer] = {}
         self._weights: dict[tuple[int, int], list[Any]] = {}  # in place of checkpoints
 
@@ -33,8 +38,10 @@ class Candidates:
             for other in [] if settings.training.max_steps else list(self._trainers):
                 self.release(other)  # With a fixed length, no model is asked for more steps.
             saved = problem.folder.checkpoints(f"size_{size}")
+            start = (settings.training.adam_start or 0) + self.adam_starts.get(size, 0)
+            training = settings.replace(adam_start=start).training
             trainer = Trainer(
-                self.untrained(size), self._feed, settings.training, problem.model_seed(size), saved
+                self.untrained(size), self._feed, training, problem.model_seed(size), saved
             )
             trainer.resume(steps)
             self._trainers[size] = trainer

@@ -34,6 +34,7 @@ def find_latent_dim(
     max_steps: int | None = None,
     sizes: Sequence[int] | None = None,
     keep_mixed: bool | None = None,
+    shared_adam: bool | None = None,
     estimate_on: Any = None,
     seeds: int | None = None,
     train: bool = False,
@@ -64,6 +65,7 @@ def find_latent_dim(
         max_steps: The most steps for a model while the answer settles. By default 32,000.
         sizes: Those that `grid` trains. By default powers of two.
         keep_mixed: Whether `variable_types` counts the mixed latents with the active.
+        shared_adam: Whether each model of `fondue` takes Adam's count of steps from the one before.
         estimate_on: Other data, of the same layout, on which to estimate every dimension in place
             of the training rows. A regular grid of factors, for one, misleads the estimators.
         seeds: How many searches to run, from `seed` up. The answer is their median.
@@ -83,6 +85,7 @@ def find_latent_dim(
         max_steps=max_steps,
         sizes=sizes,
         keep_mixed=keep_mixed or None,
+        shared_adam=shared_adam or None,
         seeds=seeds,
         seed=seed,
     )

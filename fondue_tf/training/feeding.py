@@ -11,7 +11,8 @@ from fondue_tf import backend
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing import Batch, Preprocessing
 from fondue_tf.datasets.preprocessing.schema import ColumnSchema, Schema
-from fondue_tf.models import inference
+from fondue_tf.models import VAE, building, inference
+from fondue_tf.models.projections import Projected
 from fondue_tf.records.seeds import generator
 
 # The most preprocessed data that stays on the device, in bytes.
@@ -43,8 +44,8 @@ class Feed:
             self._masks = rng.random(size, np.float32) < rng.uniform(0, _MOST_HIDDEN, (_MASKS, 1))
         self._example = self._read(np.arange(1))
         self.row_bytes = sum(array.nbytes for array in self._example if array is not None)
-        share = GPU_SHARE if backend.gpu_names() else CPU_SHARE
-        self.is_resident = self.row_bytes * len(self) * self._copies <= share
+        self._share = GPU_SHARE if backend.gpu_names() else CPU_SHARE
+        self.is_resident = self.row_bytes * len(self) * self._copies <= self._share
 
     def __len__(self) -> int:
         return len(self.part.rows)
@@ -52,6 +53,17 @@ class Feed:
     def batch_size(self, asked: int, rows: int) -> int:
         """Return the size of a batch. A tiny table repeats its rows, to share a program."""
         return min(asked, max(rows, 128) if isinstance(self._preprocessing, Schema) else rows)
+
+    def store_projections(self, model: VAE) -> None:
+        """Keep each row's random projection beside it if there is room, to spare a QR a step."""
+        covariance = model.covariance
+        is_ours = type(model) is VAE and building.signature(model)  # Others expect a bare tensor.
+        fits = (self.row_bytes + 4 * covariance.values_per_datum) * len(self) <= self._share
+        if isinstance(covariance, Projected) and is_ours and fits:
+            stored = np.zeros((len(self._whole.inputs), model.latent_dim, covariance.n), np.float32)
+            for span, inputs in model.batches(self.part):
+                stored[span] = ops.convert_to_numpy(covariance.projection(inputs))
+            self._whole = self._whole._replace(projections=ops.convert_to_tensor(stored))
 
     def with_hidden(self, positions: np.ndarray) -> np.ndarray:
         """Replace every fourth row of each batch by its copy, so that the encoder expects gaps."""

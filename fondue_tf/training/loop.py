@@ -64,14 +64,20 @@ class Loop:
         model: A model whose optimizer is a built Adam.
         average_decay: The part of the running average that a step keeps, or None for no average.
         objective: What to minimise.
+        adam_start: The steps that the bias correction counts before the model's first.
 
     Attributes:
         step: The steps done, in this process and before.
     """
 
     def __init__(
-        self, model: VAE, average_decay: float | None = None, objective: Any = negative_elbo
+        self,
+        model: VAE,
+        average_decay: float | None = None,
+        objective: Any = negative_elbo,
+        adam_start: int = 0,
     ) -> None:
+        self._adam_start = adam_start
         self.model, self._decay, self._objective = model, average_decay, objective
         self._signature = building.signature(model)
         self._own_programs: dict[tuple, Callable[..., Any]] = {}
@@ -106,7 +112,8 @@ class Loop:
         if type(self.model).train_step is not keras.Model.train_step:
             return self._run_own_step(data, rows[:count])
         optimizer, steps = self.model.optimizer, self.step + 1 + np.arange(len(rows))
-        correction = np.sqrt(1 - optimizer.beta_2**steps) / (1 - optimizer.beta_1**steps)
+        counted = steps + self._adam_start
+        correction = np.sqrt(1 - optimizer.beta_2**counted) / (1 - optimizer.beta_1**counted)
         each = values | {
             "rate": values.get("rate", 1) * self.learning_rate * correction,
             "average_rate": np.maximum(1 - (self._decay or 0), 1 / steps),

@@ -115,9 +115,10 @@ class _Training:
         self._part, self._validation = part, validation
         if is_new:
             start_linear(model, part)
+        self._feed = Feed(part, model.preprocessing, hides=True)
         self._trainer = trainer = Trainer(
             model,
-            Feed(part, model.preprocessing, hides=True),
+            self._feed,
             settings.training,
             seed,
             folder.checkpoints("model"),
@@ -164,6 +165,7 @@ class _Training:
     def train(self, callbacks: Sequence[Any], progress: Progress) -> int | None:
         """Do the steps that are left. With early stopping, return the step whose weights stay."""
         trainer, steps, stopping = self._trainer, self._steps, self._stopping
+        self._feed.store_projections(trainer.model)
         observers: list[Observer] = [stopping] if stopping else []
         if callbacks:
             observers.append(Callbacks(callbacks, trainer, steps, self._held_out))

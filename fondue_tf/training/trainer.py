@@ -53,7 +53,7 @@ def make_loop(model: VAE, settings: TrainingSettings, **options: Any) -> Loop:
     """Give a model a new Adam, and return its loop. The options are those of `Loop`."""
     model.compile(adam(settings))
     model.optimizer.build(model.trainable_variables)
-    return Loop(model, **options)
+    return Loop(model, adam_start=settings.adam_start or 0, **options)
 
 
 def steps_per_call(model: VAE, feed: Feed, batch_size: int) -> int:

@@ -12,12 +12,14 @@ class Batch(NamedTuple):
         targets: What the likelihood scores, or None if that is the inputs.
         mask: Which cells were measured, or None if all were.
         covariates: What the model is told about each row, or None.
+        projections: Each row's stored random projection, or None for the model to compute it.
     """
 
     inputs: Any
     targets: Any = None
     mask: Any = None
     covariates: Any = None
+    projections: Any = None
 
     @classmethod
     def of(cls, inputs: Any) -> "Batch":

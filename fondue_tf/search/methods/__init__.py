@@ -29,7 +29,7 @@ class Method(NamedTuple):
 METHODS = {
     "prune": Method(prune.search, uses_gap=False, check=prune.check),
     "single": Method(single.search),
-    "fondue": Method(fondue.search),
+    "fondue": Method(fondue.search, ("shared_adam",)),
     "variable_types": Method(variable_types.search, ("keep_mixed",)),
     "grid": Method(grid.search, ("sizes",)),
 }
