@@ -1,0 +1,44 @@
+"""Small views of a table, which bound the cost of looking for structure in it."""
+
+import re
+
+import numpy as np
+
+_MOST_COLUMNS = 64
+
+
+def some(count: int, most: int) -> np.ndarray:
+    """Return at most `most` of the positions below `count`, in order, and the same each time."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+def excerpt(inputs: np.ndarray, rows: np.ndarray, most: int = _MOST_COLUMNS) -> np.ndarray:
+    """Return some rows of a table, with at most `most` of its columns."""
+    return inputs[np.ix_(rows, some(inputs.shape[1], most))].astype(float, copy=False)
+
+
+def standardise(values: np.ndarray) -> np.ndarray:
+    """Give each column a mean of 0 and a deviation of 1. Gaps and constants become 0."""
+    present = ~np.isnan(values)
+    count = np.maximum(present.sum(axis=0), 1)
+    scaled = np.where(present, values, 0)
+    scaled = scaled / np.maximum(np.abs(scaled).max(axis=0), 1e-300)  # so that squares are finite
+    scaled = (scaled - scaled.sum(axis=0) / count) * present
+    deviation = np.sqrt(np.square(scaled).sum(axis=0) / count)
+    return scaled / np.where(deviation > 1e-14, deviation, np.inf)
+
+
+def rank_scores(values: np.ndarray) -> np.ndarray:
+    """Return each column's standardised ranks, which neither skew nor wild cells can move."""
+    ranks = np.empty(values.shape[::-1])
+    for place, column in enumerate(np.ascontiguousarray(values.T)):
+        _, index, counts = np.unique(column, return_inverse=True, return_counts=True)
+        ranks[place] = (np.cumsum(counts) - counts / 2)[index]
+    return standardise(np.where(np.isnan(values), np.nan, ranks.T))
+
+
+def words(name: str) -> list[str]:
+    """Split a column's name, such as `machineID` or `serial_no`, into words in lower case."""
+    return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())
