@@ -13,7 +13,7 @@ DEV := $(BASE)-dev
 .DEFAULT_GOAL := install
 .PHONY: study-uses study-cells
 .PHONY: install demo data test test-slow lint format benchmark study sensitivity covariances
-.PHONY: check-gpu reproduce-all test-install clean help check-python
+.PHONY: check-gpu reproduce-all collect test-install clean help check-python
 
 install: $(BASE) ## Build .venv with the `fondue` command (GPU=1 adds CUDA)
 
@@ -70,6 +70,9 @@ $(REPRODUCE): reproduce-%: $(LAB_NEEDS)
 
 reproduce-all: $(LAB_NEEDS) ## Reproduce both papers (SCALE, DATA_DIR, RESULTS, WORKERS, SHARD, FILES)
 	$(BIN)/python -m experiments.reproduce_all --scale=$(SCALE) $(LAB)
+
+collect: $(BASE) ## Append the finished measurements in RESULTS to data/measured
+	$(BIN)/python -m experiments.collect --results="$(RESULTS)"
 
 study: $(LAB_NEEDS) ## Compare `prune` with the usual ways to count factors
 	$(BIN)/python -m experiments.study $(LAB)

@@ -36,7 +36,7 @@ class Model(PaperJob):
         trained = fondue_tf.train(
             config, data, training=training, seed=self.seed, run_dir=folder, progress=progress
         )
-        return losses(trained.model, data.split(self.seed)[1], *_LIKELIHOOD)
+        return losses(trained.model, self.source.test, *_LIKELIHOOD)
 
 
 def experiment(lab: Lab) -> None:

@@ -16,7 +16,7 @@ def jobs(lab: Lab) -> list[Job]:
 
 
 def _sizes(axes: Axes, done: Done) -> None:
-    figures.layers(axes, [(f"{job.size} latents", result["layers"]) for job, result in done])
+    figures.layers(axes, [(f"{job.size} latents", result) for job, result in done])
 
 
 def _title(job: Any) -> str:

@@ -10,12 +10,11 @@ from experiments.lab.runner import Done, Experiment, Lab
 
 
 def jobs(lab: Lab) -> list[Job]:
-    return [*models(lab, [WATCHED])]
+    return [stage for job in models(lab, [WATCHED]) for stage in (*job.stages(), job)]
 
 
 def _stages(axes: Axes, done: Done) -> None:
-    stages = [stage for _, result in done for stage in result["stages"].items()]
-    figures.layers(axes, [(f"{int(steps):,} steps", layers) for steps, layers in stages])
+    figures.layers(axes, [(f"{job.steps:,} steps", result) for job, result in done])
 
 
 def write(lab: Lab, done: Done) -> None:

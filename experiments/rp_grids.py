@@ -27,13 +27,14 @@ def _show(axes: Axes, images: np.ndarray, title: str) -> None:
 def write(lab: Lab, done: Done) -> None:
     groups: dict[tuple[str, str], list[tuple[float, Model]]] = {}
     for job, result in done:
-        groups.setdefault((job.source.name, job.covariance), []).append((result["loss"], job))
+        if (lab.runs / job.name / GRID).exists():  # A reused measurement has no pictures.
+            groups.setdefault((job.source.name, job.covariance), []).append((result["loss"], job))
     strips = {}
     for (dataset, _), group in groups.items():
         best = min(group, key=lambda pair: pair[0])[1]
         originals, redrawn = np.load(lab.runs / best.name / GRID)
         strips[f"{dataset}: test images"] = originals
-        strips[f"{dataset}: {best.label}, J = {best.size}"] = redrawn
+        strips[f"{dataset}: {best.label}, J = {best.latent_dim}"] = redrawn
     figure, rows = writing.panels(1, max(len(strips), 1), width=10)
     figure.set_figheight(0.9 * len(rows) + 0.8)
     for [axes], (title, images) in zip(rows, strips.items(), strict=False):

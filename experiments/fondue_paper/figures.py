@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from experiments.fondue_paper.models import LATENTS, Model
+from experiments.fondue_paper.models import LATENTS, TYPES, Model
 from experiments.fondue_paper.searches import Search
 from experiments.lab import writing
 from experiments.lab.runner import Done, Lab
@@ -57,13 +57,15 @@ def by_size(measure: str) -> Panel:
 def dimensions(axes: Axes, done: Done) -> None:
     """Draw the dimension of the mean, variance and sampled representations."""
     for name in LATENTS:
-        _over_seeds(axes, [(job.size, result["layers"][name]) for job, result in done], name)
+        _over_seeds(axes, [(job.size, result[f"{name}_k20"]) for job, result in done], name)
     _by_size(axes, "intrinsic dimension")
 
 
 def types(axes: Axes, done: Done) -> None:
     """Draw the active, mixed and passive latents, stacked."""
-    counts = pd.DataFrame([{"size": job.size, **result["variable_types"]} for job, result in done])
+    counts = pd.DataFrame(
+        [{"size": job.size, **{name: result[name] for name in TYPES}} for job, result in done]
+    )
     means, below = counts.groupby("size").mean(), 0.0
     for name, hatch in zip(means, ("", "//", ".."), strict=True):
         axes.bar(range(len(means)), means[name], bottom=below, label=name, hatch=hatch)
@@ -72,12 +74,13 @@ def types(axes: Axes, done: Done) -> None:
     axes.set(xlabel="latent size", ylabel="latents")
 
 
-def layers(axes: Axes, lines: Sequence[tuple[str, Mapping[str, float]]]) -> None:
+def layers(axes: Axes, lines: Sequence[tuple[str, Mapping[str, Any]]]) -> None:
     """Draw a line through the layers for each label, averaged over the seeds."""
     labels = list(dict.fromkeys(label for label, _ in lines))
     for label in labels:
-        means = pd.DataFrame([each for name, each in lines if name == label]).mean()
-        axes.plot(means.index, means, label=label, markersize=4)
+        results = pd.DataFrame([each for name, each in lines if name == label])
+        means = results.filter(regex="^layer ").mean()
+        axes.plot(means.index.str.removeprefix("layer "), means, label=label, markersize=4)
     axes.tick_params("x", labelrotation=90, labelsize=7)
     axes.set(xlabel="layer", ylabel="intrinsic dimension")
 

@@ -1,120 +1,189 @@
-"""The fully trained models of the paper's figures."""
+"""The paper's models. Each is trained once, and measured for every table and figure."""
 
-import functools
+import dataclasses
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numpy as np
 
 import fondue_tf
-from experiments.fondue_paper.searches import PRESET, mle
-from experiments.lab.jobs import PaperJob
+from experiments.lab.jobs import PaperJob, Stopwatch
 from experiments.lab.runner import Lab
-from experiments.lab.scales import EMBEDDED, EPOCH_STEPS, FONDUE_DATASETS
+from experiments.lab.scales import EPOCH_STEPS
+from experiments.lab.sources import Source
 from fondue_tf import FondueError, ModelConfig, Progress, TrainConfig
-from fondue_tf.sweeps import remember
+from fondue_tf.dimension import MLE, Neighbors, TwoNN, nearest_neighbors
 
+PRESET = "fondue_paper"
+NETWORK = "conv_2x2"  # the preset's
+NEIGHBORS = (3, 5, 10, 20)
 LATENTS = ("mean", "variance", "sampled")
+TYPES = ("active", "mixed", "passive")
 WATCHED = 10  # the size whose layers Figure 4 follows through training
+SEARCH_EPOCHS = (1, 2, 5)  # those of Table 7, which include Table 1's
 
-_STAGES = (1, 2, 4)  # epochs
+# Where the count of a shared Adam starts, for every model of a search but the first. The authors'
+# depends on the order of the sizes. With one count the searches can share models, and at the
+# paper's steps the bias correction differs from theirs by 3% at most.
+LATE_START = 10_000
+
+_WATCHED_EPOCHS = (1, 2, 4)
+
+
+def mle(k: int = 20, seed: int = 0) -> MLE:
+    """Make the estimator of the paper's Table 5, with its authors' divisor of k − 2."""
+    return MLE(k, correction=2, anchor_fraction=0.8, repeats=5, seed=seed)
+
+
+def by_k(name: str, neighbors: Neighbors, seed: int) -> dict[str, float]:
+    """Estimate a dimension with each of the paper's k."""
+    return {f"{name}_k{k}": mle(k, seed).fit(neighbors).dimension_ for k in NEIGHBORS}
+
+
+def probed(source: Source, count: int, seed: int) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the distinct ones of `count` random images, and their labels if there are any."""
+    data = source.typical
+    rows = np.sort(np.random.default_rng(seed).permutation(len(data))[:count])
+    rows = np.sort(list({data.inputs[row].tobytes(): row for row in rows}.values()))
+    classes = source.classes()
+    return np.asarray(data.inputs[rows]), None if classes is None else classes[rows]
+
+
+@dataclass(frozen=True)
+class Dimensions(PaperJob):
+    """Applies every estimator to the images on which one seed's models are measured."""
+
+    seed: int
+
+    kept_in = "fondue_figure1"
+
+    @property
+    def name(self) -> str:
+        return f"{self.source.key}-dimensions-seed{self.seed}"
+
+    @property
+    def trainings(self) -> int:
+        return 0
+
+    def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
+        images, _ = probed(self.source, self.scale.samples, self.seed)
+        neighbors = nearest_neighbors(images, max(NEIGHBORS))
+        return by_k("mle", neighbors, self.seed) | {"twonn": TwoNN().fit(neighbors).dimension_}
 
 
 @dataclass(frozen=True)
 class Model(PaperJob):
-    """Trains one model, and measures it for every figure that it appears in."""
+    """Trains a model to some step, going on from its shorter training, and measures it.
 
+    Attributes:
+        in_full: Whether it is one of the figures' long trainings, whose layers are measured too.
+    """
+
+    architecture: str
     size: int
     seed: int
-    architecture: str = "conv"
+    steps: int
+    adam_start: int = 0
     covariance: str = "diagonal"
     beta: float = 1.0
+    in_full: bool = False
+
+    kept_in = "fondue_models"
+
+    @property
+    def training(self) -> str:
+        """Names the run folder, which the same model at other steps shares."""
+        kind = "autoencoder" if self.covariance == "none" else f"beta{self.beta:g}"
+        kind += "-shared" * bool(self.adam_start) + "-full" * self.in_full
+        return f"{self.source.key}-{self.architecture}-{kind}-size{self.size}-seed{self.seed}"
 
     @property
     def name(self) -> str:
-        kind = "autoencoder" if self.covariance == "none" else f"beta{self.beta:g}"
-        return f"{self.source.key}-{self.architecture}-{kind}-size{self.size}-seed{self.seed}"
+        return f"{self.training}-steps{self.steps}"
+
+    def stages(self) -> list["Model"]:
+        """List the same model at each earlier step that a table or a figure may need."""
+        scale, name, steps = self.scale, self.source.name, []
+        is_plain = (self.architecture, self.covariance, self.beta) == (NETWORK, "diagonal", 1)
+        if is_plain and not self.in_full:
+            steps = [scale.steps_for(name, epochs) for epochs in SEARCH_EPOCHS]
+        elif is_plain and self.size == WATCHED:
+            epoch = min(EPOCH_STEPS[name], scale.train_steps // (2 * _WATCHED_EPOCHS[-1]))
+            steps = [count * epoch for count in _WATCHED_EPOCHS]
+        return [dataclasses.replace(self, steps=each) for each in steps if each < self.steps]
+
+    def run(self, runs: Path, progress: Progress) -> dict[str, Any]:
+        # A training can't go back, so its earlier stages are measured on the way.
+        for stage in self.stages():
+            stage.run(runs, progress)
+        (runs / "models").mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(runs / "models" / f"{self.training}.lock"):  # Two searches may ask.
+            return super().run(runs, progress)
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
-        def layers_at(steps: int) -> dict[str, float]:
-            return self._layers(self._trained(steps, folder, progress))
-
-        # A training is taken further from each stage, so a kill loses none of them.
-        stages = {
-            steps: remember(folder / f"layers-{steps}.json", functools.partial(layers_at, steps))
-            for steps in self._early_steps()
-        }
-        model = self._trained(self.scale.train_steps, folder, progress)
-        held_out = self.source.data.split(self.seed)[1]
-        measured = fondue_tf.evaluate(model, held_out, importance_samples=0, max_samples=10_000)
-        layers = self._layers(model)
-        return measured.to_dict() | {
-            "layers": layers,
-            "stages": stages | {self.scale.train_steps: layers},
-            "macro_f1": self._f1(model, held_out),
-        }
-
-    def _early_steps(self) -> list[int]:
-        kind = self.size, self.architecture, self.covariance, self.beta
-        if kind != (WATCHED, "conv", "diagonal", 1):
-            return []
-        epoch = min(EPOCH_STEPS[self.source.name], self.scale.train_steps // (2 * _STAGES[-1]))
-        return [count * epoch for count in _STAGES]
-
-    def _trained(self, steps: int, folder: Path, progress: Progress) -> "fondue_tf.VAE":
-        result = fondue_tf.train(
+        watch, scale = Stopwatch(progress), self.scale
+        trained = fondue_tf.train(
             ModelConfig(
                 latent_dim=self.size,
                 architecture=self.architecture,
                 covariance=self.covariance,
                 beta=self.beta,
-                hidden_units=self.scale.hidden_units,
+                hidden_units=scale.hidden_units,
             ),
             self.source.data,
             preset=PRESET,
-            training=TrainConfig(steps=steps, learning_rate=self.scale.learning_rate),
+            training=TrainConfig(
+                steps=self.steps, learning_rate=scale.learning_rate, adam_start=self.adam_start
+            ),
             seed=self.seed,
-            run_dir=folder,
-            progress=progress,
+            run_dir=folder.parent / "models" / self.training,
+            progress=watch,
         )
-        if result.status != "ok":
-            raise FondueError(f"The training diverged at step {result.train_steps:,}.")
-        return result.model
+        if trained.status == "diverged":
+            raise FondueError(f"The training diverged at step {trained.train_steps:,}.")
+        model, (images, labels) = trained.model, probed(self.source, scale.samples, self.seed)
+        f1 = None if labels is None else fondue_tf.evaluation.downstream_f1(model, images, labels)
+        measured = {"reconstruction": trained.reconstruction, "kl": trained.kl, "macro_f1": f1}
+        if self.covariance != "none":
+            measured |= self._latents(model, images)
+        return measured | watch.seconds(self.steps)
 
-    def _layers(self, model: "fondue_tf.VAE") -> dict[str, float]:
-        if self.covariance == "none":
-            return {}
-        return fondue_tf.evaluation.layer_dimensions(
+    def _latents(self, model: "fondue_tf.VAE", images: np.ndarray) -> dict[str, Any]:
+        seed, used = self.seed, fondue_tf.evaluate(model, images, repeats=1, importance_samples=0)
+        measured: dict[str, Any] = {"informative_dim": used.informative_dim, **used.variable_types}
+        for name in ("mean", "sampled"):
+            latents = model.encode(images, sampled=name == "sampled", seed=seed)
+            if len(np.unique(latents, axis=0)) > max(NEIGHBORS):
+                measured |= by_k(name, nearest_neighbors(latents, max(NEIGHBORS)), seed)
+            else:  # The model has collapsed to a few points.
+                measured |= {f"{name}_k{k}": 0.0 for k in NEIGHBORS}
+        is_whole = self.in_full and self.architecture == NETWORK
+        layers = fondue_tf.evaluation.layer_dimensions(
             model,
-            self.source.typical,
-            layers=None if self.architecture == "conv" else LATENTS,
-            estimator=mle(),
-            max_samples=self.scale.layer_samples,
+            images,
+            layers=None if is_whole else ["variance"],
+            estimator=mle(seed=seed),
+            max_samples=self.scale.layer_samples if is_whole else len(images),
         )
-
-    def _f1(self, model: "fondue_tf.VAE", held_out: Any) -> float | None:
-        labels = held_out.data.labels
-        if labels is None:
-            return None
-        if self.source.name == "dsprites" and labels.ndim == 2:  # A file has all five factors.
-            labels = labels[:, 0]
-        if self.source.name == EMBEDDED:  # Its factors are continuous: tell left from right.
-            labels = labels[:, 0] > np.median(labels[:, 0])
-        return fondue_tf.evaluation.downstream_f1(model, held_out, labels)
+        measured["variance_k20"] = layers["variance"]
+        return measured | {f"layer {name}": each for name, each in layers.items() if is_whole}
 
 
 def models(
     lab: Lab,
     sizes: Collection[int] = (),
-    names: tuple[str, ...] = FONDUE_DATASETS,
+    names: tuple[str, ...] = (),
+    architecture: str = NETWORK,
     **kind: Any,
 ) -> list[Model]:
-    """Make a model for each dataset, size and seed, by default at the scale's sizes."""
+    """Make a long training for each dataset, size and seed, by default at the scale's sizes."""
+    scale = lab.scale
     return [
-        Model(source, lab.scale, size, seed, **kind)
-        for source in lab.sources(names)
-        for size in sizes or lab.scale.sizes[source.name]
+        Model(source, scale, architecture, size, seed, scale.train_steps, in_full=True, **kind)
+        for source in lab.sources(names or lab.fondue_datasets)
+        for size in sizes or scale.sizes[source.name]
         for seed in lab.seeds
     ]

@@ -1,138 +1,128 @@
-"""The paper's searches, and the tables of their answers."""
+"""The paper's searches, and the tables of their answers.
 
-import functools
+A search asks for models one by one, so every k and both algorithms share those that they can.
+"""
+
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
+from absl import flags
 
 import fondue_tf
+from experiments.fondue_paper.models import LATE_START, NETWORK, Dimensions, Model
 from experiments.lab import writing
 from experiments.lab.jobs import PaperJob
 from experiments.lab.runner import Done, Lab, provenance
-from experiments.lab.scales import EMBEDDED, FONDUE_DATASETS, Scale
-from experiments.lab.sources import Source
-from fondue_tf import ModelConfig, Progress, TrainConfig
-from fondue_tf.dimension import MLE, nearest_neighbors
+from experiments.lab.scales import EMBEDDED, STAND_IN
+from fondue_tf import Progress
 
-PRESET = "fondue_paper"
-NEIGHBORS = (3, 5, 10, 20)
+_SHARED_ADAM = flags.DEFINE_boolean(
+    "shared_adam", False, "Carry Adam's count of steps over in a search, as the authors' code does."
+)
 
 # Those of Tables 1 and 6.
-_EPOCHS = {
-    "conv": {"symsol": 2, "dsprites": 1, "celeba": 1, EMBEDDED: 3},
-    "fc": {"symsol": 6, "dsprites": 1, "celeba": 9, EMBEDDED: 3},
-}
-_EPOCHS["conv_2x2"] = _EPOCHS["conv"]
+_CONV_EPOCHS = {"symsol": 2, STAND_IN: 2, "dsprites": 1, "celeba": 1, EMBEDDED: 3}
+_FC_EPOCHS = {"symsol": 6, STAND_IN: 6, "dsprites": 1, "celeba": 9, EMBEDDED: 3}
+_THRESHOLD = 0.2
 _USUAL_MODELS = 6
-
-
-def mle(k: int = 20, seed: int = 0) -> MLE:
-    """Make the estimator of the paper's Table 5, with its authors' divisor of k − 2."""
-    return MLE(k, correction=2, anchor_fraction=0.8, repeats=5, seed=seed)
-
-
-def _training(source: Source, scale: Scale, epochs: int, further: bool) -> TrainConfig:
-    """Return the settings that train for as many steps as the paper's epochs had."""
-    steps = scale.steps_for(source.name, epochs, further)
-    return TrainConfig(steps=steps, learning_rate=scale.learning_rate)
 
 
 @dataclass(frozen=True)
 class Search(PaperJob):
-    """Runs `find_latent_dim` with the paper's preset."""
+    """Runs Algorithm 1, `fondue`, or Algorithm 3, `variable_types`, as the preset does."""
 
     architecture: str
     method: str
     epochs: int
+    k: int
+    shared_adam: bool
     seed: int
 
     @property
     def name(self) -> str:
-        how = f"{self.architecture}-{self.method}-epochs{self.epochs}"
-        return f"{self.source.key}-{how}-seed{self.seed}"
+        how = f"{self.architecture}-{self.method}-epochs{self.epochs}-k{self.k}"
+        return f"{self.source.key}-{how}{'-shared' * self.shared_adam}-seed{self.seed}"
+
+    @property
+    def kept_in(self) -> str:  # type: ignore[override]
+        if self.method == "variable_types":
+            return "fondue_table7"
+        return f"fondue_table{6 if self.architecture == 'fc' else 1 if self.k == 20 else 8}"
 
     @property
     def trainings(self) -> int:
         return _USUAL_MODELS if self.method == "fondue" else 1
 
-    def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
-        source, scale = self.source, self.scale
-        return fondue_tf.find_latent_dim(
-            source.data,
-            preset=PRESET,
-            method=self.method,
-            model=ModelConfig(architecture=self.architecture, hidden_units=scale.hidden_units),
-            training=_training(source, scale, self.epochs, self.method == "variable_types"),
-            max_dim=scale.max_dim,
-            max_samples=scale.samples,
-            estimate_on=source.typical if len(source.files) > 1 else None,
-            seed=self.seed,
-            run_dir=folder,
-            progress=progress,
-        ).to_dict()
-
-
-@dataclass(frozen=True)
-class OtherNeighbors(PaperJob):
-    """Repeats Table 1's search with each smaller k. The three share their models."""
-
-    seed: int
-
-    @property
-    def name(self) -> str:
-        return f"{self.source.key}-conv-neighbors-seed{self.seed}"
-
-    @property
-    def trainings(self) -> int:
-        return 2 * _USUAL_MODELS
+    def model(self, size: int, is_first: bool) -> Model:
+        """Make the job of one of its models."""
+        steps = self.scale.steps_for(self.source.name, self.epochs)
+        start = LATE_START if self.shared_adam and not is_first else 0
+        where = self.source, self.scale, self.architecture
+        return Model(*where, size, self.seed, steps, start, command=self.command)
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
-        source, scale, seed = self.source, self.scale, self.seed
-        rows = source.typical.whole().sample(scale.samples, seed).distinct()
+        images = Dimensions(self.source, self.scale, self.seed, command=self.command)
+        dimension = images.run(folder.parent, progress)[f"mle_k{self.k}"]
+        whole, most = max(math.floor(dimension), 1), self.scale.max_dim
+        seen: dict[int, dict[str, Any]] = {}
 
-        @functools.cache
-        def probe(size: int) -> tuple[np.ndarray, np.ndarray]:
-            model = fondue_tf.train(
-                ModelConfig(latent_dim=size, hidden_units=scale.hidden_units),
-                source.data,
-                preset=PRESET,
-                training=_training(source, scale, _EPOCHS["conv"][source.name], further=True),
-                seed=seed,
-                run_dir=folder / f"size_{size}",
-                progress=progress,
-            ).model
-            return model.encode(rows), model.encode(rows, sampled=True, seed=seed)
+        def examine(size: int) -> dict[str, Any]:
+            found = self.model(size, not seen).run(folder.parent, progress)
+            seen[size] = found | {"gap": found[f"sampled_k{self.k}"] - found[f"mean_k{self.k}"]}
+            progress.note(f"{self.name}: size {size} has a gap of {seen[size]['gap']:.2f}.")
+            return seen[size]
 
-        neighbors, results = nearest_neighbors(rows.read(), max(NEIGHBORS)), {}
-        for k in NEIGHBORS[:-1]:
-            whole = max(math.floor(mle(k, seed).fit(neighbors).dimension_), 1)
-            found = fondue_tf.search_with(
-                probe, whole, estimator=mle(k, seed), max_dim=scale.max_dim
+        if self.method == "fondue":
+            answer = fondue_tf.fondue(
+                lambda n: examine(n)["gap"] <= _THRESHOLD * whole, whole, most
             )
-            results[str(k)] = found.to_dict()
-        return {"by_k": results}
+            judged = seen.get(answer)
+        else:
+            judged = _with_a_spare_latent(examine, 2 * whole, most)
+            answer = judged["active"]
+        is_collapsed = not (answer and judged and judged["informative_dim"])
+        times = pd.DataFrame(seen.values())[["seconds", "processor_seconds"]].astype(float)
+        return {
+            "latent_dim": answer,
+            "status": "collapsed" if is_collapsed else "at_max_dim" if answer == most else "ok",
+            "seeds": 1,
+            "steps_per_model": self.model(1, True).steps,
+            "data_dimension": dimension,
+            "sizes_and_gaps": ", ".join(f"{n}: {each['gap']:.2f}" for n, each in seen.items()),
+            "models_trained": len(seen),
+            **{name: None if each.isna().any() else each.sum() for name, each in times.items()},
+        }
+
+
+def _with_a_spare_latent(
+    examine: Callable[[int], dict[str, Any]], size: int, most: int
+) -> dict[str, Any]:
+    """Double the size until some latent isn't active, as Algorithm 3 does."""
+    while (found := examine(min(size, most)))["active"] == size < most:
+        size *= 2
+    return found
 
 
 def searches(
-    lab: Lab, architecture: str = "conv", method: str = "fondue", epochs: int | None = None
+    lab: Lab, architecture: str = NETWORK, method: str = "fondue", epochs: int = 0, k: int = 20
 ) -> list[Search]:
     """Make a search for each dataset and seed, by default for the epochs that the paper gives."""
-    usual = _EPOCHS[architecture]
+    usual = _FC_EPOCHS if architecture == "fc" else _CONV_EPOCHS
+    shared = _SHARED_ADAM.value and method == "fondue"
     return [
-        Search(source, lab.scale, architecture, method, epochs or usual[source.name], seed)
-        for source in lab.sources(FONDUE_DATASETS)
-        for seed in lab.seeds
+        Search(source, lab.scale, architecture, method, epochs or usual[source.name], k, shared, n)
+        for source in lab.sources(lab.fondue_datasets)
+        for n in lab.seeds
     ]
 
 
 def datasets(lab: Lab) -> tuple[str, ...]:
     """List the datasets that have rows in a table, whether or not they were measured."""
-    return (*FONDUE_DATASETS, EMBEDDED) if lab.scale.name == "smoke" else FONDUE_DATASETS
+    return (*lab.fondue_datasets, EMBEDDED) if lab.scale.name == "smoke" else lab.fondue_datasets
 
 
 def row(lab: Lab, dataset: str, done: Done, **labels: Any) -> dict[str, Any]:

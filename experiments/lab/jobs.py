@@ -1,8 +1,13 @@
 """A piece of work with a folder of its own. Experiments that ask for the same one share it."""
 
 import abc
+import functools
 import json
-from dataclasses import dataclass
+import os
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,6 +15,8 @@ from experiments.lab.scales import Scale
 from experiments.lab.sources import Source
 from fondue_tf import Progress, backend
 from fondue_tf.sweeps import remember
+
+MEASURED = "measured.json"
 
 
 @dataclass(frozen=True)
@@ -43,25 +50,71 @@ class Job(abc.ABC):
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
         """Do what is left of the work, and return the measurements as JSON values."""
 
-    def run(self, runs: Path, progress: Progress) -> None:
-        """Measure, and save the measurements."""
+    def run(self, runs: Path, progress: Progress) -> dict[str, Any]:
+        """Return the measurements, after making and saving them if need be."""
         folder = runs / self.name
-        where = {"data": self.data, "device": backend.describe_device(gpu=self.uses_backend)}
-        remember(folder / "measured.json", lambda: self.measure(folder, progress) | where)
+        return remember(folder / MEASURED, lambda: self.labels() | self.measure(folder, progress))
+
+    def labels(self) -> dict[str, Any]:
+        """Return what is saved with the measurements, to say what they are of."""
+        return {"data": self.data, "device": backend.describe_device(gpu=self.uses_backend)}
 
     def saved(self, runs: Path) -> dict[str, Any] | None:
         """Return the measurements, or None if the job isn't finished."""
-        path = runs / self.name / "measured.json"
+        path = runs / self.name / MEASURED
         return json.loads(path.read_text()) if path.exists() else None
 
 
 @dataclass(frozen=True)
 class PaperJob(Job):
-    """A job on one of a paper's datasets."""
+    """A job on one of a paper's datasets.
+
+    Attributes:
+        command: The one that asked for it.
+        kept_in: The table in `data/measured` to which `make collect` adds it, if any.
+    """
 
     source: Source
     scale: Scale
+    command: str = field(default="", kw_only=True, compare=False)
+
+    kept_in: ClassVar[str] = ""
 
     @property
     def data(self) -> str:
         return self.source.describe()
+
+    def labels(self) -> dict[str, Any]:
+        settings = {name: value for name, value in vars(self).items() if name != "source"}
+        origin = {"scale": self.scale.name, "commit": _commit(), "kept_in": self.kept_in}
+        return {"dataset": self.source.name} | settings | super().labels() | origin
+
+
+class Stopwatch(Progress):
+    """Passes on the progress of a training, and times its steps without their compilation."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._marks = progress, list[tuple[int, float, float]]()
+
+    def note(self, message: str) -> None:
+        self._progress.note(message)
+
+    def advance(self, task: str, done: int, total: int, detail: str = "") -> None:
+        self._progress.advance(task, done, total, detail)
+        self._marks[2:] = [(done, time.perf_counter(), time.process_time())]
+
+    def seconds(self, steps: int) -> dict[str, float | None]:
+        """Return the time of so many steps at this pace, by the clock and of the processor."""
+        if len(self._marks) < 3 or self._marks[1][0] >= self._marks[2][0]:
+            return {"seconds": None, "processor_seconds": None}
+        done, clock, processor = (b - a for a, b in zip(*self._marks[1:], strict=True))
+        return {"seconds": clock * steps / done, "processor_seconds": processor * steps / done}
+
+
+@functools.cache
+def _commit() -> str:
+    """Name the code's commit. A copy without git's folder is told it in FONDUE_COMMIT."""
+    if "FONDUE_COMMIT" in os.environ or not shutil.which("git"):
+        return os.environ.get("FONDUE_COMMIT", "unknown")
+    command = ["git", "-C", str(Path(__file__).parent), "rev-parse", "--short", "HEAD"]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip() or "unknown"

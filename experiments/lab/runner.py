@@ -1,8 +1,11 @@
 """Runs an experiment: parses its flags, finds its data, does its jobs and writes its results."""
 
+import dataclasses
 import functools
 import os
 import pickle
+import re
+import shlex
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,9 +16,9 @@ import pandas as pd
 from absl import app, flags, logging
 from matplotlib.figure import Figure
 
-from experiments.lab import writing
-from experiments.lab.jobs import Job
-from experiments.lab.scales import EMBEDDED, FONDUE_DATASETS, RP_DATASETS, SCALES
+from experiments.lab import measured, writing
+from experiments.lab.jobs import Job, PaperJob
+from experiments.lab.scales import EMBEDDED, FONDUE_DATASETS, RP_DATASETS, SCALES, STAND_IN
 from experiments.lab.sources import Source
 from fondue_tf import FondueError, LogProgress, Progress, backend
 from fondue_tf.sweeps import Pool
@@ -35,6 +38,7 @@ _SEEDS = flags.DEFINE_integer("seeds", None, "How many seeds, in place of the sc
 _WORKERS = flags.DEFINE_integer("workers", None, "Local Dask workers, one to a GPU.", 1)
 _SCHEDULER = flags.DEFINE_string("scheduler", None, "The address of a Dask cluster.")
 _SHARD = flags.DEFINE_string("shard", None, "i/n: do every n-th run, from 0, for a job array.")
+_REUSE = flags.DEFINE_boolean("reuse", False, "Take what data/measured has, and train the rest.")
 _DEVICE = flags.DEFINE_enum("device", "auto", ["auto", "cpu", "gpu"], "Where to compute.")
 
 _LOG_EVERY = 30  # seconds
@@ -52,6 +56,9 @@ class Lab:
         self.scale = SCALES[_SCALE.value]
         self.results = Path(_RESULTS.value).expanduser().resolve()
         self.runs = self.results / "runs" / self.scale.name
+        if _REUSE.value:  # In a folder of its own, so that a call without the flag still trains.
+            self.runs = self.runs.with_name(f"{self.scale.name}-reuse")
+            measured.reuse(self.runs, self.scale.name)
         self.seeds = range(_SEEDS.value or self.scale.seeds)
         self.seeds_given = _SEEDS.value
         self.pool = Pool(_WORKERS.value, _SCHEDULER.value, _SHARD.value, _DEVICE.value)
@@ -67,6 +74,11 @@ class Lab:
                 f"There is no dataset {', '.join(sorted(unknown))}. Write --file=NAME=PATH and "
                 f"--datasets=NAME,NAME with names among: {', '.join(datasets)}."
             )
+
+    @property
+    def fondue_datasets(self) -> tuple[str, ...]:
+        """FONDUE's datasets, after the stand-in for Symsol if a flag names that."""
+        return (STAND_IN, *FONDUE_DATASETS) if self.names(STAND_IN) else FONDUE_DATASETS
 
     def wants(self, name: str) -> bool:
         """Say whether `--datasets` allows a dataset."""
@@ -112,7 +124,9 @@ class Lab:
         )
         for pool, alone in ((self.pool, False), (Pool(), True)):
             tasks: dict[str, Task] = {
-                j.name: functools.partial(j.run, self.runs) for j in todo if j.alone == alone
+                j.name: functools.partial(_with_command(j).run, self.runs)
+                for j in todo
+                if j.alone == alone
             }
             if pool.scheduler:
                 tasks = {name: _with_import_path(task) for name, task in tasks.items()}
@@ -123,7 +137,7 @@ class Lab:
     def finished(self, jobs: Iterable[J]) -> list[tuple[J, dict[str, Any]]]:
         """Return the jobs that any shard has finished, with their measurements."""
         saved = ((job, job.saved(self.runs)) for job in jobs)
-        return [(job, measured) for job, measured in saved if measured is not None]
+        return [(job, result) for job, result in saved if result is not None]
 
     def reason(self, name: str) -> str:
         """Say why a measurement on a dataset is empty."""
@@ -147,6 +161,14 @@ class Lab:
         print(f"Wrote {self.results / name}.png and .pdf", flush=True)
 
 
+def _with_command(job: Job) -> Job:
+    """Tell a job the command that asked for it, without the folders of this machine."""
+    words = ["python", "-m", f"experiments.{Path(sys.argv[0]).stem}"]
+    given = [word for word in sys.argv[1:] if not word.startswith(("--results=", "--data_dir="))]
+    words += [re.sub(r"[^=]*/", "", w) if w.startswith("--file=") else w for w in given]
+    return dataclasses.replace(job, command=shlex.join(words)) if isinstance(job, PaperJob) else job
+
+
 def _with_import_path(task: Task) -> Task:
     """Wrap a task for a cluster, on which `experiments` is on the disk but isn't installed."""
     import cloudpickle  # It comes with Dask.
@@ -165,7 +187,7 @@ def _with_import_path(task: Task) -> Task:
 def provenance(done: Done) -> dict[str, str]:
     """Name the data and the hardware behind some measurements."""
     return {
-        column: "; ".join(dict.fromkeys(measured[key] for _, measured in done))
+        column: "; ".join(dict.fromkeys(result[key] for _, result in done))
         for column, key in (("data", "data"), ("hardware", "device"))
     }
 
@@ -199,7 +221,7 @@ def main(work: Callable[[Lab], None], datasets: Iterable[str] = ()) -> None:
         warnings.showwarning = lambda message, *_, **__: logging.warning("Warning: %s", message)
         try:
             backend.configure_process(_DEVICE.value)
-            lab = Lab(list(dict.fromkeys([*FONDUE_DATASETS, *RP_DATASETS, *datasets])))
+            lab = Lab(list(dict.fromkeys([*FONDUE_DATASETS, STAND_IN, *RP_DATASETS, *datasets])))
             work(lab)
         except FondueError as error:
             print(f"Error: {error}", file=sys.stderr)

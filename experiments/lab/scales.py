@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 FONDUE_DATASETS = ("symsol", "dsprites", "celeba")
 RP_DATASETS = ("mnist", "cifar10", "flowers102")
 EMBEDDED = "sprites"
+STAND_IN = "solids"  # for symsol, in the tables whose --datasets names it
 
 # The steps of an epoch on the papers' own data. Ours may have fewer images, as a subset does, or
 # more, as our Symsol may, and trains for just as long. FONDUE has batches of 64 from nine tenths.
-EPOCH_STEPS = {"symsol": 1_587, "dsprites": 10_368, "celeba": 2_850, EMBEDDED: 200}
+EPOCH_STEPS = {"symsol": 1_587, STAND_IN: 1_587, "dsprites": 10_368, "celeba": 2_850, EMBEDDED: 200}
 _RP_EPOCH_STEPS = {"mnist": 600, "cifar10": 500, "flowers102": 62}  # batches of 100
 _RP_EPOCHS = 100
 
@@ -28,7 +29,6 @@ class Scale:
     Attributes:
         summary: The reduction in words, for the caption of each table and figure.
         search_steps: The most steps for a model of a search, or None for its published epochs.
-        further_steps: A tighter limit, for the many searches of Tables 7 and 8.
         train_steps: Those of a model in FONDUE's figures.
         samples: The rows on which a search or Figure 1 estimates dimensions.
         layer_samples: Those on which a model's layers are measured.
@@ -43,12 +43,12 @@ class Scale:
     summary: str
     seeds: int = 5
     search_steps: int | None = None
-    further_steps: int | None = None
-    max_dim: int | None = None
+    max_dim: int = 1_024
     train_steps: int = 300_000
     sizes: Mapping[str, tuple[int, ...]] = field(
         default_factory=lambda: {
             "symsol": _SIZES,
+            STAND_IN: _SIZES,
             "dsprites": _SIZES,
             "celeba": (*_SIZES, 42, 52, 62, 100, 150, 200),
         }
@@ -63,10 +63,10 @@ class Scale:
     hidden_units: int | None = None
     learning_rate: float | None = None
 
-    def steps_for(self, dataset: str, epochs: int, further: bool = False) -> int:
+    def steps_for(self, dataset: str, epochs: int) -> int:
         """Return the steps of a search's model that the paper trains for so many epochs."""
         steps = epochs * EPOCH_STEPS[dataset]
-        return min(steps, (further and self.further_steps) or self.search_steps or steps)
+        return min(steps, self.search_steps or steps)
 
     def rp_steps_for(self, dataset: str) -> int:
         """Return the steps of a model of the random-projection paper."""
@@ -81,7 +81,8 @@ SCALES = {
         seeds=1,
         search_steps=10_368,
         train_steps=3_000,
-        sizes={"symsol": (3, 6, 10, 18), "dsprites": (3, 6, 10, 18), "celeba": (10, 24, 52, 100)},
+        sizes=dict.fromkeys(("symsol", STAND_IN, "dsprites"), (3, 6, 10, 18))
+        | {"celeba": (10, 24, 52, 100)},
         layer_samples=2_000,
         rp_steps=3_000,
         rp_sizes={"mnist": (10, 50), "cifar10": (10, 50), "flowers102": (50, 100)},
@@ -94,10 +95,9 @@ SCALES = {
         "a check of the code, with one seed, 64 hidden units and up to 600 steps at 0.002",
         seeds=1,
         search_steps=600,
-        further_steps=50,
         max_dim=12,
         train_steps=100,
-        sizes=dict.fromkeys((*FONDUE_DATASETS, EMBEDDED), (3, 10)),
+        sizes=dict.fromkeys((*FONDUE_DATASETS, STAND_IN, EMBEDDED), (3, 10)),
         samples=1_000,
         layer_samples=200,
         rp_steps=20,

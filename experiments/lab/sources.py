@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.lab.scales import EMBEDDED
+from experiments.lab import solids
+from experiments.lab.scales import EMBEDDED, STAND_IN
 from fondue_tf import Dataset, FondueError, load_data
 
 # Few pixels make a step quick. Shrunk instead of cropped, sprites take thrice the steps to learn.
 _MIDDLE = np.s_[:, 8:24, 8:24]
+_DSPRITES = 737_280
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,31 @@ class Source:
         return dataclasses.replace(self, files=self.files[:1]).data
 
     @property
+    def test(self) -> Dataset:
+        """The test split. The embedded set only checks the code, and is its own."""
+        test = self.data if self.name == EMBEDDED else self.data.test
+        if test is None:
+            raise FondueError(f"{self.describe()} has no test split. Give an .npz with x_test.")
+        return test
+
+    @property
     def key(self) -> str:
         """Names its run folders, so that a subset's are never taken for the whole set's."""
         return f"{self.name}_{self.data.fingerprint[:6]}" if self.files else self.name
 
+    def classes(self) -> np.ndarray | None:
+        """Return what the typical rows' downstream task predicts, or None if they lack it."""
+        labels = self.typical.labels
+        if self.name == "dsprites" and labels is None and len(self.typical) == _DSPRITES:
+            return np.arange(_DSPRITES) * 3 // _DSPRITES  # The whole set is in order of shape.
+        if labels is None or labels.ndim == 1 or self.name not in ("dsprites", EMBEDDED):
+            return labels
+        # These have all their factors. The embedded set's are continuous: tell left from right.
+        return labels[:, 0] > np.median(labels[:, 0]) if self.name == EMBEDDED else labels[:, 0]
+
     def describe(self) -> str:
         """Describe the data for a caption."""
-        rows = f"{len(self.data):,} images"
+        rows = f"{len(self.data):,} images" + ", a stand-in for Symsol" * (self.name == STAND_IN)
         names = " + ".join(Path(file).name for file in self.files)
         return f"{self.name} ({rows}, from {names})" if self.files else f"{self.name} ({rows})"
 
@@ -54,6 +74,8 @@ def _load(source: Source) -> Dataset:
         whole = load_data(EMBEDDED)
         middle = np.ascontiguousarray(whole.inputs[_MIDDLE])
         return dataclasses.replace(whole, inputs=middle, notes=("cropped",), arguments=())
+    if source.name == STAND_IN and not source.files:
+        return load_data(solids.prepared(Path(source.data_dir or ".")))
     parts = [load_data(each, data_dir=source.data_dir) for each in source.files or [source.name]]
     if len(parts) == 1:
         return parts[0]

@@ -12,6 +12,8 @@ from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from experiments.lab.scales import STAND_IN
+
 PUBLISHED = Path(__file__).parents[2] / "data"
 
 # Okabe and Ito's colours, and markers to tell more lines apart.
@@ -34,6 +36,8 @@ def with_published(ours: pd.DataFrame, name: str, after: str) -> pd.DataFrame:
     theirs = pd.read_csv(PUBLISHED / f"{name}.csv")
     added = [column for column in theirs if column.startswith("published_")]
     keys = [column for column in theirs if column not in added]
+    if "dataset" in theirs:  # The stand-in is put beside Symsol's numbers.
+        theirs = pd.concat([theirs, theirs[theirs.dataset == "symsol"].assign(dataset=STAND_IN)])
     cut = list(ours).index(after) + 1
     return ours.merge(theirs, "left", keys)[[*ours.columns[:cut], *added, *ours.columns[cut:]]]
 

@@ -7,7 +7,7 @@ import pandas as pd
 from experiments.lab import writing
 from experiments.lab.runner import Done, Experiment, Lab, provenance
 from experiments.lab.scales import EMBEDDED
-from experiments.rp_paper.models import Model, kinds, settings
+from experiments.rp_paper.models import Model, kinds, settings, sizes
 
 TOTALS = ("loss", "loss_sd", "is_bound", "log_likelihood", "prior_log_likelihood")
 TERMS = ("reconstruction", "kl", "is_bound")
@@ -22,10 +22,12 @@ def table(number: int, dataset: str, measures: Sequence[str] = TOTALS) -> Experi
     """Make a table with a row for each covariance and size, beside the published figures."""
 
     def write(lab: Lab, done: Done) -> None:
-        found = {(j.source.name, j.covariance, j.rank, j.size): (j, result) for j, result in done}
+        found = {
+            (j.source.name, j.covariance, j.rank, j.latent_dim): (j, result) for j, result in done
+        }
         rows = []
         for name in (dataset, EMBEDDED) if lab.scale.name == "smoke" else (dataset,):
-            for size in lab.scale.rp_sizes[name]:
+            for size in sizes(lab, name):
                 for covariance, rank in kinds(lab):
                     own = found.get((name, covariance, rank, size))
                     rows.append(
@@ -55,7 +57,12 @@ def figure(number: int, dataset: str) -> Experiment:
     def write(lab: Lab, done: Done) -> None:
         drawn = writing.lines(
             [
-                {"panel": job.source.name, "line": job.label, "x": job.size, "y": result["loss"]}
+                {
+                    "panel": job.source.name,
+                    "line": job.label,
+                    "x": job.latent_dim,
+                    "y": result["loss"],
+                }
                 | {"error": result["loss_sd"], "dashed": not result["is_bound"]}
                 for job, result in done
             ],

@@ -1,21 +1,34 @@
 """The paper's models: each covariance, at each latent size and rank."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from absl import app, flags
 
 import fondue_tf
-from experiments.lab.jobs import PaperJob
+from experiments.lab.jobs import PaperJob, Stopwatch
 from experiments.lab.runner import Lab
 from experiments.lab.scales import EMBEDDED
 from fondue_tf import FondueError, ModelConfig, Progress, TrainConfig
+
+_SIZES = flags.DEFINE_list("sizes", None, "Only these latent sizes J.")
+_RANKS = flags.DEFINE_list("ranks", None, "Only these ranks, as fractions of J.")
+_RP_DIAGONAL = flags.DEFINE_boolean("rp_diagonal", False, "Add our variant, at each rank.")
+_TRIANGLE = flags.DEFINE_enum("triangle", "plain", ["plain", "scaled"], "The paper's, or ours.")
 
 SHOWN = 16
 GRID = "grid.npy"  # the first test images, and their stochastic reconstructions
 
 _HIDDEN_UNITS = {"mnist": 500, "cifar10": 750, "flowers102": 1000, EMBEDDED: 500}
+_TABLES = {
+    "mnist": "rp_table2",
+    "cifar10": "rp_table3",
+    "flowers102": "rp_table4",
+}  # 4 has 5's terms
+_LOSSES = ("loss", "loss_sd", "reconstruction", "kl", "is_bound")
 
 
 def label(covariance: str, rank: float | None) -> str:
@@ -27,14 +40,16 @@ def label(covariance: str, rank: float | None) -> str:
 class Setting(PaperJob):
     """A cell of the paper's tables. `rank` is a fraction of the size, for the projected kinds."""
 
-    size: int
+    latent_dim: int
     covariance: str
     rank: float | None
+    triangle: str
 
     @property
     def name(self) -> str:
         rank = f"{self.rank:g}" if self.rank else ""
-        return f"{self.source.key}-rp_conv-{self.covariance}{rank}-size{self.size}"
+        kind = self.covariance + rank + "-scaled" * (self.triangle == "scaled")
+        return f"{self.source.key}-rp_conv-{kind}-size{self.latent_dim}"
 
     @property
     def label(self) -> str:
@@ -49,35 +64,42 @@ class Setting(PaperJob):
 class Model(Setting):
     """Trains one model, as in the paper, and evaluates it with five paired Monte Carlo repeats."""
 
+    @property
+    def kept_in(self) -> str:  # type: ignore[override]
+        return _TABLES.get(self.source.name, "")
+
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
-        scale, data = self.scale, self.source.data
+        scale, data, watch = self.scale, self.source.data, Stopwatch(progress)
+        test = self.source.test
         steps = scale.rp_steps_for(self.source.name)
         trained = fondue_tf.train(
             ModelConfig(
-                latent_dim=self.size,
+                latent_dim=self.latent_dim,
                 covariance=self.covariance,
                 rank=self.rank,
                 hidden_units=self.hidden_units,
+                triangle=self.triangle,
             ),
             data,
             preset="rp_paper",
             training=TrainConfig(steps=steps, learning_rate=scale.learning_rate),
             run_dir=folder,
-            progress=progress,
+            progress=watch,
         )
-        if trained.status != "ok":
+        if trained.status == "diverged":
             raise FondueError(f"The training diverged at step {trained.train_steps:,}.")
-        model, test = trained.model, data.split(0)[1]
-        shown = test.sample(SHOWN, 0)
+        model, shown = trained.model, np.array(test.inputs[:SHOWN])
         redrawn = model.decode(model.encode(shown, sampled=True))
-        pair = np.stack([shown.read(), redrawn])
+        pair = np.stack([shown, redrawn])
         np.save(folder / GRID, pair / pair[0].max())
-        return losses(model, test, *scale.likelihood) | {"train_steps": trained.train_steps}
+        measured = losses(model, test, *scale.likelihood) | {"train_steps": trained.train_steps}
+        return measured | watch.seconds(steps)
 
 
 def losses(model: "fondue_tf.VAE", test: Any, rows: int, samples: int) -> dict[str, Any]:
     """Measure the loss on every test row, and the log-likelihood of some, by both proposals."""
-    measured = fondue_tf.evaluate(model, test, importance_samples=0).to_dict()
+    whole = fondue_tf.evaluate(model, test, importance_samples=0)
+    measured = {key: getattr(whole, key) for key in _LOSSES}
     for key, proposal in (("log_likelihood", "posterior"), ("prior_log_likelihood", "prior")):
         measured[key] = fondue_tf.evaluate(
             model, test, repeats=1, importance_samples=samples, proposal=proposal, max_samples=rows
@@ -89,16 +111,29 @@ S = TypeVar("S", bound=Setting)
 
 
 def kinds(lab: Lab) -> list[tuple[str, float | None]]:
-    """List each covariance and rank: the rows of the paper's tables, and then ours."""
-    projected = [(name, rank) for name in ("rp", "rp_diagonal") for rank in lab.scale.ranks]
-    return [("full", None), ("diagonal", None), *projected]
+    """List each covariance and rank: the rows of the paper's tables, and ours if asked for."""
+    names = ("rp", "rp_diagonal") if _RP_DIAGONAL.value else ("rp",)
+    ranks = _among("ranks", _RANKS.value, lab.scale.ranks)
+    return [("full", None), ("diagonal", None), *((name, rank) for name in names for rank in ranks)]
+
+
+def sizes(lab: Lab, dataset: str) -> list[int]:
+    """List the latent sizes of a dataset's table."""
+    return _among("sizes", _SIZES.value, lab.scale.rp_sizes[dataset])
+
+
+def _among(flag: str, asked: list[str] | None, offered: Sequence[Any]) -> list[Any]:
+    by_text = {f"{each:g}": each for each in offered}
+    if set(asked or ()) - set(by_text):
+        raise app.UsageError(f"At this scale, --{flag} must be among {','.join(by_text)}.")
+    return [by_text[text] for text in asked or by_text]
 
 
 def settings(lab: Lab, job: type[S], *names: str) -> list[S]:
     """Make a job for each cell of these datasets' tables."""
     return [
-        job(source, lab.scale, size, *kind)
+        job(source, lab.scale, size, name, rank, "plain" if name == "diagonal" else _TRIANGLE.value)
         for source in lab.sources(names)
-        for size in lab.scale.rp_sizes[source.name]
-        for kind in kinds(lab)
+        for size in sizes(lab, source.name)
+        for name, rank in kinds(lab)
     ]

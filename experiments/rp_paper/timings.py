@@ -27,7 +27,7 @@ class Timing(Setting):
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
         images = self.source.data.inputs[:BATCH_SIZE]
-        timer = step_timer(images, self.size, self.covariance, self.rank, self.hidden_units)
+        timer = step_timer(images, self.latent_dim, self.covariance, self.rank, self.hidden_units)
         samples, batches = self.scale.timing
         return {"seconds": min(timer(batches) for _ in range(samples))}
 
@@ -37,7 +37,7 @@ def figure(number: int, dataset: str) -> Experiment:
 
     def write(lab: Lab, done: Done) -> None:
         points = [
-            {"panel": job.source.name, "line": job.label, "x": job.size}
+            {"panel": job.source.name, "line": job.label, "x": job.latent_dim}
             | {"y": 1000 * result["seconds"], "dashed": job.covariance == "rp_diagonal"}
             for job, result in done
         ]
