@@ -15,6 +15,7 @@ from experiments.benchmarks.timing import python
 # Each is a function in `experiments.benchmarks` that takes the number of rounds and prints a table.
 PARTS = {
     "estimators": "estimators.on_cpu",
+    "engines": "estimators.engines",
     "estimators-gpu": "estimators.on_gpu",
     "dimension": "estimators.whole_command",
     "growth": "growth.neighbors",

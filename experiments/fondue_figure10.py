@@ -1,14 +1,13 @@
 """FONDUE's Figure 10: the reconstruction and KL of fully connected VAEs, by latent size."""
 
-from experiments.fondue_paper import figures, searches
-from experiments.fondue_paper.models import models
+from experiments.fondue_paper import figures
 from experiments.lab import runner
 from experiments.lab.jobs import Job
 from experiments.lab.runner import Done, Experiment, Lab
 
 
 def jobs(lab: Lab) -> list[Job]:
-    return [*models(lab, architecture="fc"), *searches.searches(lab, "fc")]
+    return [*figures.drawn(lab, "fc", marked=True)]
 
 
 def write(lab: Lab, done: Done) -> None:

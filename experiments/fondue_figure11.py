@@ -1,14 +1,13 @@
 """FONDUE's Figure 11: Figure 3 for fully connected VAEs."""
 
 from experiments.fondue_paper import figures
-from experiments.fondue_paper.models import models
 from experiments.lab import runner
 from experiments.lab.jobs import Job
 from experiments.lab.runner import Done, Experiment, Lab
 
 
 def jobs(lab: Lab) -> list[Job]:
-    return [*models(lab, architecture="fc")]
+    return [*figures.drawn(lab, "fc")]
 
 
 def write(lab: Lab, done: Done) -> None:

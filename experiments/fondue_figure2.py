@@ -1,14 +1,13 @@
 """FONDUE's Figure 2: the dimension of the mean, variance and sampled representations."""
 
 from experiments.fondue_paper import figures
-from experiments.fondue_paper.models import models
 from experiments.lab import runner
 from experiments.lab.jobs import Job
 from experiments.lab.runner import Done, Experiment, Lab
 
 
 def jobs(lab: Lab) -> list[Job]:
-    return [*models(lab)]
+    return [*figures.drawn(lab)]
 
 
 def write(lab: Lab, done: Done) -> None:

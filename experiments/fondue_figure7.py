@@ -1,14 +1,13 @@
 """FONDUE's Figure 7: the reconstruction and F1 of VAEs by latent size, with Table 1's answer."""
 
-from experiments.fondue_paper import figures, searches
-from experiments.fondue_paper.models import models
+from experiments.fondue_paper import figures
 from experiments.lab import runner
 from experiments.lab.jobs import Job
 from experiments.lab.runner import Done, Experiment, Lab
 
 
 def jobs(lab: Lab) -> list[Job]:
-    return [*models(lab), *searches.searches(lab)]
+    return [*figures.drawn(lab, marked=True)]
 
 
 def write(lab: Lab, done: Done) -> None:

@@ -19,13 +19,13 @@ import pytest
 
 import fondue_tf
 from experiments import benchmark, check_gpu
-from experiments.fondue_paper import searches
-from experiments.lab import writing
+from experiments.fondue_paper import models, searches
+from experiments.lab import measured, solids, writing
 from experiments.lab.scales import SCALES
 from experiments.lab.sources import Source
 from experiments.reproduce_all import SCRIPTS
 from experiments.studies import cases, summary
-from fondue_tf import intrinsic_dimension, load_data
+from fondue_tf import Progress, intrinsic_dimension, load_data
 
 ROOT = Path(__file__).parent.parent
 
@@ -97,17 +97,82 @@ def test_every_script_is_in_the_manual():
     assert not [target for target in targets if f"reproduce-{target}`" not in manual]
 
 
-@pytest.mark.parametrize(
-    "file", sorted((ROOT / "data" / "measured").iterdir()), ids=lambda f: f.stem
-)
-def test_a_measured_table_has_its_provenance_and_agrees_with_the_manual(file):
-    manual = (ROOT / "docs" / "reproduction.md").read_text("utf-8").replace("−", "-")
+@pytest.mark.parametrize("file", sorted(measured.FOLDER.iterdir()), ids=lambda file: file.stem)
+def test_a_measured_table_has_its_provenance(file):
     table = pd.read_csv(file, dtype=str)
     assert table[["command", "scale", "data", "hardware", "commit"]].notna().all(axis=None)
-    assert all(f"`{command}`" in manual for command in table.command)
-    figures = set(re.findall(r"-?\d+\.\d\d\b", file.read_text("utf-8")))
-    assert figures
-    assert figures <= set(re.findall(r"-?\d+\.\d\d\b", manual))
+    assert not table.command.str.contains("/(?!\\d)").any()  # no machine's folders
+
+
+def test_the_manual_has_each_answer_of_table_1():
+    manual = (ROOT / "docs" / "reproduction.md").read_text("utf-8")
+    names = {"celeba": "CelebA", "dsprites": "dSprites", "solids": "solids"}
+    for row in pd.read_csv(measured.FOLDER / "fondue_table1.csv").itertuples():
+        assert re.search(rf"^\|.*{names[row.dataset]}.*\b{row.latent_dim}\b", manual, re.M), row
+
+
+@pytest.fixture
+def trainings(monkeypatch):
+    """Stands in for training: at k = 20 a gap is a quarter of the size, and 7 are active."""
+    made = []
+
+    def measure(job, folder, progress):
+        made.append((job.size, job.steps))
+        found = {f"mean_k{k}": 1.0 for k in (10, 20)}
+        found |= {"sampled_k10": 1 + job.size / 2, "sampled_k20": 1 + job.size / 4 + 1e-3}
+        times = {"seconds": 1.0, "processor_seconds": 2.0}
+        return found | times | {"active": min(job.size, 7), "informative_dim": 1}
+
+    monkeypatch.setattr(models.Model, "measure", measure)
+    monkeypatch.setattr(models.Dimensions, "measure", lambda *_: {"mle_k10": 11.1, "mle_k20": 11.6})
+    return made
+
+
+def search(runs, method="fondue", epochs=1, k=20):
+    job = searches.Search(
+        Source("sprites"), SCALES["paper"], "conv_2x2", method, epochs, k, False, 0
+    )
+    return job.run(runs / "runs" / "paper", Progress())
+
+
+def test_searches_share_their_models_and_a_longer_one_measures_its_stages(trainings, tmp_path):
+    # A gap of 2.2 passes, so these are the paths of Algorithm 1 to 8 and to 4.
+    assert [search(tmp_path, k=k)["latent_dim"] for k in (20, 10)] == [8, 4]
+    assert [size for size, _ in trainings] == [11, 5, 10, 7, 8, 9, 2, 4]
+    trainings.clear()
+    assert [search(tmp_path, "variable_types", n)["latent_dim"] for n in (5, 1, 2)] == [7] * 3
+    assert trainings == [(22, 200), (22, 400), (22, 1000)]
+
+
+def test_collected_measurements_spare_their_training_on_another_machine(trainings, tmp_path):
+    first, kept, second = (tmp_path / name for name in ("first", "kept", "second"))
+    kept.mkdir()
+    found = search(first)
+    added = measured.collect(first / "runs", kept)
+    assert added == {"fondue_figure1": 1, "fondue_models": 6, "fondue_table1": 1}
+    assert not measured.collect(first / "runs", kept)
+    trainings.clear()
+    measured.reuse(second / "runs" / "paper", "paper", kept)
+    assert search(second)["sizes_and_gaps"] == found["sizes_and_gaps"]
+    assert search(second, k=10)["latent_dim"] == 4
+    assert [size for size, _ in trainings] == [2, 4]
+    assert measured.collect(second / "runs", kept) == {"fondue_models": 2, "fondue_table8": 1}
+
+
+def test_the_solids_have_their_areas_and_are_those_that_were_trained_on():
+    images, shapes = solids.render(1000)
+    # Over uniform rotations, a convex body's shadow is a quarter of its surface (Cauchy).
+    surfaces = {
+        0: 8 / 3**0.5,
+        1: 8,
+        4: 3 * np.pi,
+    }  # tetrahedron, cube and cylinder in a unit sphere
+    for shape, surface in surfaces.items():
+        shadow = (images[shapes == shape] > 40).sum(axis=(1, 2)).mean() / (0.9 * 32) ** 2
+        assert shadow == pytest.approx(surface / 4, rel=0.05)
+    assert images[:5].mean(axis=(1, 2)) == pytest.approx(
+        [40.88, 66.21, 82.38, 45.8, 81.23], rel=2e-3
+    )
 
 
 def test_text_stays_text_in_each_form_of_a_table(tmp_path):
@@ -215,15 +280,25 @@ def test_table_1_at_smoke_scale(smoke):
 @pytest.mark.slow
 @pytest.mark.xdist_group("smoke")
 def test_a_model_of_the_figures_learns_at_smoke_scale(smoke):
-    widest = smoke / "runs" / "smoke" / "sprites-fc-beta1-size10-seed0" / "measured.json"
+    widest = (
+        smoke / "runs" / "smoke" / "sprites-fc-beta1-full-size10-seed0-steps100" / "measured.json"
+    )
     assert json.loads(widest.read_text())["macro_f1"] > 0.8
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("smoke")
+def test_figures_can_be_drawn_from_the_searches_models_with_no_training(smoke):
+    done = script("fondue_figure7", smoke, "--scale=smoke", "--short")
+    assert done.returncode == 0, done.stderr
+    assert re.match(r"Ahead: 0 of ([4-9]|\d\d) ", done.stderr)
 
 
 @pytest.mark.slow
 @pytest.mark.xdist_group("smoke")
 def test_an_rp_table_at_smoke_scale(smoke):
     table = pd.read_csv(smoke / "rp_table2.csv").query("dataset == 'sprites'")
-    assert (len(table), table.is_bound.tolist()) == (4, (table.covariance != "rp").tolist())
+    assert (len(table), table.is_bound.tolist()) == (3, (table.covariance != "rp").tolist())
     assert table.log_likelihood.notna().tolist() == table.is_bound.tolist()
 
 

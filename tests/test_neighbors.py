@@ -70,7 +70,10 @@ HARD = {
 @pytest.fixture
 def gpu(monkeypatch):
     """Sends every search to the GPU's program, on whatever device there is."""
-    monkeypatch.setattr(exact, "choose_engine", lambda asked, *_: asked.replace("auto", "xla"))
+    choose = exact.choose_engine
+    monkeypatch.setattr(
+        exact, "choose_engine", lambda asked, *size: choose(asked.replace("auto", "xla"), *size)
+    )
     monkeypatch.setattr(one_program, "LEAST_WIDTH", 40)  # A CPU is slow to multiply the padding.
 
 
@@ -220,11 +223,30 @@ def test_tf32_and_blocks_change_no_neighbour(programs, monkeypatch, redone):
         return backend.inner_products(truncated(left), truncated(right))
 
     monkeypatch.setattr(one_program, "_fast_products", tf32)
-    monkeypatch.setattr(one_program, "_BLOCK_VALUES", 600_000)
+    monkeypatch.setattr(one_program, "_BLOCK_VALUES", 700_000)
     # TF32 can rank the neighbours of the first. In the second it would pick the wrong ones.
     for data in (normal(1300, 30), clusters(1300, 1, 20)):
         assert_exact(data.astype("f"))
     assert (programs[0], sum(redone)) == ((512, 1536), 0)
+
+
+@pytest.mark.parametrize(
+    ("rows", "width", "k"), [(10_000, 12_288, 20), (10_000, 200_000, 256), (200_000, 1024, 64)]
+)
+def test_a_block_and_its_gathered_candidates_stay_within_two_gigabytes(rows, width, k):
+    block = one_program.block_rows(rows, width, k)
+    assert 2**29 < 4 * block * max((k + 20) * width, 4 * rows) <= 2**31
+
+
+@pytest.mark.parametrize("estimator", ["mle", "twonn"])
+def test_either_engine_can_be_asked_for_and_both_give_one_estimate(estimator, fondue, tmp_path):
+    np.save(file := tmp_path / "data.npy", normal(1300, 9).astype("f"))
+    words = "dimension", file, f"--estimator={estimator}", "--json"
+    found = [fondue(*words, f"--engine={name}")[1] for name in ("auto", "numpy", "xla")]
+    assert [each["engine"] for each in found] == ["numpy", "numpy", "xla"]
+    assert found[2]["dimension"] == pytest.approx(found[1]["dimension"], rel=1e-5)
+    assert nearest_neighbors(normal(300, 9), engine="xla").engine == "numpy"
+    assert fondue(*words, "--engine=faiss")[0] == 2
 
 
 def counts(n, width, density, seed=0):

@@ -1,5 +1,6 @@
 import http.server
 import os
+import shutil
 import threading
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from experiments.lab.sources import Source
 from fondue_tf import intrinsic_dimension, load_data
 from fondue_tf.errors import DataError
 
@@ -119,12 +121,51 @@ def test_symsol_is_reduced(manual, monkeypatch):
     assert_same_examples(load_data("symsol", manual_dir=manual), expected, np.array([0, 4, 1]))
 
 
-def test_symsol_from_the_authors_pngs(manual):
-    (manual / "symsol_reduced").mkdir()
-    images = np.stack([grey(value, 64)[..., 0] for value in (1, 2, 3)])
-    for name, image in zip(("tet_12", "icosa_0", "cyl_7"), images, strict=True):
-        Image.fromarray(image).save(manual / "symsol_reduced" / f"{name}.png")
-    assert_same_examples(load_data("symsol", manual_dir=manual), images, np.array([0, 2, 4]))
+@pytest.fixture
+def reduced(manual, monkeypatch):
+    """A `symsol_reduced` of three images, with what macOS adds to a zip."""
+    monkeypatch.setattr("fondue_tf.datasets.symsol.COUNT", 3)
+    (folder := manual / "symsol_reduced").mkdir()
+    for value, name in enumerate(("tet_12", "icosa_0", "cyl_7", "._cyl_7"), 1):
+        Image.fromarray(grey(value, 64)[..., 0]).save(folder / f"{name}.png")
+    return folder
+
+
+@pytest.mark.parametrize("form", ["in the folder", "the folder", "zipped", "the zip"])
+def test_symsol_from_the_authors_copy(reduced, form):
+    given = reduced
+    if "zip" in form:
+        given = Path(shutil.make_archive(reduced, "zip", reduced.parent, reduced.name))
+        shutil.rmtree(reduced)
+    data = load_data("symsol", manual_dir=given if form.startswith("the") else given.parent)
+    expected = np.stack([grey(value, 64)[..., :1] for value in (1, 2, 3)]), np.array([0, 2, 4])
+    assert_same_examples(data, *expected)
+    assert_same_examples(load_data("symsol"), *expected)
+
+
+def test_the_authors_symsol_replaces_the_one_from_tfds(reduced, tmp_path, monkeypatch):
+    (raw := tmp_path / "raw").mkdir()
+    raw_files.symsol(raw, train={"tet_0": grey(1)}, test={"cube_0": grey(4)})
+    raw_files.register(monkeypatch, "symmetric_solids", raw)
+    assert [len(load_data("symsol", manual_dir=each)) for each in (raw, reduced, raw)] == [2, 3, 3]
+
+
+@pytest.mark.parametrize("fault", ["half unpacked", "a damaged image", "a web page"])
+def test_anything_but_the_whole_of_symsol_is_refused(reduced, fault):
+    if fault == "half unpacked":
+        (reduced / "cyl_7.png").unlink()
+    else:
+        file = reduced.with_suffix(".zip") if fault == "a web page" else reduced / "cyl_7.png"
+        file.write_text("<html>Not found</html>")
+    with pytest.raises(DataError, match=r"isn't the authors'.*https://data\.kent"):
+        load_data("symsol", manual_dir=reduced.parent)
+
+
+def test_a_photo_named_like_a_shape_is_not_symsol(manual, monkeypatch):
+    monkeypatch.setattr("fondue_tf.datasets.downloads._problem", lambda file: "no network")
+    Image.fromarray(grey(9)).save(manual / "ice cream cone.jpg")
+    with pytest.raises(DataError, match=r"symsol_reduced\.zip, from https://data\.kent"):
+        load_data("symsol", manual_dir=manual)
 
 
 def test_a_dataset_that_the_user_prepared(tmp_path):
@@ -169,7 +210,7 @@ def test_a_wrong_file_in_the_manual_folder_is_named(manual):
 
 
 @pytest.mark.parametrize("answer", ["the file", "a quota page", "404"])
-def test_downloading_from_a_server(manual, monkeypatch, answer):
+def test_downloading_from_a_server(manual, monkeypatch, answer, capsys, caplog):
     raw_files.dsprites(manual, np.zeros((3, 64, 64), np.uint8), [0, 1, 2])
     page = answer == "a quota page"
     body = b"<html>Quota exceeded</html>" if page else next(manual.iterdir()).read_bytes()
@@ -188,7 +229,10 @@ def test_downloading_from_a_server(manual, monkeypatch, answer):
         monkeypatch.setattr(f"{tfds.builder_cls('dsprites').__module__}._URL", url)
         try:
             if answer == "the file":
-                assert len(load_data("dsprites")) == 3
+                with caplog.at_level("INFO", "absl"):
+                    assert len(Source("dsprites", data_dir=str(manual.parent)).data) == 3
+                assert "It downloads" in caplog.text
+                assert {"Dl", "Generating"} <= set(capsys.readouterr().err.split())  # TFDS's bars
             else:
                 with pytest.raises(
                     DataError, match=rf"(?s){'quota' if page else 404}.*--manual_dir"

@@ -1,8 +1,9 @@
-"""Times MLE with 20 neighbours beside scikit-dimension and, on a GPU, beside PyTorch."""
+"""Times MLE with 20 neighbours by each engine, and beside scikit-dimension and PyTorch."""
 
 import functools
 import importlib.util
 import math
+import os
 import statistics
 import tempfile
 from pathlib import Path
@@ -11,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from experiments.benchmarks.timing import comparison, has_gpu, header, python, row, seconds
-from fondue_tf import backend
-from fondue_tf.dimension import MLE
+from fondue_tf import backend, load_data
+from fondue_tf.dimension import MLE, nearest_neighbors
 
 ROWS = 10_000
 GOALS = {12: 1.0, 50: 1.0, 784: 2.5, 4096: 3.0}
@@ -61,6 +62,38 @@ def on_cpu(rounds: int) -> None:
             raise RuntimeError(f"The estimates differ at {columns} columns.")
         pairs = [(seconds(run), seconds(functools.partial(peer, data))) for _ in range(rounds)]
         row(f"{columns:,} columns, scikit-dimension", first, *comparison(pairs, goal))
+
+
+def engines(rounds: int) -> None:
+    """Time the XLA program beside NumPy on real images, on whatever device there is."""
+    backend.configure_process()
+    header(
+        "MLE on real images",
+        "Dimension",
+        "XLA's first call",
+        "NumPy",
+        "XLA",
+        "Ratio (range)",
+        "Goal",
+    )
+    folder = Path(os.environ.get("FONDUE_TEST_DATA", ""))
+    for name in ("mnist", "cifar10", "dsprites", "flowers102"):
+        if not (folder / f"{name}.npz").exists():
+            row(name, f"not run: FONDUE_TEST_DATA must name a folder with {name}.npz")
+            continue
+        images = load_data(folder / f"{name}.npz").inputs[:ROWS]
+        by_numpy, by_xla = (functools.partial(_by_engine, images, e) for e in ("numpy", "xla"))
+        first = seconds(by_xla)
+        if not math.isclose(dimension := by_numpy(), by_xla(), rel_tol=1e-5):
+            raise RuntimeError(f"The engines' estimates differ on {name}.")
+        pairs = [(seconds(by_numpy), seconds(by_xla)) for _ in range(rounds)]
+        *cells, goal = comparison(pairs, 1)
+        title = f"{name}, {len(images):,} × {images[0].size:,}"
+        row(title, f"{dimension:.3f}", f"{first:.2f} s", *cells, "" if has_gpu() else goal)
+
+
+def _by_engine(images: np.ndarray, engine: str) -> float:
+    return ours(nearest_neighbors(images, engine=engine))
 
 
 def whole_command(rounds: int) -> None:

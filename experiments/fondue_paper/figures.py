@@ -5,13 +5,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from absl import flags
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from experiments.fondue_paper.models import LATENTS, TYPES, Model
-from experiments.fondue_paper.searches import Search
+from experiments.fondue_paper.models import LATENTS, NETWORK, TYPES, Model, models
+from experiments.fondue_paper.searches import Search, searches
 from experiments.lab import writing
 from experiments.lab.runner import Done, Lab
+
+_SHORT = flags.DEFINE_boolean(
+    "short", False, "Draw the models that finished searches have trained, and train no others."
+)
 
 Panel = Callable[[Axes, Done], None]
 
@@ -20,6 +25,20 @@ _LABELS = {
     "kl": "KL (nats)",
     "macro_f1": "macro-F1",
 }
+
+
+def drawn(lab: Lab, architecture: str = NETWORK, marked: bool = False) -> list[Model | Search]:
+    """List a figure's models, and if it is `marked` with their answer, the searches."""
+    own = searches(lab, architecture)
+    if not _SHORT.value:
+        return [*models(lab, architecture=architecture), *(own if marked else ())]
+    done = lab.finished(own)
+    trained = (
+        job.model(size, is_first=size == max(int(result["data_dimension"]), 1))
+        for job, result in done
+        for size in range(1, lab.scale.max_dim + 1)
+    )
+    return [job for job, _ in (*lab.finished(trained), *(done if marked else ()))]
 
 
 def write(
@@ -32,6 +51,10 @@ def write(
 ) -> None:
     """Write a figure with a row for each panel, and a line at the answer of any searches."""
     names = list(dict.fromkeys(column(job) for job, _ in done if isinstance(job, Model)))
+    if any(isinstance(job, Model) and not job.in_full for job, _ in done):
+        title += (
+            ". Shortly trained: these are the searches' models, where the paper's had 300,000 steps"
+        )
     figure, grid = writing.panels(len(names), len(rows))
     for panel, row in zip(rows, grid, strict=True):
         for name, axes in zip(names, row, strict=False):

@@ -146,7 +146,7 @@ class Lab:
     def caption(self, title: str, done: Done) -> str:
         """Add to a title the scale, and the data and hardware of the jobs behind it."""
         data, hardware = provenance(done).values()
-        seeds = f"; but --seeds={self.seeds_given}" if self.seeds_given else ""
+        seeds = f", with --seeds={self.seeds_given}" if self.seeds_given else ""
         return f"{title}. Scale {self.scale.name}: {self.scale.summary}{seeds}. " + (
             f"Data: {data}. Hardware: {hardware}." if done else "Nothing was trained."
         )

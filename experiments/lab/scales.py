@@ -74,7 +74,7 @@ class Scale:
 
 
 SCALES = {
-    "paper": Scale("paper", "every setting and seed as published"),
+    "paper": Scale("paper", "the published settings"),
     "cpu": Scale(
         "cpu",
         "one seed, fewer sizes and ranks, 3,000 steps a model, or up to 10,368 in a search",

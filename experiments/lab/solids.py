@@ -9,6 +9,7 @@ from pathlib import Path
 
 import filelock
 import numpy as np
+from absl import logging
 from PIL import Image, ImageDraw
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
@@ -67,6 +68,7 @@ def prepared(folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder / "solids.lock"):
         if not file.exists():
+            logging.info("Drawing the solids, once, in %s.", folder)
             images, shapes = render()
             np.savez(partial, x=images, y=shapes)
             partial.replace(file)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from absl import logging
 
 from experiments.lab import solids
 from experiments.lab.scales import EMBEDDED, STAND_IN
-from fondue_tf import Dataset, FondueError, load_data
+from fondue_tf import Dataset, FondueError, LogProgress, load_data
 
 # Few pixels make a step quick. Shrunk instead of cropped, sprites take thrice the steps to learn.
 _MIDDLE = np.s_[:, 8:24, 8:24]
@@ -76,7 +77,11 @@ def _load(source: Source) -> Dataset:
         return dataclasses.replace(whole, inputs=middle, notes=("cropped",), arguments=())
     if source.name == STAND_IN and not source.files:
         return load_data(solids.prepared(Path(source.data_dir or ".")))
-    parts = [load_data(each, data_dir=source.data_dir) for each in source.files or [source.name]]
+    progress = LogProgress(logging.info)  # A first download and its decoding can take an hour.
+    parts = [
+        load_data(each, data_dir=source.data_dir, progress=progress)
+        for each in source.files or [source.name]
+    ]
     if len(parts) == 1:
         return parts[0]
     try:

@@ -16,6 +16,7 @@ from fondue_tf import FondueError, ModelConfig, Progress, TrainConfig
 
 _SIZES = flags.DEFINE_list("sizes", None, "Only these latent sizes J.")
 _RANKS = flags.DEFINE_list("ranks", None, "Only these ranks, as fractions of J.")
+_COVARIANCES = flags.DEFINE_list("covariances", None, "Only these covariances.")
 _RP_DIAGONAL = flags.DEFINE_boolean("rp_diagonal", False, "Add our variant, at each rank.")
 _TRIANGLE = flags.DEFINE_enum("triangle", "plain", ["plain", "scaled"], "The paper's, or ours.")
 
@@ -112,9 +113,10 @@ S = TypeVar("S", bound=Setting)
 
 def kinds(lab: Lab) -> list[tuple[str, float | None]]:
     """List each covariance and rank: the rows of the paper's tables, and ours if asked for."""
-    names = ("rp", "rp_diagonal") if _RP_DIAGONAL.value else ("rp",)
+    offered = ["full", "diagonal", "rp", *["rp_diagonal"] * _RP_DIAGONAL.value]
+    names = _among("covariances", _COVARIANCES.value, offered)
     ranks = _among("ranks", _RANKS.value, lab.scale.ranks)
-    return [("full", None), ("diagonal", None), *((name, rank) for name in names for rank in ranks)]
+    return [(name, rank) for name in names for rank in (ranks if "rp" in name else [None])]
 
 
 def sizes(lab: Lab, dataset: str) -> list[int]:
@@ -123,7 +125,7 @@ def sizes(lab: Lab, dataset: str) -> list[int]:
 
 
 def _among(flag: str, asked: list[str] | None, offered: Sequence[Any]) -> list[Any]:
-    by_text = {f"{each:g}": each for each in offered}
+    by_text = {str(each).removesuffix(".0"): each for each in offered}
     if set(asked or ()) - set(by_text):
         raise app.UsageError(f"At this scale, --{flag} must be among {','.join(by_text)}.")
     return [by_text[text] for text in asked or by_text]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import requests
 
+from fondue_tf.datasets.papers import SYMSOL_URL
 from fondue_tf.errors import DataError
 
 DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS)
@@ -46,6 +47,8 @@ def failure(name: str, cause: str, files: Sequence[RawFile], manual: Path) -> Da
     lines = [f"  {f.name} ({f.size:,} bytes) from {f.url}" for f in files[:_MOST_FILES]]
     if len(files) > _MOST_FILES:
         lines.append(f"  and {len(files) - _MOST_FILES} more, which TFDS's catalogue lists")
+    if name == "symsol":
+        lines.append(f"  or the FONDUE authors' symsol_reduced.zip, from {SYMSOL_URL}")
     return DataError(
         f"Can't prepare {name}: {cause}. Put its raw files, under these names, in {manual} or in "
         "a folder that you give as --manual_dir:\n"

@@ -29,6 +29,7 @@ class Recipe:
 
 
 SYMSOL_SHAPES = ("tet", "cube", "icosa", "cone", "cyl")
+SYMSOL_URL = "https://data.kent.ac.uk/436/1/symsol_reduced.zip"  # the FONDUE authors' own copy
 
 RECIPES = {
     # FONDUE splits these three 90/10 at random, whatever splits they came in.

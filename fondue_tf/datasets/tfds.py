@@ -22,14 +22,16 @@ from fondue_tf.records.progress import Progress
 _TFDS_HOME = "~/tensorflow_datasets"
 
 
-def contents(name: str, recipe: Recipe | None, options: ReadOptions) -> cache.Contents:
+def contents(
+    name: str, recipe: Recipe | None, options: ReadOptions, manual: Path
+) -> cache.Contents:
     """Prepare a paper's dataset by its recipe, or `tfds:NAME` by what its builder declares."""
     builder = _builder(recipe.builder if recipe else name.removeprefix("tfds:"), options)
     image = recipe.image if recipe else _feature(builder, tfds.features.Image)
     if image is None:
         raise DataError(f"{name} has no images. Save what you need of it as a table or an array.")
     if not builder.is_prepared():
-        _prepare(builder, name, options, needs_all=recipe is not None)
+        _prepare(builder, name, options, manual, needs_all=recipe is not None)
     recipe = recipe or _recipe(builder, image)
 
     height, width, channels = builder.info.features[image].shape
@@ -80,16 +82,15 @@ def _recipe(builder: Any, image: str) -> Recipe:
     return Recipe(builder.name, _feature(builder, tfds.features.ClassLabel), train, test, image)
 
 
-def _prepare(builder: Any, name: str, options: ReadOptions, needs_all: bool) -> None:
-    store = options.folder / "downloads"
-    manual = Path(options.manual_dir or store / "manual").expanduser()
+def _prepare(builder: Any, name: str, options: ReadOptions, manual: Path, needs_all: bool) -> None:
     raw = [
         downloads.RawFile(url, info.filename or url.rpartition("/")[2], int(info.size))
         for url, info in (builder.url_infos or {}).items()
     ]
-    needed = downloads.missing(raw, manual, store)
+    needed = downloads.missing(raw, manual, options.folder / "downloads")
     downloads.check_reachable(name, needed, manual, needs_all)
-    options.progress.note(f"Preparing {name} with TFDS, once, in {options.folder}.")
+    fetching = f" It downloads {sum(f.size for f in needed) / 1e6:,.0f} MB first." * bool(needed)
+    options.progress.note(f"Preparing {name} with TFDS, once, in {options.folder}.{fetching}")
     config = tfds.download.DownloadConfig(manual_dir=manual, try_download_gcs=False)
     try:
         with _routed_output(options.progress):

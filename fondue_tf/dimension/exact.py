@@ -18,31 +18,28 @@ _WORTH_COMPILING = 3e10
 _WORTH_IMPORTING = 3e12
 
 
-def is_worth_a_gpu(n_rows: int, n_features: int, k: int) -> bool:
-    """Say whether a search is large enough for a GPU. A small one ends sooner in NumPy."""
-    work = n_rows**2 * (n_features + 128)
-    if not is_shortlisted(n_rows, k) or work < _WORTH_COMPILING:
+def wants_device(engine: str, n_rows: int, n_features: int, k: int) -> bool:
+    """Say whether a dense search is one for the backend. A small one ends sooner in NumPy."""
+    if engine == "numpy" or n_rows <= _MAX_FLOAT64_POINTS or k > _MAX_SHORTLISTED:
         return False
-    return backend.is_loaded() or (work >= _WORTH_IMPORTING and bool(backend.nvidia_cards()))
+    work = n_rows**2 * (n_features + 128)
+    if engine == "xla" or (work >= _WORTH_COMPILING and backend.is_loaded()):
+        return True
+    return work >= _WORTH_IMPORTING and bool(backend.nvidia_cards())
 
 
 def choose_engine(engine: str, n_rows: int, n_features: int, k: int) -> str:
-    """Resolve `auto`: XLA for a large search on a GPU, and else NumPy, the faster on a CPU."""
-    if engine == "numpy" or (engine == "auto" and not is_worth_a_gpu(n_rows, n_features, k)):
+    """Return `xla` or `numpy`. Under `auto` a CPU gets NumPy, which is the faster there."""
+    if not wants_device(engine, n_rows, n_features, k):
         return "numpy"
     backend.load()
     return "xla" if engine == "xla" or backend.gpu_names() else "numpy"
 
 
-def is_shortlisted(n_rows: int, k: int) -> bool:
-    """Say whether a dense search starts from float32 shortlists. If not, NumPy does all of it."""
-    return n_rows > _MAX_FLOAT64_POINTS and k <= _MAX_SHORTLISTED
-
-
 def search(points: Points, k: int, engine: str) -> tuple[np.ndarray, np.ndarray]:
     """Find each point's `k` nearest others, as sorted scaled distances and as indices."""
     n = len(points)
-    if not is_shortlisted(n, k) or points.is_sparse:
+    if n <= _MAX_FLOAT64_POINTS or k > _MAX_SHORTLISTED or points.is_sparse:
         squared, indices = _search_float64(points, np.arange(n), k)
         return np.sqrt(squared), indices
 

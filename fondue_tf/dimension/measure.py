@@ -9,7 +9,6 @@ import numpy as np
 
 from fondue_tf import backend
 from fondue_tf.datasets import load_data
-from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.sparse import SparseRows
 from fondue_tf.dimension import exact, inputs
 from fondue_tf.dimension.registry import (
@@ -86,28 +85,19 @@ def _measure(
 ) -> DimensionResult:
     settings = (request | estimator_request(estimator)).resolve("dimension")
     estimate = make_estimator(estimator, settings, reach)
-    engine = settings.estimator.engine
     with collect_warnings() as warnings:
         dataset = load_data(data, progress=progress)
         sample = dataset.whole().sample(settings.general.max_samples, settings.seed)
         is_ours = is_named(estimator) or hasattr(estimator, "neighbors_needed")
-        wants_gpu = is_ours and _is_worth_a_gpu(sample, max(reach, settings.estimator.k), engine)
-        if wants_gpu:
-            backend.load()
+        size = len(sample.rows), math.prod(dataset.input_shape), max(reach, settings.estimator.k)
+        is_dense = not isinstance(dataset.inputs, SparseRows)
+        wants_gpu = is_ours and is_dense and exact.wants_device(settings.estimator.engine, *size)
         device = backend.describe_device(gpu=wants_gpu)
         progress.note(f"Read {dataset.describe()}{inputs.describe(dataset)}. Running on {device}.")
         if wants_gpu and (warning := backend.unused_gpu_warning()):
             warn(warning, RunWarning)
         result = estimate(inputs.points_of(sample)).result
     return dataclasses.replace(result, warnings=tuple(warnings), device=device)
-
-
-def _is_worth_a_gpu(sample: Part, k: int, engine: str) -> bool:
-    if engine == "numpy" or isinstance(sample.data.inputs, SparseRows):
-        return False
-    if engine == "xla":
-        return exact.is_shortlisted(len(sample.rows), k)
-    return exact.is_worth_a_gpu(len(sample.rows), math.prod(sample.data.input_shape), k)
 
 
 def dimension_of(representation: np.ndarray, estimate: Callable[[np.ndarray], Estimate]) -> float:

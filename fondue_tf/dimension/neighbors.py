@@ -80,10 +80,8 @@ def neighbors_up_to(data: Any, least: int, most: int, engine: str) -> Neighbors:
         # The test for twins mustn't depend on k, or one search couldn't serve every k.
         reference = min(_TWIN_REFERENCE, len(points) // 2)
         wanted = max(k, reference)
-        is_dense = exact.is_shortlisted(len(points), wanted) and not points.is_sparse
-        used = exact.choose_engine(
-            engine if is_dense else "numpy", points.n_rows, points.n_features, wanted
-        )
+        asked = "numpy" if points.is_sparse else engine
+        used = exact.choose_engine(asked, len(points), points.n_features, wanted)
         distances, indices = exact.search(points, wanted, used)
         keep = _without_twins(points, distances[:, :reference], indices)
         if len(keep) == len(points):
@@ -114,8 +112,6 @@ def _search_clean_data(data: Any, k: int, engine: str) -> Neighbors | None:
         return None
     n_rows, n_features = shape[0], math.prod(shape[1:])
     check_row_count(n_rows)
-    if not exact.is_shortlisted(n_rows, wanted):
-        return None
     if exact.choose_engine(engine, n_rows, n_features, wanted) == "numpy":
         return None
     from fondue_tf.dimension import one_program

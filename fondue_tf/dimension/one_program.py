@@ -1,4 +1,4 @@
-"""Shortlists each point's nearest neighbours on a GPU, in one XLA program.
+"""Shortlists each point's nearest neighbours in one XLA program, which is meant for a GPU.
 
 The program multiplies the points, puts each row's distances into groups, and looks only into the
 groups with the smallest minima, which hold all the smallest values. It then measures those
@@ -23,6 +23,7 @@ ROW_MULTIPLE = 512
 LEAST_WIDTH = 1024
 
 _BLOCK_VALUES = 2**27  # 512 MB of distances at once.
+_GATHERED_VALUES = 2**29  # 2 GB of candidates' coordinates, should XLA not fuse their gather.
 _SPARE = 20  # Candidates beyond those asked for, so that TF32 seldom decides who is in.
 _TF32_ERROR = 2.0**-9  # It keeps ten bits of each factor. Relative to |a|² + |b|².
 
@@ -38,14 +39,22 @@ def shortlist(matrix: Any, k: int, *, rows: int, centre: bool) -> tuple[Shortlis
     """
     matrix = ops.reshape(ops.convert_to_tensor(matrix), (matrix.shape[0], -1))
     n, width = matrix.shape
-    n_blocks = math.ceil(rows**2 / _BLOCK_VALUES)
-    block = ROW_MULTIPLE * math.ceil(rows / n_blocks / ROW_MULTIPLE)
-    padding = (0, block * math.ceil(rows / block) - n), (0, max(LEAST_WIDTH - width, -width % 8))
+    more = max(LEAST_WIDTH - width, -width % 8)
+    block = block_rows(rows, width + more, k)
+    padding = (0, block * math.ceil(rows / block) - n), (0, more)
     padded = ops.pad(ops.cast(matrix, "float32"), padding)
     # As floats, since TensorFlow keeps integers on the host, and the GPU would wait for them.
     numbers = np.array([n, centre / n, rounding_error(width, np.float32)], np.float32)
     *parts, sure = _program(k, block)(padded, numbers)
     return Shortlist(*(ops.convert_to_numpy(part)[:n] for part in parts)), bool(sure)
+
+
+def block_rows(rows: int, width: int, k: int) -> int:
+    """Return how many queries to take at a time: even blocks, each within both limits."""
+    most = max(min(_BLOCK_VALUES // rows, _GATHERED_VALUES // ((k + _SPARE) * width)), 1)
+    unit = min(ROW_MULTIPLE, 2 ** int(math.log2(most)))
+    n_blocks = math.ceil(rows / (most // unit * unit))
+    return unit * math.ceil(rows / n_blocks / unit)
 
 
 def _fast_products(left: Tensor, right: Tensor) -> Tensor:

@@ -93,14 +93,16 @@ def make_estimator(
         reach: If not 0, each result has `scales`, up to so many neighbours if the rows allow.
     """
     settings = settings or estimator_request(estimator).resolve("dimension")
-    name = settings.estimator.estimator
+    name, engine = settings.estimator.estimator, settings.estimator.engine
+    own: Any = estimator
     if is_named(estimator):
         check_choice("estimator", name, ESTIMATORS)
         formula = ESTIMATORS[name](settings.estimator, settings.seed)
-        return functools.partial(_by_formula, formula, name, reach, settings.estimator.engine)
-    if hasattr(estimator, "neighbors_needed"):
-        estimator.neighbors_needed()  # type: ignore[union-attr]
-    return functools.partial(_by_plug_in, estimator, name, reach)
+    elif hasattr(estimator, "neighbors_needed"):
+        formula = Formula(own.neighbors_needed(), own.estimate)
+    else:
+        return functools.partial(_by_plug_in, estimator, name, reach, engine)
+    return functools.partial(_by_formula, formula, name, reach, engine)
 
 
 def is_named(estimator: EstimatorLike | None) -> bool:
@@ -111,36 +113,31 @@ def is_named(estimator: EstimatorLike | None) -> bool:
 def _by_formula(formula: Formula, name: str, reach: int, engine: str, data: Any) -> Estimate:
     found = neighbors_up_to(data, formula.k, max(formula.k, reach), engine)
     dimension, error = formula.estimate(np.log(found.distances[:, : formula.k]))
+    _check_finite(dimension, name)
     counts = len(found.rows), found.n_features, found.n_duplicates
     scales = by_scale(found.distances[:, :reach]) if reach else None
     result = DimensionResult(dimension, error, *counts, name, scales=scales, engine=found.engine)
     return Estimate(result, found.rows)
 
 
-def _by_plug_in(estimator: Any, name: str, reach: int, data: Any) -> Estimate:
+def _by_plug_in(estimator: Any, name: str, reach: int, engine: str, data: Any) -> Estimate:
     from sklearn.base import clone
 
-    from fondue_tf.dimension.base import Estimator
-
-    matrix, found = data.reshape(data.shape[0], -1), None
-    if reach:
-        least = estimator.neighbors_needed() if isinstance(estimator, Estimator) else 2
-        found = neighbors_up_to(matrix, least, max(least, reach), "auto")
-    if isinstance(estimator, Estimator):
-        fitted = clone(estimator).fit(found or matrix)
-        rows, dimension, error = fitted.rows_, fitted.dimension_, fitted.standard_error_
+    matrix = data.reshape(data.shape[0], -1)
+    dense = matrix.toarray() if hasattr(matrix, "toarray") else matrix
+    # As floats, since differences of unsigned integers wrap around.
+    floats = dense.astype(np.result_type(dense, np.float32), copy=False)
+    if hasattr(estimator, "fit"):  # such as scikit-dimension's, which duplicates would break
+        rows = Points(dense).rows
+        dimension = float(clone(estimator, safe=False).fit(floats[rows]).dimension_)
     else:
-        dense = matrix.toarray() if hasattr(matrix, "toarray") else matrix
-        # As floats, since differences of unsigned integers wrap around.
-        floats = dense.astype(np.result_type(dense, np.float32), copy=False)
-        if hasattr(estimator, "fit"):  # such as scikit-dimension's, which duplicates would break
-            rows = Points(dense).rows
-            dimension = clone(estimator, safe=False).fit(floats[rows]).dimension_
-        else:
-            rows, dimension = np.arange(len(dense)), estimator(floats)
-        dimension, error = float(dimension), None
+        rows, dimension = np.arange(len(dense)), float(estimator(floats))
+    _check_finite(dimension, name)
+    counts = len(rows), matrix.shape[1], matrix.shape[0] - len(rows)
+    scales = by_scale(neighbors_up_to(matrix, 2, reach, engine).distances) if reach else None
+    return Estimate(DimensionResult(dimension, None, *counts, name, scales=scales), rows)
+
+
+def _check_finite(dimension: float, name: str) -> None:
     if not math.isfinite(dimension):
         raise DataError(f"The estimator {name} returned {dimension}. Try mle or twonn.")
-    counts = len(rows), matrix.shape[1], matrix.shape[0] - len(rows)
-    scales = by_scale(found.distances[:, :reach]) if found else None
-    return Estimate(DimensionResult(dimension, error, *counts, name, scales=scales), rows)
