@@ -3,16 +3,18 @@
 import gzip
 import sys
 import tracemalloc
+from io import BytesIO
 
+import dask.array
 import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from pandas.io.common import get_handle
 from scipy import io, sparse
 
 from fondue_tf import load_data
 from fondue_tf.datasets import counts
-from fondue_tf.datasets.labels import labels_of
 from fondue_tf.datasets.loading import read
 from fondue_tf.datasets.options import ReadOptions, TrainedOn
 from fondue_tf.datasets.original import original_columns
@@ -37,6 +39,10 @@ def cells(matrix=None, names=NAMES, **more):
     )
     matrix = sparse.csr_matrix(COUNTS, dtype=np.float32) if matrix is None else matrix
     return anndata.AnnData(matrix, obs, pd.DataFrame(index=pd.Index(names, dtype=object)), **more)
+
+
+def lazy():
+    return dask.array.from_array(COUNTS, (100, -1)).map_blocks(sparse.csr_matrix)
 
 
 def saved(data, path):
@@ -80,6 +86,8 @@ SOURCES = {
     "by columns": lambda p: saved(cells(sparse.csc_matrix(COUNTS)), p / "a.h5ad"),
     "backed": lambda p: anndata.read_h5ad(saved(cells(), p / "a.h5ad"), backed="r"),
     "backed dense": lambda p: anndata.read_h5ad(saved(cells(COUNTS), p / "a.h5ad"), backed="r"),
+    "zarr": lambda p: cells().write_zarr(p / "a.zarr") or p / "a.zarr",
+    "dask": lambda _: cells(lazy(), layers={"unused": lazy()}),
     "folder": lambda p: folder(p / "out"),
     "old folder": lambda p: folder(p / "out/hg19", new=False).parent,
     "GEO's files": lambda p: folder(p / "out", prefix="GSM1_") / "GSM1_matrix.mtx.gz",
@@ -125,21 +133,23 @@ def test_obs_gives_labels_covariates_and_columns_to_keep():
     assert data.labels.tolist() == source.obs.cell_type.tolist()
     assert data.covariates.categories == {"batch": ("0", "1", "2")}
     np.testing.assert_array_equal(data.covariates.inputs[:, 0], source.obs.batch)
-    np.testing.assert_array_equal(labels_of(source, data, "cell_type", ReadOptions()), TYPES)
+    assert load_data(source, exclude="cell_type").labels is None
     assert original_columns(source, data, ReadOptions(), ["batch"]).equals(source.obs[["batch"]])
-    assert load_data(source, exclude="batch").labels[:3].tolist() == ["0", "1", "2"]
+    assert load_data(source, label="batch").labels[:3].tolist() == ["0", "1", "2"]
     with pytest.raises(DataError, match=r"no column 'plate'.*'batch', 'cell_type'"):
         load_data(source, covariates="plate")
 
 
 @pytest.mark.parametrize(("shift", "cause"), [(0, "logged"), (-1, "negative")])
 @pytest.mark.parametrize("layer", ["counts", "raw"])
-def test_processed_values_name_the_layer_of_counts(tmp_path, shift, cause, layer):
+def test_processed_values_give_way_to_the_layer_of_counts(tmp_path, shift, cause, layer):
     where = {"raw": cells()} if layer == "raw" else {"layers": {"counts": COUNTS}}
     source = cells(np.log1p(COUNTS) + shift, **where)
     for each in (source, saved(source, tmp_path / "a.h5ad")):
-        with pytest.warns(DataWarning, match=f"{cause}.*--layer={layer}"):
-            assert not load_data(each).is_counts
+        with pytest.warns(DataWarning, match=f"Read the counts in '{layer}'"):
+            np.testing.assert_array_equal(load_data(each).inputs[:], COUNTS)
+        with pytest.warns(DataWarning, match=cause):
+            assert not load_data(each, layer="X").is_counts
         np.testing.assert_array_equal(load_data(each, layer=layer).inputs[:], COUNTS)
         assert read(each, ReadOptions(trained=TrainedOn(("G1",), None, layer=layer))).is_counts
         with pytest.raises(DataError, match=f"no layer 'umi'. It has: {layer}, X"):
@@ -195,12 +205,63 @@ def test_tables_of_counts(tmp_path, recwarn):
     )
     assert not load_data(RNG.integers(1, 6, COUNTS.shape), transpose=True).is_counts
     assert not [each for each in recwarn if each.category is DataWarning]
+    assert load_data(frame).fingerprint == expected
+    assert not load_data(frame, scale="standard").is_counts
     with pytest.warns(DataWarning, match="looks like counts.*--genes"):
-        assert not load_data(frame).is_counts
+        assert not load_data(COUNTS).is_counts
     with pytest.raises(DataError, match="--genes needs whole counts"):
         load_data(frame / 2, genes=10)
-    with pytest.warns(DataWarning, match="a row for each gene.*--transpose"):
+    with pytest.raises(DataError, match=r"a row for each gene.*--transpose.*--no_transpose"):
         load_data(frame[:12].T)
+    assert load_data(frame[:12].T, transpose=False).arguments == ()
+
+
+def test_a_matrix_alone_is_read_only_if_its_rows_look_like_cells(tmp_path):
+    io.mmwrite(tmp_path / "cells.mtx", sparse.coo_array(COUNTS))
+    np.testing.assert_array_equal(load_data(tmp_path / "cells.mtx").inputs[:], COUNTS)
+    io.mmwrite(path := tmp_path / "genes.mtx", sparse.coo_array(COUNTS.T))
+    with pytest.raises(DataError, match=r"--transpose.*--no_transpose"):
+        load_data(path)
+    data = load_data(path, transpose=False)
+    assert (len(data), data.arguments[1:]) == (GENES, ("--no_transpose",))
+
+
+@pytest.mark.parametrize(
+    ("matrix", "barcodes", "genes", "turned"),
+    [
+        ("GSM1_matrix_a.mtx.gz", "GSM1_a_barcodes.txt.gz", "GSM1_a_genes.txt.gz", False),
+        ("matrix.mtx.bz2", "barcodes.tsv.bz2", "features.tsv.bz2", False),
+        ("matrix.mtx.xz", "barcodes.tsv", "genes.tsv", False),
+        ("GSM1_a-matrix.mtx.gz", "GSM1_a-barcodes.tsv.gz", "GSE1_features.tsv.gz", False),
+        ("count_matrix.mtx", "cell_metadata.csv", "all_genes.csv", True),
+    ],
+)
+def test_a_matrix_finds_its_lists_under_any_name(tmp_path, matrix, barcodes, genes, turned):
+    io.mmwrite(content := BytesIO(), sparse.coo_array(COUNTS if turned else COUNTS.T))
+    with get_handle(tmp_path / matrix, "wb", compression="infer", is_text=False) as file:
+        file.handle.write(content.getvalue())
+    others = {"GSM2_b_barcodes.tsv": [f"other{i}" for i in range(CELLS)]}
+    for name, lines in ({barcodes: BARCODES, genes: NAMES} | others).items():
+        pd.Series(lines).to_csv(tmp_path / name, index=False, header=turned)
+    for source in (tmp_path, tmp_path / matrix):
+        data = load_data(source)
+        assert (data.fingerprint, list(data.ids)) == (load_data(cells()).fingerprint, BARCODES)
+
+
+@pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
+def test_what_a_counting_program_adds_is_no_gene_and_no_sample(tmp_path):
+    table = pd.DataFrame(COUNTS.T, pd.Index(NAMES, name="Geneid"), BARCODES)
+    table.loc["__no_feature"] = table.loc["N_unmapped"] = 9000
+    about = pd.DataFrame({"Chr": 1, "Start": 5, "End": 900, "Length": 896, "gc": 40}, table.index)
+    about.join(table).to_csv(tmp_path / "counts.txt", sep="\t")
+    data = load_data(tmp_path / "counts.txt", transpose=True, genes=0, exclude="gc")
+    assert data.fingerprint == load_data(cells()).fingerprint
+
+
+def test_layers_that_may_be_the_counts_are_not_guessed_between():
+    source = cells(np.log1p(COUNTS), layers={"spliced": COUNTS, "unspliced": COUNTS // 3})
+    with pytest.raises(DataError, match=r"spliced, unspliced\. Choose.*--layer=X"):
+        load_data(source)
 
 
 def test_keeping_every_gene_neither_copies_nor_changes_the_matrix():
@@ -228,7 +289,7 @@ def test_a_wide_matrix_is_never_dense():
 def test_without_anndata_the_remedy_is_one_line(tmp_path, monkeypatch):
     path = saved(cells(), tmp_path / "a.h5ad")
     monkeypatch.setitem(sys.modules, "anndata", None)
-    with pytest.raises(ConfigError, match=r"pip install 'fondue_tf\[cells\]'"):
+    with pytest.raises(ConfigError, match="pip install anndata"):
         load_data(path)
     assert load_data(h5(tmp_path / "a.h5")).is_counts
 

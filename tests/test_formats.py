@@ -7,6 +7,9 @@ import h5py
 import numpy as np
 import openpyxl
 import pandas as pd
+import psutil
+import pyarrow as pa
+import pyreadstat
 import pytest
 from scipy import io, sparse
 
@@ -26,8 +29,14 @@ def as_csv(path):
 def as_parts(path):
     path.mkdir()
     (path / "_SUCCESS").touch()
-    for number, part in enumerate((FRAME[:25], FRAME[25:])):
+    for number, part in enumerate(FRAME[at : at + 2] for at in range(0, 40, 2)):
         part.to_parquet(path / f"part-{number}.parquet", index=False)
+
+
+def as_stream(path):
+    table = pa.table(FRAME)
+    with pa.ipc.new_stream(str(path), table.schema) as writer:
+        writer.write_table(table)
 
 
 def as_hdf5(path, values=VALUES):
@@ -55,6 +64,12 @@ WRITERS = {
     **dict.fromkeys(["t.data", "t.csv.gz", "t.txt.bz2", "t.csv.xz", "t.zip"], as_csv),
     "parts": as_parts,
     "t.feather": FRAME.to_feather,
+    "stream.arrow": as_stream,
+    "lr=0.1/t.parquet": lambda path: path.parent.mkdir() or FRAME.to_parquet(path),
+    "lr=0.1/parts": lambda path: path.parent.mkdir() or as_parts(path),
+    "t.sav": lambda path: pyreadstat.write_sav(FRAME, path),
+    "t.dta": lambda path: FRAME.to_stata(path, write_index=False),
+    "t.xpt": lambda path: pyreadstat.write_xport(FRAME, path),
     "t.arff": as_arff,
     "strict.xlsx": as_strict_workbook,
     "t.mat": lambda path: io.savemat(path, {"values": VALUES, "rate": 50, "note": "ours"}),
@@ -70,7 +85,22 @@ def test_each_kind_of_file_gives_its_values(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["t.csv.gz", "t.zip", "t.xz", "t.feather", "t.arff", "t.mat", "t.h5", "t.mtx", "t.ods"]
+    "name",
+    [
+        "t.csv.gz",
+        "t.zip",
+        "t.xz",
+        "t.feather",
+        "t.arff",
+        "t.mat",
+        "t.h5",
+        "t.mtx",
+        "t.ods",
+        "t.sav",
+        "t.dta",
+        "t.sas7bdat",
+        "t.mtx.xz",
+    ],
 )
 def test_a_damaged_file_is_refused_by_name(tmp_path, name):
     (tmp_path / name).write_bytes(RNG.bytes(3000))
@@ -79,13 +109,75 @@ def test_a_damaged_file_is_refused_by_name(tmp_path, name):
 
 
 def test_a_refusal_gives_the_line_that_converts_the_file(tmp_path):
-    (tmp_path / "t.sav").touch()
-    with pytest.raises(DataError, match=r"pandas\.read_spss\(.*to_csv"):
-        load_data(tmp_path / "t.sav")
+    (tmp_path / "t.json").touch()
+    with pytest.raises(DataError, match=r"pandas\.read_json\(.*to_csv"):
+        load_data(tmp_path / "t.json")
     with h5py.File(tmp_path / "t.h5", "w") as file:
         file.create_group("df").attrs["pandas_type"] = "frame"
     with pytest.raises(DataError, match=r"pandas\.read_hdf\("):
         load_data(tmp_path / "t.h5")
+
+
+@pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
+def test_declared_codes_are_missing_and_labels_name_categories(tmp_path):
+    answers = pd.DataFrame(RNG.integers(1, 5, (40, 4)), columns=["q1", "q2", "q3", "region"])
+    scale = {1: "never", 2: "seldom", 3: "often", 4: "always"}
+    labels = dict.fromkeys(answers, scale) | {"region": dict(enumerate("ENSW", 1))}
+    path = tmp_path / "t.sav"
+    pyreadstat.write_sav(answers, path, variable_value_labels=labels, missing_ranges={"q1": [4]})
+    data = load_data(path)
+    expected = answers.assign(q1=answers.q1.mask(answers.q1 == 4), region=answers.region - 1)
+    np.testing.assert_array_equal(data.inputs, expected)
+    assert data.categories == {"region": tuple("ENSW")}
+
+
+def test_a_finite_tf_dataset_is_read_however_it_is_batched():
+    import tensorflow as tf
+
+    slices, classes = tf.data.Dataset.from_tensor_slices, np.arange(40) % 3
+    images = RNG.integers(0, 255, (40, 6, 6, 1), np.uint8)
+    for values in (VALUES, images):
+        plain, pairs = slices(values), slices((values, classes))
+        named = slices({"image": values, "label": classes})
+        for source in (plain, plain.batch(7), plain.map(lambda x: (x, x)).batch(7)):
+            data = load_data(source)
+            assert (data.fingerprint, data.labels) == (load_data(values).fingerprint, None)
+        for source in (pairs, pairs.batch(8, drop_remainder=True), named.batch(7)):
+            data = load_data(source)
+            np.testing.assert_array_equal(data.inputs, values)
+            np.testing.assert_array_equal(data.labels, classes)
+    with pytest.raises(DataError, match="never ends"):
+        load_data(plain.repeat())
+    with pytest.raises(DataError, match="empty"):
+        load_data(plain.take(0))
+
+
+@pytest.mark.parametrize(
+    ("membership", "limit"),
+    [
+        ("0::/job/step", "job/memory.max"),
+        ("4:memory:/job/step", "memory/job/memory.limit_in_bytes"),
+    ],
+)
+def test_the_limit_of_an_outer_control_group_counts(tmp_path, monkeypatch, membership, limit):
+    (tmp_path / "cgroup").write_text(membership)
+    (tmp_path / limit).parent.mkdir(parents=True)
+    (tmp_path / limit).write_text(str(psutil.Process().memory_info().rss + 10**8))
+    monkeypatch.setattr(memory, "_MEMBERSHIPS", tmp_path / "cgroup")
+    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    assert memory.free_memory() == pytest.approx(10**8, rel=0.2)
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="needs ulimit -v")
+def test_ulimit_counts():
+    process = psutil.Process()
+    before = process.rlimit(psutil.RLIMIT_AS)
+    process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 10**8, before[1]))
+    try:
+        free = memory.free_memory()
+    finally:
+        process.rlimit(psutil.RLIMIT_AS, before)
+    assert free == pytest.approx(10**8, rel=0.2)
 
 
 def test_partitions_are_a_column(tmp_path):

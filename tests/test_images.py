@@ -13,6 +13,7 @@ import tifffile
 from PIL import Image
 
 from fondue_tf import ModelConfig, TrainConfig, load_data, train
+from fondue_tf.backend import locks
 from fondue_tf.datasets import cache
 from fondue_tf.datasets.images import files
 from fondue_tf.errors import ConfigError, DataError, DataWarning, ResourceError, RunWarning
@@ -72,6 +73,18 @@ FILES = {
         lambda p: tifffile.imwrite(p, DEEP.transpose(2, 0, 1)[:2], imagej=True),
         DEEP[..., :2],
     ),
+    **{
+        f"{axes}.ome.tif": (
+            lambda p, axes=axes: tifffile.imwrite(
+                p,
+                np.stack([DEEP, DEEP // 2]).transpose(*map("ZYXC".index, axes)),
+                photometric="minisblack",
+                metadata={"axes": axes},
+            ),
+            DEEP,
+        )
+        for axes in ("CZYX", "ZCYX")
+    },
     "palette.tif": (lambda p: save(p, PALETTE), np.asarray(PALETTE.convert("RGB"))),
     "float.tif": (lambda p: tifffile.imwrite(p, DEEP[..., 0] / 7), np.float32(DEEP[..., :1] / 7)),
 }
@@ -202,8 +215,23 @@ def test_a_disk_without_locks_still_holds_a_cache(folder, monkeypatch, code):
         raise OSError(code, "no locks here")
 
     monkeypatch.setattr("fcntl.flock", refuse)
-    with pytest.warns(RunWarning, match="without locks"):
-        assert len(load_data(folder)) == 3
+    assert len(load_data(folder)) == 3
+
+
+def test_a_disk_without_locks_still_admits_one_process(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "no locks here")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    monkeypatch.setattr(locks, "_LEASE", 0.6)
+    first = locks.acquire(tmp_path / "lock", 0)
+    with ThreadPoolExecutor(1) as other:
+        with pytest.raises(filelock.Timeout):
+            other.submit(locks.acquire, tmp_path / "lock", 0).result()
+        claim = (tmp_path / "lock-lease").read_bytes()
+        first.release()
+    (tmp_path / "lock-lease").write_bytes(claim)  # as a killed job leaves it
+    locks.acquire(tmp_path / "lock", 0).release()
 
 
 def test_waiting_for_the_cache_is_announced_and_ends(folder, monkeypatch):

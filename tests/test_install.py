@@ -65,3 +65,10 @@ def test_a_search_runs(repository, programs, tmp_path, source):
     assert "Latent size" in (tmp_path / result["run_dir"] / "report.html").read_text("utf-8")
     ours = ("Read digits", "The data's", "After ", "Size ")
     assert all(line.startswith(ours) for line in done.stderr.splitlines()), done.stderr
+
+
+def test_tables_are_read_with_the_libraries_that_a_user_gets(repository, programs):
+    """Without the extras, nothing holds pandas back to the version of the other tests."""
+    run(programs / "pip", "install", repository, "pytest", "hypothesis", "openpyxl", cwd=repository)
+    names = (f"tests/test_{name}.py" for name in ("tables", "misreads", "doubts", "formats"))
+    run(programs / "pytest", "-q", "-m", "not slow", *names, cwd=repository)

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from fondue_tf import load_data
-from fondue_tf.datasets.labels import labels_of
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.original import original_columns
 from fondue_tf.errors import ConfigError, DataError, DataWarning
@@ -82,26 +81,24 @@ def test_points_between_thousands_are_not_taken_for_fractions(read):
     with pytest.raises(DataError, match=r"'rent'.*--decimal"):
         read(text)
     np.testing.assert_array_equal(read(text, decimal=",").inputs[:, 1], rents)
-    with pytest.warns(DataWarning, match=r"'1\.250'.*--decimal"):
+    with pytest.raises(DataError, match=r"'1\.250'.*--decimal"):
         read("rooms;rent\n1;1.250\n3;2.100\n2;1.900\n")
 
 
 @pytest.mark.parametrize(
-    ("name", "values", "doubtful"),
+    ("name", "values"),
     [
-        ("NO", RNG.integers(20, 60, N), False),
-        ("index", RNG.integers(0, 9, N), False),
-        ("reaction_time", RNG.integers(21_000, 39_000, N), False),
-        ("salary", RNG.integers(40_000, 43_000, N), True),
-        ("salary", np.sort(RNG.integers(40_000, 43_000, N)), True),
-        ("revenue", RNG.integers(10**9, 14 * 10**8, N), True),
+        ("NO", RNG.integers(20, 60, N)),
+        ("index", RNG.integers(0, 9, N)),
+        ("reaction_time", RNG.integers(21_000, 39_000, N)),
+        ("salary", RNG.integers(40_000, 43_000, N)),
+        ("salary", np.sort(RNG.integers(40_000, 43_000, N))),
     ],
 )
-def test_a_name_or_a_range_alone_sets_no_column_aside(name, values, doubtful):
-    with warnings.catch_warnings(record=True, action="always") as caught:
+def test_a_name_or_a_range_alone_sets_no_column_aside(name, values):
+    with warnings.catch_warnings(action="error"):
         data = load_data(FRAME.assign(**{name: values}))
     np.testing.assert_array_equal(data.inputs[:, 3], values)
-    assert [str(each.message)[:4] for each in caught] == ["Kept"] * doubtful
 
 
 def test_an_index_that_restarts_and_ids_that_repeat_are_set_aside(read):
@@ -110,11 +107,6 @@ def test_an_index_that_restarts_and_ids_that_repeat_are_set_aside(read):
     patients = FRAME.assign(PatientID=RNG.integers(0, 30, N))
     assert read(patients).columns == tuple("abc")
     assert read(patients, include="patient_id").columns == (*"abc", "PatientID")
-
-
-def test_any_repeated_far_value_may_be_a_code(read):
-    with pytest.warns(DataWarning, match=r"'a' has -200 .* So do 'b', 'c'.*--na_values=-200"):
-        read((FRAME + 25).mask(RNG.random(FRAME.shape) < 0.1, -200))
 
 
 SPECTRA = pd.DataFrame(np.cumsum(RNG.random((60, 12)), axis=1).round(3))
@@ -160,7 +152,7 @@ def test_a_first_row_of_missing_values_is_a_row(read):
 
 def test_original_cells_line_up_with_the_rows_that_were_kept(read, tmp_path):
     text = ";x;Kind;x\n007;1,50;cat;1\n\n008;;dog;2\n009;2,0;cat;5\n010;1e3;dog;3\n"
-    options = {"missing": "drop", "exclude": "kind"}
+    options = {"missing": "drop", "label": "kind"}
     data, path = read(text, **options), tmp_path / "t.csv"
     whole = original_columns(path, data, ReadOptions(**options))
     assert whole.to_numpy().tolist() == [
@@ -169,7 +161,6 @@ def test_original_cells_line_up_with_the_rows_that_were_kept(read, tmp_path):
     assert whole.attrs == {"header": ["", "x", "Kind", "x"], "separator": ";"}
     assert set(data.columns) <= set(whole.columns)
     assert data.labels.tolist() == ["cat", "cat", "dog"]
-    assert labels_of(path, data, "kind", ReadOptions(**options)).tolist() == [0, 0, 1]
     typed = FRAME.assign(size=pd.Categorical(SIZES))
     kept = original_columns(typed, load_data(typed), ReadOptions(), ["SIZE"])
     pd.testing.assert_frame_equal(kept, typed[["size"]])
@@ -208,15 +199,9 @@ def test_a_stray_quote_is_found_among_missing_values_and_quoted_cells(read):
 
 BODY = FRAME.to_csv(index=False, header=False)
 DOUBTS = {
-    "Read row 1, 'size, 10, 20, 50', as data.*--header_row=1": FRAME.set_index(SIZES)
-    .set_axis([10, 20, 50], axis=1)
-    .to_csv(index_label="size"),
-    "Read row 1, '1, 2, 3', as names.*--header_row=0": f"1,2,3\n{BODY}",
-    "Read row 1, 'tiny, huge, small', as names": "tiny,huge,small\n"
-    + "".join(f"{size},{size},{size}\n" for size in SIZES),
+    "Read row 1, '1, 2, 3', as names": f"1,2,3\n{BODY}",
     "Left out row 1 and 1 more, '1.5'": f"1.5\n2.5\n{BODY}",
     "Left out 1 of the lines, '#f00'": "colour\nred\n#f00\nblue\nred\nblue\n",
-    "Read '5k' as 5 in column 'pay'": FRAME.assign(pay=[*RNG.integers(100, 900, N - 1), "5k"]),
     "no value in 1 of the rows, such as data row 1": f"a,b,c\n-,,-\n{BODY}",
     "same name.*'a' as 'a.1'": FRAME.set_axis(list("aab"), axis=1),
     "'AA', 'Aa' as different categories": FRAME.assign(gene=RNG.choice(["AA", "Aa"], N)),
@@ -224,7 +209,7 @@ DOUBTS = {
 
 
 @pytest.mark.parametrize("message", DOUBTS)
-def test_a_doubtful_reading_is_named(read, message):
+def test_what_the_reader_decides_is_said(read, message):
     with pytest.warns(DataWarning, match=message):
         read(DOUBTS[message])
 
@@ -271,14 +256,6 @@ def test_a_column_of_bytes_is_set_aside():
 def test_blank_lines_and_empty_last_rows_are_no_rows(read):
     data = read("a,b\n,\n1,2\n\n,\n4,6\n,\n,\n\n")
     np.testing.assert_array_equal(data.inputs, [[np.nan] * 2, [1, 2], [np.nan] * 2, [4, 6]])
-
-
-@pytest.mark.parametrize("label", ["Subtotal", "small Total", "SUB-TOTAL:"])
-def test_subtotals_are_kept_and_named(read, label):
-    frame = FRAME.copy()
-    frame.insert(0, "size", np.where(np.arange(N) % 40 == 20, label, SIZES))
-    with pytest.warns(DataWarning, match=f"subtotals: 3, from '{label}' in data row 21"):
-        assert len(read(frame).inputs) == N
 
 
 def test_a_common_category_named_total_is_no_subtotal(read):

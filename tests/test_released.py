@@ -266,16 +266,10 @@ def test_damaged_evidence_blocks_nothing(table, tmp_path):
         assert train(FIXED, table, training=steps(200), run_dir=tmp_path).status == "ok"
 
 
-def test_a_filesystem_without_locks_warns_and_a_denial_names_the_permission(
-    table, tmp_path, monkeypatch
-):
+def test_a_denied_lock_names_the_permission(table, tmp_path, monkeypatch):
     def refuse(*_, **__):
-        raise OSError(number, "refused")
+        raise OSError(errno.EACCES, "refused")
 
     monkeypatch.setattr(filelock.BaseFileLock, "acquire", refuse)
-    number = 524
-    with pytest.warns(RunWarning, match="lock"):
-        train(FIXED, table, training=steps(50), run_dir=tmp_path / "a")
-    number = errno.EACCES
     with pytest.raises(ResourceError, match="Get permission"):
         train(FIXED, table, training=steps(50), run_dir=tmp_path / "b")

@@ -192,6 +192,28 @@ def test_local_workers_are_replaced_before_their_memory_grows(monkeypatch):
 
 
 @pytest.mark.slow
+def test_a_plain_script_starts_workers_with_their_threads_and_keeps_its_environment(
+    python, tmp_path
+):
+    (tmp_path / "script.py").write_text(
+        """
+import os, threadpoolctl
+from fondue_tf import backend
+from fondue_tf.sweeps import cluster
+
+def threads(*_):
+    return {p["num_threads"] for p in threadpoolctl.threadpool_info() if p["user_api"] == "blas"}
+
+before = dict(os.environ)
+assert dict(cluster.run(threads, {"a": 0}, 1, None, "cpu")) == {"a": {backend.cpu_count()}}
+assert dict(os.environ) == before
+print(__file__)
+"""
+    )
+    assert python("script.py").stdout.count("script.py") == 1
+
+
+@pytest.mark.slow
 def test_a_cluster_that_exists(spec):
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
     with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as existing:

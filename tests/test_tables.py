@@ -278,13 +278,14 @@ def test_such_columns_leave_the_estimate_alone_unless_they_are_named(source):
     assert load_data(dirty, include="n").columns == (*NAMES, "n")
 
 
-def test_codes_for_missing_values_are_warned_of_and_can_be_named(source):
+def test_codes_for_missing_values_are_read_as_missing(source):
     coded = FRAME.copy()
     coded.loc[[3, 9], "depth"] = -9999
-    with pytest.warns(DataWarning, match=r"'depth' has -9999 in 2 of its rows.*--na_values=-9999"):
-        load_data(source(coded))
-    data = load_data(source(coded), na_values=[-9999])
-    assert np.argwhere(np.isnan(data.inputs)).tolist() == [[3, 3], [9, 3]]
+    with pytest.warns(DataWarning, match="Read -9999 as missing in 'depth'"):
+        found = load_data(source(coded))
+    for data in (found, load_data(source(coded), na_values=[-9999])):
+        assert np.argwhere(np.isnan(data.inputs)).tolist() == [[3, 3], [9, 3]]
+    np.testing.assert_array_equal(load_data(source(coded), include="depth").inputs, coded)
 
 
 def test_missing_values_and_ids(read):

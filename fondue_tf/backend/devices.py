@@ -102,8 +102,9 @@ def unused_gpu_warning() -> str | None:
         remedy = "TensorFlow has no GPU support on Windows itself: run fondue under WSL 2."
     else:
         remedy = (
-            "Install the CUDA libraries: pip install 'fondue_tf[gpu]', or `make GPU=1 install`. If "
-            "they are installed, run with TF_CPP_MIN_LOG_LEVEL=0 to see why they don't load."
+            "Install the CUDA libraries: pip install 'tensorflow[and-cuda]', or `make GPU=1 "
+            "install`. If they are installed, run with TF_CPP_MIN_LOG_LEVEL=0 and "
+            "TF_CPP_VMODULE=dso_loader=1 to see which one doesn't load."
         )
     return (
         f"This machine has a GPU ({cards[0]}), but {name()} can't use it, so the work runs on the "

@@ -144,6 +144,8 @@ def _settings(flags: _Flags) -> None:
 def _reading(flags: _Flags) -> None:
     flags.parser.add_argument("source", metavar="SOURCE", help=_SOURCES)
     flags.derive("data", options_of(ReadOptions))
+    how = {"action": "store_false", "dest": "transpose", "default": None}
+    flags.section("tables").add_argument("--no_transpose", help="the rows are the samples", **how)
 
 
 def _trained(flags: _Flags) -> None:
@@ -174,8 +176,6 @@ def _output(flags: _Flags) -> None:
 
 def _evaluation(flags: _Flags) -> None:
     flags.derive("evaluation", options_of(EvaluationSettings))
-    text = "do that on this column of a table, or this position among the labels"
-    flags.add("evaluation", "label", str, text)
 
 
 def _scales(flags: _Flags) -> None:

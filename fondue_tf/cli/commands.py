@@ -11,7 +11,6 @@ import numpy as np
 from fondue_tf import backend, sweeps
 from fondue_tf.cli.arguments import DEFAULT_SAMPLES
 from fondue_tf.datasets import Dataset, cache, load_data
-from fondue_tf.datasets.labels import labels_of
 from fondue_tf.datasets.loading import has_column_names
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.errors import ConfigError, warn
@@ -110,7 +109,7 @@ def evaluate(args: Namespace, progress: Progress) -> Record:
     from fondue_tf import evaluation
 
     if args.label is not None:
-        options["labels"] = labels_of(args.source, data, args.label, ReadOptions(**_reading(args)))
+        options["labels"] = data.labels
     return evaluation.evaluate(model, data.whole(), progress=progress, **options)
 
 

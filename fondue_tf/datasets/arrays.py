@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from fondue_tf.datasets.blocks import check_finite
+from fondue_tf.datasets.blocks import blocks, check_finite
 from fondue_tf.datasets.dataset import Dataset, FileStamp
 from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import COLUMNS, IMAGES, ReadOptions
@@ -52,11 +52,16 @@ def as_images(array: np.ndarray) -> np.ndarray:
 
 
 def refuse_missing(data: Dataset) -> None:
-    """Refuse NaN and infinity in a bare array, where they are more often a fault than meant."""
+    """Refuse NaN, infinity and −9999 in an array, where they are more often a fault than meant."""
     remedy = "Correct them" if data.is_image else "Pass --missing=impute or --missing=drop for NaN"
     for part in filter(None, (data, data.test)):
         if not (isinstance(part.inputs, SparseRows) and part.inputs.is_finite()):
             check_finite(part.inputs, f"{remedy}.")
+    if not data.is_image and (least := next(blocks(data.inputs)).min()) in (-999, -9999, -99999):
+        raise DataError(
+            f"The least value of {data.name} is {least:.0f}. If that marks a missing value, pass "
+            f"--na_values={least:.0f} --missing=impute. If not, name its columns with --include."
+        )
 
 
 def as_numbers(values: Any) -> np.ndarray:
@@ -161,7 +166,7 @@ def _read_sparse(path: Path) -> Dataset:
     return from_array(matrix, path.name)
 
 
-def choose_key(path: Path, keys: list[str], key: str | None) -> str:
+def choose_key(path: Path | str, keys: list[str], key: str | None) -> str:
     """Return `key` if a file has it, or without one, the usual array or the only one."""
     if key in keys:
         return key

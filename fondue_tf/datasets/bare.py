@@ -88,11 +88,13 @@ def _with_columns(data: Dataset, options: ReadOptions, given: set[str]) -> Datas
         return dataclasses.replace(table, columns=columns, test=test)
     check_memory(16 * len(data) * len(names), data.name)
     whole = [RawColumn(name, numbers=v) for name, v in zip(names, data.inputs[:].T, strict=True)]
-    strict = dataclasses.replace(options, missing=options.missing or "error")
+    strict = dataclasses.replace(options, missing=options.missing or "error", label=None)
     source = Table(whole, data.name, notes=data.notes)
-    table = assembly.assemble(source, strict, screen=False, labels=data.labels)
+    table = assembly.assemble(source, strict, screen=False)
+    rows = slice(None) if table.positions is None else table.positions
     return dataclasses.replace(
         table,
+        labels=None if data.labels is None else data.labels[rows],
         columns=table.columns if named else None,
         test=test,
         series_shape=data.series_shape if table.columns == names else None,

@@ -5,14 +5,12 @@ renamed, so one that exists is whole.
 """
 
 import contextlib
-import errno
 import hashlib
 import json
 import math
 import os
 import re
 import shutil
-import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -21,6 +19,7 @@ from typing import Any, NamedTuple
 import filelock
 import numpy as np
 
+from fondue_tf.backend import locks
 from fondue_tf.datasets.dataset import Dataset
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.errors import DataError, ResourceError, RunWarning, collect_warnings, warn, writing
@@ -28,7 +27,6 @@ from fondue_tf.errors import DataError, ResourceError, RunWarning, collect_warni
 _VERSION = 1  # Raising it leaves old entries unused, and decodes again.
 _INDEX = "index.json"
 _PIXELS = ".bin"
-_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, 524)  # 524 is the kernel's ENOTSUPP.
 _QUIET_WAIT = 2  # seconds
 _LONGEST_WAIT = 6 * 3600
 
@@ -60,50 +58,39 @@ def cached(
     with writing(entry, "another --data_dir"):
         entry.parent.mkdir(parents=True, exist_ok=True)
         # One lock for each name, since TFDS takes none and serves every size from one folder.
-        with _locked(entry.parent / f"{stem}.lock", name) as alone:
+        with _locked(entry.parent / f"{stem}.lock", name):
             if data := _open(entry, name):  # Another process built it while this one waited.
                 return data
-            # Without a lock, another process may be building the same entry.
-            partial = entry.with_suffix(".partial" if alone else f".{uuid.uuid4().hex}.partial")
+            partial = entry.with_suffix(".partial")
             for stale in (partial, entry):
                 shutil.rmtree(stale, ignore_errors=True)
             partial.mkdir()
             try:
                 _write(partial, name, build)
-                if not entry.exists():
-                    partial.rename(entry)
+                partial.rename(entry)
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     return _read(entry, name, repeat_warnings=False)
 
 
 @contextlib.contextmanager
-def _locked(path: Path, name: str) -> Iterator[bool]:
-    """Hold a lock, saying so if that means waiting. Yield False on a disk that has no locks."""
-    # A soft lock is only a file, and that of a job killed on another node would block for ever.
-    lock = filelock.FileLock(path, fallback_to_soft=False)
+def _locked(path: Path, name: str) -> Iterator[None]:
+    """Hold a lock, saying so if that means waiting."""
     try:
         try:
-            lock.acquire(timeout=_QUIET_WAIT)
+            lock = locks.acquire(path, _QUIET_WAIT)
         except filelock.Timeout:
             # It is no warning about the result, so it doesn't go through `warn`.
             waiting = f"Waiting for another process that is preparing {name}."
             warnings.warn(waiting, RunWarning, stacklevel=1)
-            lock.acquire(timeout=_LONGEST_WAIT)
+            lock = locks.acquire(path, _LONGEST_WAIT)
     except filelock.Timeout:
         raise ResourceError(
             f"Another process has held {path} for {_LONGEST_WAIT // 3600} hours. End it, or give "
             "another --data_dir."
         ) from None
-    except OSError as error:
-        if error.errno not in _NO_LOCKS:
-            raise
-        warn(
-            f"{path.parent} is on a disk without locks. Prepare {name} in one process only.",
-            RunWarning,
-        )
     try:
-        yield lock.is_locked
+        yield
     finally:
         lock.release()
 

@@ -1,15 +1,17 @@
-"""MATLAB and HDF5 files, which hold several arrays by name."""
+"""MATLAB and HDF5 files, which hold several arrays by name, and TensorFlow's datasets."""
 
 import zlib
 from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
 from fondue_tf.datasets import arrays
 from fondue_tf.datasets.dataset import Dataset
+from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import ReadOptions
-from fondue_tf.errors import DataError
+from fondue_tf.errors import DataError, FondueError
 
 _NOT_NUMBERS = ("char", "cell", "struct", "object", "function", "opaque")
 
@@ -60,6 +62,39 @@ def read_hdf5(path: Path, options: ReadOptions, reverse_axes: bool = False) -> D
         label = _labels_key(shapes, key, shapes[key][0])
         values, labels = file[key][:], file[label][:].ravel() if label else None
     return arrays.from_array(values.T if reverse_axes else values, path.name, labels)
+
+
+def from_tf_data(source: Any, options: ReadOptions) -> Dataset:
+    """Read a `tf.data.Dataset` once. It may give rows or batches, alone, with labels or by name."""
+    options.allow("a tf.data.Dataset", *arrays.OPTIONS, "key")
+    if source.cardinality() == -1:
+        raise DataError("The tf.data.Dataset never ends. Remove its repeat(), or add take(n).")
+    spec = source.element_spec
+    if isinstance(spec, dict):
+        usual = "image" if "image" in spec else None  # as TFDS names it
+        key = arrays.choose_key("The tf.data.Dataset", list(spec), options.key or usual)
+        source = source.map(lambda x: (x[key], x["label"]) if "label" in x else (x[key],))
+    elif not isinstance(spec, tuple):
+        source = source.map(lambda x: (x,))
+    spec = source.element_spec[:2]
+    if not all(hasattr(each, "dtype") for each in spec):
+        raise DataError("Give a tf.data.Dataset of one tensor, or of a tensor and its label.")
+    # Only a batch has no fixed first axis, or one that it shares with a number for a label.
+    first, label = spec[0].shape, spec[-1].shape
+    if first.rank and (first[0] is None or first.rank > 3 or first[:1] == label != first):
+        source = source.unbatch()
+    parts, size = [], 0
+    try:
+        for part in source.batch(1024).as_numpy_iterator():
+            parts.append(part[:2])
+            check_memory(size := size + part[0].nbytes, "the tf.data.Dataset", "Add take(n).")
+        values, *labels = [np.concatenate(each) for each in zip(*parts, strict=True)] or [[]]
+    except Exception as error:
+        if isinstance(error, FondueError | MemoryError):
+            raise
+        raise DataError(f"Can't read the tf.data.Dataset as rows of one shape: {error}") from error
+    is_label = labels and labels[0].ndim <= 2 and labels[0].shape != np.shape(values)
+    return arrays.from_array(values, "tf.data", labels[0] if is_label else None)
 
 
 def _choose(path: Path, shapes: dict[str, tuple[int, ...]], options: ReadOptions) -> str:

@@ -48,21 +48,20 @@ def _looks_like_genes_by_samples(data: Dataset) -> bool:
 
 
 def from_table(data: Dataset, options: ReadOptions) -> Dataset:
-    """Read a table as counts if `genes` is given, or if it was transposed and looks like them."""
+    """Read a table as counts if `genes` is given, or if its named columns look like genes."""
     if options.trained or options.shape or options.series:
         return data
     if options.genes is None:
-        if data.categories or data.kinds:
+        if data.categories or data.kinds or options.include or options.scale:
             return data
-        if not options.transpose and _looks_like_genes_by_samples(data):
-            warn(
+        if options.transpose is None and _looks_like_genes_by_samples(data):
+            raise DataError(
                 f"{data.name} looks like counts with a row for each gene. If its columns are the "
-                "samples, pass --transpose."
+                "samples, pass --transpose. If its rows are, pass --no_transpose."
             )
-            return data
         if not looks_like_counts(data.inputs):
             return data
-        if not options.transpose:
+        if not (options.transpose or data.columns):  # Its columns must stay as the caller has them.
             warn(
                 f"{data.name} looks like counts. To model them as counts, so that a row's total is "
                 f"not taken for a factor, pass --genes={DEFAULT_GENES}, or --genes=0 for all."
@@ -85,7 +84,8 @@ def from_table(data: Dataset, options: ReadOptions) -> Dataset:
     matrix = as_csr(inputs.matrix if isinstance(inputs, SparseRows) else sparse.csr_array(inputs))
     names = data.columns or tuple(map(str, range(inputs.shape[1])))
     totals = row_totals(matrix, data.ids)
-    kept = choose_genes(matrix, totals, names, options.genes)
+    count = 0 if options.genes is None and options.columns else options.genes
+    kept = choose_genes(matrix, totals, names, count)
     return dataclasses.replace(
         data,
         inputs=SparseRows(take_columns(matrix, kept)),  # type: ignore[arg-type]

@@ -64,6 +64,10 @@ class Dataset:
         constants: The one value, as text, of each column that was set aside as constant.
         changed: In new data for a model, the first of its constant columns that has another
             value in each row, or "". It is None if the model has no such column.
+        aside: The columns of a table that are not used and not constant, as floats or text. They
+            may show which rows belong together, and are never saved.
+        censored: For each value, −1 if it is only a limit that the true one lies below, 1 for
+            above, and otherwise 0. It is None if the table has no such cell.
     """
 
     inputs: np.ndarray
@@ -89,6 +93,8 @@ class Dataset:
     mapped: FileStamp | None = None
     constants: Mapping[str, str] = field(default_factory=dict)
     changed: np.ndarray | None = None
+    censored: np.ndarray | None = None
+    aside: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -141,6 +147,8 @@ class Dataset:
             digest.update(json.dumps(self.kinds, sort_keys=True).encode())
         if self.covariates:
             digest.update(f"covariates {self.covariates.fingerprint}".encode())
+        if self.censored is not None:
+            digest.update(self.censored.tobytes())
         if self.totals is not None:
             digest.update(np.ascontiguousarray(self.totals, np.float64).data)
         return digest.hexdigest()

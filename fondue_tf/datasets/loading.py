@@ -6,11 +6,14 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from fondue_tf.datasets import arrays, bare, counts, embedded, sources
 from fondue_tf.datasets.dataset import Dataset
+from fondue_tf.datasets.memory import USE_LESS
 from fondue_tf.datasets.options import IMAGES, ReadOptions
 from fondue_tf.datasets.papers import RECIPES
-from fondue_tf.errors import ConfigError, DataError, check_choice
+from fondue_tf.errors import ConfigError, DataError, ResourceError, check_choice
 from fondue_tf.records.progress import Progress
 
 if TYPE_CHECKING:
@@ -51,12 +54,13 @@ def load_data(
     series: bool | None = None,
     layer: str | None = None,
     genes: int | None = None,
+    label: str | int | None = None,
 ) -> Dataset:
     """Read data, without fitting anything to it or changing the source.
 
     Args:
-        source: An array, sparse matrix, DataFrame, AnnData or `Dataset`; the path of an array, a
-            table, single-cell data or a folder of images;
+        source: An array, sparse matrix, DataFrame, AnnData, `Dataset` or finite `tf.data.Dataset`;
+            the path of an array, a table, single-cell data or a folder of images;
             `digits` or `sprites`; a paper's dataset by name; or `tfds:NAME`.
             A path that exists wins over a name.
         split: `train` or `test`, to use only that part of a source that has both.
@@ -72,22 +76,24 @@ def load_data(
         exclude: Columns to leave out.
         id_column: The column that names the rows.
         missing: `impute`, `drop` or `error`. By default `impute`, but `error` for a bare array.
-        na_values: More values that mark a missing value, such as -9999.
+        na_values: More values that mark a missing value, such as -9999, or `age:99` in one column.
         separator: What separates a text file's cells, if it is misjudged.
         decimal: `.` or `,`, where the numbers don't show which.
         encoding: A text file's encoding, unless it is UTF-8, UTF-16 or Windows-1252.
         header_row: The row of the names, counting from 1, or 0 for none, if it is misjudged.
         sheet: The sheet of a workbook that has several.
         progress: Told how the decoding is going.
-        include: Columns to use even if they look like ids, dates or free text.
+        include: Columns to use as they are, even if they seem to hold ids, dates, text or codes.
         kinds: `real`, `ordered` or `category`, for each column whose kind is misjudged.
         covariates: Columns that the model is told and so need not encode, such as a batch.
             For single-cell data they are keys of `obs`.
-        transpose: Whether the file's columns are the samples.
+        transpose: Whether the file's columns are the samples. False says that its rows are.
         series: Whether an array of three axes is (rows, times, sensors), and not images.
         layer: Another matrix of an AnnData than `X`, or `raw`.
         genes: How many of the most variable columns of counts to keep, or 0 for all. The default
             is 2,000 for single-cell data. Any other table is read as counts if this is given.
+        label: The column of classes, which colour the report's scatter and are saved with it. For
+            an array or images, a position among each row's labels.
 
     >>> load_data("digits")
     <Dataset digits: 1,797 images of 8×8×1 (uint8)>
@@ -103,9 +109,13 @@ def read(source: Any, options: ReadOptions) -> Dataset:
         data, scale = _choose_split(_read(source, options), options.split), options.scale
     except OSError as error:
         raise DataError(f"Can't read {source}: {error.strerror or error}.") from error
+    except MemoryError as error:
+        raise ResourceError(f"The memory ran out while reading the data. {USE_LESS}") from error
     if options.shape or options.image_size or options.channels:
         data = _function("images.arrays:reshape")(data, options)
     arrays.check_shape(data.inputs.shape)
+    if options.label is not None and not has_column_names(source):
+        data = _choose_label(data, options.label)
     if options.missing:
         data = dataclasses.replace(data, missing=options.missing)
     if isinstance(source, str | os.PathLike):
@@ -157,9 +167,11 @@ def _read(source: Any, options: ReadOptions) -> Dataset:
         options.allow("an array", *arrays.OPTIONS)
         data = bare.finish(arrays.from_array(source), options)
     elif reader.kind == "table":
-        # In a transposed table, `id_column` gives the names of the columns.
-        rest = dataclasses.replace(options, id_column=None) if options.transpose else options
-        data = _function("tables.assembly:assemble")(read_table(source, options), rest)
+        table, rest = read_table(source, options), options
+        if options.transpose:  # There, `id_column` gave the names of the columns.
+            exclude = [name for name in options.exclude or () if name not in table.spent]
+            rest = dataclasses.replace(options, id_column=None, exclude=exclude)
+        data = _function("tables.assembly:assemble")(table, rest)
     elif reader.kind == "cells":
         return _function("single_cell.assembly:assemble")(_call(reader, source, options), options)
     else:
@@ -178,6 +190,17 @@ def _read_name(name: str, options: ReadOptions) -> Dataset:
         f"There is no file {name}. Give the path of a file or an image folder, tfds:NAME, or one "
         f"of: {', '.join([*EMBEDDED, *RECIPES])}."
     )
+
+
+def _choose_label(data: Dataset, label: str) -> Dataset:
+    own = np.empty((len(data), 0)) if data.labels is None else data.labels.reshape(len(data), -1)
+    if not label.isdecimal() or int(label) >= own.shape[1]:
+        raise DataError(
+            f"Each row of {data.name} has {own.shape[1]} labels, and --label is {label!r}. Give "
+            "the position of one, counting from 0."
+        )
+    test = data.test and _choose_label(data.test, label)
+    return dataclasses.replace(data, labels=own[:, int(label)], test=test)
 
 
 def _choose_split(data: Dataset, split: str | None) -> Dataset:

@@ -9,17 +9,28 @@ from fondue_tf.errors import ResourceError
 
 USE_LESS = "Use a sample of its rows, fewer columns, or a machine with more memory."
 
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_MEMBERSHIPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _ALWAYS_FITS = 2**20
 
 
 def free_memory() -> int:
-    """Return the bytes that this process can still take, within its container's limit."""
-    free = psutil.virtual_memory().available
-    for limit in _CONTAINER_LIMITS:
-        with contextlib.suppress(OSError, ValueError):  # No limit is written as "max".
-            free = min(free, int(Path(limit).read_text()) - psutil.Process().memory_info().rss)
-    return max(free, 0)
+    """Return the bytes that this process can still take, within `ulimit` and its control groups."""
+    process = psutil.Process()
+    used, free = process.memory_info(), [psutil.virtual_memory().available]
+    if hasattr(psutil, "RLIMIT_AS"):
+        caps = {psutil.RLIMIT_AS: "vms", psutil.RLIMIT_DATA: "data"}
+        limits = ((process.rlimit(cap)[0], getattr(used, part)) for cap, part in caps.items())
+        free += [limit - taken for limit, taken in limits if limit != psutil.RLIM_INFINITY]
+    for line in _MEMBERSHIPS.read_text().splitlines() if _MEMBERSHIPS.exists() else ():
+        _, controller, name = line.split(":", 2)
+        group, file = (
+            Path(name.lstrip("/")),
+            "memory.limit_in_bytes" if controller else "memory.max",
+        )
+        for folder in (group, *group.parents):  # SLURM limits the job, above each of its steps.
+            with contextlib.suppress(OSError, ValueError):  # No limit is written as "max".
+                free.append(int((_GROUPS / controller / folder / file).read_text()) - used.rss)
+    return max(min(free), 0)
 
 
 def check_memory(needed: float, name: object, remedy: str = USE_LESS) -> None:

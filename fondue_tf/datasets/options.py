@@ -1,5 +1,6 @@
 """The options of `load_data`, checked, as the readers receive them."""
 
+import codecs
 import csv
 import dataclasses
 import functools
@@ -31,7 +32,7 @@ COLUMNS = (
 IMAGES = ("image_size", "channels")
 TABLE = (*COLUMNS, *IMAGES, "shape", "decimal", "transpose", "genes")
 KINDS = ("real", "ordered", "category")
-_EVERYWHERE = ("split", "scale", "data_dir", "progress")
+_EVERYWHERE = ("split", "scale", "data_dir", "progress", "label")
 
 
 class TrainedOn(NamedTuple):
@@ -105,15 +106,22 @@ def _separator(name: str, value: Any) -> str:
     return separator
 
 
+def _encoding(name: str, value: Any) -> str:
+    try:
+        codecs.lookup(value)
+    except LookupError as error:
+        raise ConfigError(f"There is no encoding {value!r}. Try utf-8 or cp1252.") from error
+    return value
+
+
 def _shape(name: str, value: Any) -> tuple[int, ...]:
     return _sizes(name, value, (2, 3))
 
 
-def _switch(name: str, value: Any) -> bool | None:
-    """Accept True or False. False is the same as leaving the option out."""
+def _switch(name: str, value: Any) -> bool:
     if value not in (True, False):
         raise ConfigError(f"{name} must be True or False; got {value!r}.")
-    return bool(value) or None
+    return bool(value)
 
 
 _counts = functools.partial(option, None, section="counts")
@@ -141,9 +149,15 @@ class ReadOptions:
     channels: int | None = _images("1 for grey or 3 for colour", _channels)
     shape: Any = _images("each row is a flat image of this shape", _shape, metavar="H,W[,C]")
     columns: Any = _tables("the columns to use; none of these is set aside", _names, metavar="A,B")
-    exclude: Any = _tables("columns to leave out, such as a label", _names, metavar="A,B")
+    exclude: Any = _tables("columns to leave out", _names, metavar="A,B")
+    label: str | None = _tables(
+        "the column of classes, which the model never sees, or a position among an array's labels",
+        lambda _, value: str(value),
+    )
     include: Any = _tables(
-        "columns to use even if they look like ids, dates or free text", _names, metavar="A,B"
+        "columns to use as they are, even if they seem to hold ids, dates, text or codes",
+        _names,
+        metavar="A,B",
     )
     kinds: Any = _tables("make a column real, ordered or category", _kinds, metavar="NAME:KIND,...")
     covariates: Any = _tables(
@@ -155,7 +169,9 @@ class ReadOptions:
         one_of(("impute", "drop", "error")),
     )
     na_values: Any = _tables(
-        "more values that mark a missing cell, as in --na_values=-9999", _names, metavar="A,B"
+        "more values that mark a missing cell, as in --na_values=-9999,age:99",
+        _names,
+        metavar="A,B",
     )
     scale: str | None = _tables("standard or none", one_of(("none", "standard")))
     separator: str | None = _tables(
@@ -164,13 +180,15 @@ class ReadOptions:
     decimal: str | None = _tables(
         "the decimal mark, where the numbers don't show it", one_of((".", ",")), metavar="CHAR"
     )
-    encoding: str | None = _tables("unless it is UTF-8, UTF-16 or Windows-1252")
+    encoding: str | None = _tables("unless it is UTF-8, UTF-16 or Windows-1252", _encoding)
     header_row: int | None = _tables(
         "the row of the names, or 0 for none, if it is misjudged", integer(0)
     )
     sheet: str | None = _tables("the sheet of a workbook")
     transpose: bool | None = _tables("the file's columns are the samples", _switch)
-    series: bool | None = _tables("an array is (rows, times, sensors), not images", _switch)
+    series: bool | None = _tables(
+        "an array is (rows, times, sensors), not images", lambda *given: _switch(*given) or None
+    )
     layer: str | None = _counts("another matrix of an .h5ad than X, or raw", metavar="NAME")
     genes: int | None = _counts(
         "keep the N most variable columns of counts, or 0 for all (default for cells: 2,000)",
@@ -187,15 +205,16 @@ class ReadOptions:
 
     def allow(self, source: str, *names: str) -> None:
         """Refuse any option but these, since whoever gave it expects it to do something."""
-        if extra := [name for name in self._given() if name not in (*names, *_EVERYWHERE)]:
+        given = (name for name, value in self._given().items() if value is not False)
+        if extra := [name for name in given if name not in (*names, *_EVERYWHERE)]:
             raise ConfigError(f"--{extra[0]} doesn't apply to {source}. Leave it out.")
 
     def as_arguments(self, source: str) -> tuple[str, ...]:
         """A source and these options, as the words of a command line."""
         words = [f"./{source}" if source.startswith("-") else source]
         for name, value in self._given().items():
-            if value is True:
-                words.append(f"--{name}")
+            if isinstance(value, bool):
+                words.append(f"--{name}" if value else f"--no_{name}")
             elif name not in ("trained", "progress"):
                 text = io.StringIO()
                 if isinstance(value, tuple):

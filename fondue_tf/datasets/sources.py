@@ -29,12 +29,14 @@ class Reader(NamedTuple):
 _TEXT = Reader("table", "tables.text:read_text")
 _ARROW = Reader("table", "tables.frames:read_arrow")
 _WORKBOOK = Reader("table", "tables.workbook:read_workbook")
+_LABELLED = Reader("table", "tables.frames:read_labelled")
 _HDF5 = Reader("array", "containers:read_hdf5")
 _MTX = Reader("cells", "single_cell.cell_ranger:read_mtx")
 READERS = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".psv"), _TEXT),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _WORKBOOK),
-    **dict.fromkeys((".parquet", ".pq", ".feather", ".arrow"), _ARROW),
+    **dict.fromkeys((".parquet", ".pq", ".feather", ".arrow", ".arrows"), _ARROW),
+    **dict.fromkeys((".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt"), _LABELLED),
     ".arff": Reader("table", "tables.frames:read_arff"),
     ".npy": Reader("array", "arrays:read_npy"),
     ".npz": Reader("array", "arrays:read_npz"),
@@ -47,9 +49,6 @@ _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 _CONVERSIONS = {
     ".json": "pandas.read_json({!r}).to_csv('table.csv', index=False)",
     ".jsonl": "pandas.read_json({!r}, lines=True).to_csv('table.csv', index=False)",
-    ".sav": "pandas.read_spss({!r}).to_csv('table.csv', index=False)",
-    ".dta": "pandas.read_stata({!r}).to_csv('table.csv', index=False)",
-    ".sas7bdat": "pandas.read_sas({!r}, encoding='infer').to_csv('table.csv', index=False)",
     ".pkl": "pandas.read_pickle({!r}).to_csv('table.csv'), if you trust the file",
     ".rds": "write.csv(readRDS({!r}), 'table.csv'), in R",
     ".loom": "anndata.io.read_loom({!r}).write_h5ad('cells.h5ad')",
@@ -70,9 +69,13 @@ def reader_of(source: Any) -> Reader | None:
         return Reader("table", "tables.frames:from_frame")
     if hasattr(source, "obs") and hasattr(source, "layers"):
         return Reader("cells", "single_cell.h5ad:from_anndata")
+    if hasattr(source, "as_numpy_iterator"):
+        return Reader("array", "containers:from_tf_data")
     path = as_path(source)
     if path is None:
         return None
+    if path.suffix.lower() == ".zarr":
+        return Reader("cells", "single_cell.h5ad:read_zarr")
     if path.is_dir():
         if _holds_only_parquet(path):
             return _ARROW
@@ -102,11 +105,8 @@ def refusal(path: Path) -> DataError:
 
 
 def matrices_in(folder: Path) -> list[Path]:
-    """List Cell Ranger's matrices in a folder, or else in its subfolders."""
-    for patterns in (("*matrix.mtx", "*matrix.mtx.gz"), ("*/matrix.mtx", "*/matrix.mtx.gz")):
-        if found := sorted(path for pattern in patterns for path in folder.glob(pattern)):
-            return found
-    return []
+    """List the Matrix Market files in a folder, or else Cell Ranger's in its subfolders."""
+    return sorted(folder.glob("*.mtx*")) or sorted(folder.glob("*/matrix.mtx*"))
 
 
 def _holds_only_parquet(folder: Path) -> bool:

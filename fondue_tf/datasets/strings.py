@@ -1,11 +1,12 @@
 """Comparing what people type, and writing it back as text."""
 
+import decimal
 import re
 import unicodedata
 from collections.abc import Sequence
 
 _FORMULA = r"[=+\-@\t\r]"
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?")
 _GUARD = re.compile(f"^'(?= *{_FORMULA})")
 
 
@@ -26,23 +27,19 @@ def normalize(text: str, *, as_name: bool = False) -> str:
     return "".join(words).replace("_", "") if as_name else " ".join(words)
 
 
-def category_key(text: str) -> str:
-    """What makes two cells one category. `South.` is `south`."""
-    return normalize(text).removesuffix(".")
+def category_key(text: str) -> tuple:
+    """What makes two cells one category, and orders them. `South.` is `south`, and `2.0` is `2`."""
+    key = normalize(text).removesuffix(".")
+    return (0, decimal.Decimal(key)) if _NUMBER.fullmatch(key) else (1, key)
 
 
 def match_levels(cells: Sequence[str], levels: Sequence[str]) -> list[int | None]:
     """Return the position of each cell among known categories, or None where it isn't one.
 
-    The exact spelling counts first. After that `South.` is `south`, and `2.0` is `2`.
+    The exact spelling counts first, and then `category_key`.
     """
-
-    def loose_key(text: str) -> str | float:
-        key = category_key(text)
-        return float(key) if _NUMBER.fullmatch(key) else key
-
     exact = {level: code for code, level in enumerate(levels)}
-    loose: dict[str | float, int | None] = {}
-    for code, key in enumerate(map(loose_key, levels)):
+    loose: dict[tuple, int | None] = {}
+    for code, key in enumerate(map(category_key, levels)):
         loose[key] = None if key in loose else code
-    return [exact.get(cell.strip(), loose.get(loose_key(cell))) for cell in cells]
+    return [exact.get(cell.strip(), loose.get(category_key(cell))) for cell in cells]

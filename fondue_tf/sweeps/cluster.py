@@ -1,15 +1,20 @@
 """Running tasks on Dask, which does all the scheduling and restarts a killed worker."""
 
+import contextlib
 import functools
 import itertools
 import logging
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
+import dask
 import distributed
+import threadpoolctl
 
 from fondue_tf import backend
 from fondue_tf.errors import ConfigError, RunWarning, warn
@@ -19,6 +24,7 @@ TASKS_PER_WORKER = 20  # After so many, the local workers are replaced by new on
 
 _LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
 _CORES = "FONDUE_WORKER_CORES"
+_BEFORE_SPAWN = "distributed.nanny.pre-spawn-environ"  # By default it leaves NumPy one thread.
 _CONNECT_SECONDS = 30
 _ONE_AT_A_TIME = threading.Lock()  # A worker of the user's may have several threads.
 
@@ -37,7 +43,7 @@ def run(
     # TensorFlow keeps about 18 MB for each shape of model that XLA compiles, until it exits.
     left = iter(tasks.items())
     while wave := dict(itertools.islice(left, workers * TASKS_PER_WORKER)):
-        with _local_cluster(min(workers, len(wave)), device) as cluster:
+        with _spawning(), _local_cluster(min(workers, len(wave)), device) as cluster:
             yield from _run_on(cluster, attempt, wave, device)
 
 
@@ -75,6 +81,20 @@ def environments(workers: int, gpus: Sequence[str], cores: Sequence[int]) -> lis
         if gpus:
             each[-1]["CUDA_VISIBLE_DEVICES"] = gpus[number]
     return each
+
+
+@contextlib.contextmanager
+def _spawning() -> Iterator[None]:
+    """Keep Dask from changing our environment, and its workers from running our script again."""
+    script = vars(sys.modules["__main__"])
+    # Python imports the script in each new process if it can find it. Tasks are sent whole anyway.
+    saved = {name: script[name] for name in ("__file__", "__spec__") if name in script}
+    script.update(dict.fromkeys(saved))
+    try:
+        with mock.patch.dict(os.environ), dask.config.set({_BEFORE_SPAWN: {}}):
+            yield
+    finally:
+        script.update(saved)
 
 
 def _local_cluster(workers: int, device: str) -> distributed.SpecCluster:
@@ -117,8 +137,10 @@ def _work(attempt: Callable[[Any, Progress], str | None], task: Any, device: str
 
 @functools.cache
 def _set_up(device: str) -> None:
-    if _CORES in os.environ and hasattr(os, "sched_setaffinity"):
-        # XLA sizes its threads by this, and they inherit it.
-        os.sched_setaffinity(0, map(int, os.environ[_CORES].split(",")))
+    if _CORES in os.environ:
+        cores = list(map(int, os.environ[_CORES].split(",")))
+        threadpoolctl.threadpool_limits(len(cores))  # NumPy was loaded before the variables.
+        if hasattr(os, "sched_setaffinity"):  # XLA sizes its threads by this, and they inherit it.
+            os.sched_setaffinity(0, cores)
     backend.configure_process(device)
     backend.load()

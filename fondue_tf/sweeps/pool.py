@@ -86,7 +86,7 @@ class Pool:
             from fondue_tf.sweeps import cluster
         except ModuleNotFoundError as error:
             raise ConfigError(
-                "--workers and --scheduler need Dask: pip install 'fondue_tf[cluster]'. --shard "
+                "--workers and --scheduler need Dask: pip install 'dask[distributed]'. --shard "
                 "works without it."
             ) from error
         workers = min(self.workers or 0, len(tasks))

@@ -56,7 +56,7 @@ def _tiff_header(path: Path) -> Header | None:
             return None
         size = (page.imagelength, page.imagewidth)
         _check_size(size)
-        planes = _channel_pages(file)
+        planes = len(_channel_pages(file))
         channels = planes * (page.samplesperpixel - _has_alpha(page))
         if channels > limits.MAX_CHANNELS:
             raise ValueError(f"{channels} channels, and the limit is {limits.MAX_CHANNELS}")
@@ -66,10 +66,15 @@ def _tiff_header(path: Path) -> Header | None:
         return Header(size, channels, dtype, frames, by_tifffile=True)
 
 
-def _channel_pages(file: tifffile.TiffFile) -> int:
-    """Count the pages that are the channels of one image, as ImageJ and OME store them."""
+def _channel_pages(file: tifffile.TiffFile) -> list[int]:
+    """List the pages that are the channels of the first image, as ImageJ and OME store them."""
     series = file.series[0]
-    return series.shape[-3] if series.axes.endswith("CYX") and len(file.pages) > 1 else 1
+    axes = series.axes[: -len(file.pages.first.axes)]
+    if "C" not in axes or len(file.pages) == 1:
+        return [0]
+    place = axes.index("C")
+    step = math.prod(series.shape[place + 1 : len(axes)])
+    return list(range(0, step * series.shape[place], step))
 
 
 def decode(path: Path, header: Header, size: tuple[int, int]) -> np.ndarray:
@@ -94,7 +99,7 @@ def _by_pillow(path: Path, header: Header, size: tuple[int, int]) -> np.ndarray:
 def _by_tifffile(path: Path) -> np.ndarray:
     with tifffile.TiffFile(path) as file:
         page = file.pages.first
-        planes = [file.pages[number].asarray() for number in range(_channel_pages(file))]
+        planes = [file.pages[number].asarray() for number in _channel_pages(file)]
         pixels = np.dstack([np.moveaxis(p, 0, -1) if page.axes[0] == "S" else p for p in planes])
         orientation = page.tags.valueof(_ORIENTATION, 1)
     white = (

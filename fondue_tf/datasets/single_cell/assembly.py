@@ -15,7 +15,7 @@ from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.single_cell.base import Cells
 from fondue_tf.datasets.sparse import SparseRows
 from fondue_tf.datasets.strings import normalize
-from fondue_tf.datasets.tables import assembly, selection
+from fondue_tf.datasets.tables import assembly, reading, selection
 from fondue_tf.datasets.tables.parsing import RawColumn
 from fondue_tf.errors import ConfigError, DataError, listing, warn
 
@@ -34,22 +34,27 @@ def assemble(cells: Cells, options: ReadOptions) -> Dataset:
     selection.make_names_distinct(obs)
     id_name, ids = _ids(cells, obs, options)
     totals = counts.row_totals(matrix, ids) if is_counts else None
-    # `exclude` may name genes, or a key of `obs` to serve as the label.
-    keys = {normalize(column.name, as_name=True) for column in obs}
-    labels = [name for name in options.exclude or () if normalize(name, as_name=True) in keys]
+    # `exclude` may name genes, or keys of `obs`, which are then not taken for the label.
+    keys = {normalize(column.name, as_name=True): column for column in obs}
+    private = [name for name in options.exclude or () if normalize(name, as_name=True) in keys]
     if options.trained:
-        columns, labels = options.trained.columns, []
+        columns = options.trained.columns
         inputs, note = _genes_of_model(matrix, names, columns, cells.name), "the model's genes"
     else:
-        kept = _genes_by_options(matrix, totals, names, labels, options)
+        kept = _genes_by_options(matrix, totals, names, private, options)
         inputs, columns = counts.take_columns(matrix, kept), tuple(names[j] for j in kept)
         note = counts.describe_choice(len(kept), len(names), is_counts)
-    likely = [column for column in obs if _LABEL_NAME.search(normalize(column.name, as_name=True))]
+    likely = (
+        column.name
+        for key, column in keys.items()
+        if _LABEL_NAME.search(key)
+        and key not in {normalize(name, as_name=True) for name in private}
+        and 1 < len(column.cells().unique()) <= _MOST_LABELS
+    )
+    label = options.label or next(likely, None)
     return Dataset(
         SparseRows(inputs),  # type: ignore[arg-type]
-        assembly.likely_label(
-            selection.find(labels, obs, "--exclude names") + likely, _MOST_LABELS
-        ),
+        reading.read_labels(obs, label, options) if label else None,
         ids,
         cells.name,
         columns=tuple(columns),
@@ -98,9 +103,7 @@ def _distinct_names(cells: Cells) -> list[str]:
 
 def _explain_values(cells: Cells, values: np.ndarray) -> None:
     where = f"Layer {cells.layer!r} of {cells.name}" if cells.layer else f"X of {cells.name}"
-    layers = [layer for layer in cells.count_layers if layer != (cells.layer or "X")]
-    remedy = f"{layers[0]!r} holds counts: pass --layer={layers[0]}." if layers else ""
-    remedy = remedy or "Give raw counts if you have them."
+    remedy = "Give raw counts if you have them."
     if not np.isfinite(values).all():
         raise DataError(f"{where} contains NaN or infinity. {remedy}")
     cause = "fractions, as if normalised or logged"
@@ -123,7 +126,7 @@ def _genes_by_options(
     matrix: Any,
     totals: np.ndarray | None,
     names: list[str],
-    labels: list[str],
+    private: list[str],
     options: ReadOptions,
 ) -> np.ndarray:
     """Return the genes that `columns` names, or the most variable ones and those to `include`."""
@@ -134,7 +137,7 @@ def _genes_by_options(
         found = selection.find(wanted or (), genes, f"--{option} names")
         return np.array([places[column.name] for column in found], int)
 
-    excluded = find([name for name in options.exclude or () if name not in labels], "exclude")
+    excluded = find([name for name in options.exclude or () if name not in private], "exclude")
     if options.columns:
         if options.genes is not None:
             raise ConfigError("--columns and --genes both choose the genes. Give only one.")
@@ -180,9 +183,9 @@ def _covariates(
         options, trained=trained, columns=None, exclude=None, include=None, id_column=None
     )
     chosen = selection.select(obs, only)._replace(inputs=[])
-    _, features = assembly.read_features(chosen, only)
+    _, features = reading.read_features(chosen, only)
     for feature in features:
-        assembly.check_feature(feature, options)
+        reading.check_covariate(feature, options)
         if count := np.isnan(feature.values).sum():
             raise DataError(
                 f"obs[{feature.name!r}] is missing for {count:,} cells. Fill it in, or leave those "

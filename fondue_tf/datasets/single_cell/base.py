@@ -23,7 +23,6 @@ class Cells(NamedTuple):
         obs: A row for each cell. Its index holds the barcodes.
         var: A row for each gene. Its index holds the names.
         layer: The layer that `matrix` is, or None for `X`.
-        count_layers: The other layers that hold counts, if `matrix` may not.
     """
 
     matrix: Any
@@ -31,7 +30,6 @@ class Cells(NamedTuple):
     var: pd.DataFrame
     name: str
     layer: str | None = None
-    count_layers: tuple[str, ...] = ()
 
     def annotations(self) -> Table:
         """Return `obs` as a table."""

@@ -1,6 +1,8 @@
 """Cell Ranger's folders and `.h5` files, of version 2 and of later ones, and `.mtx` files."""
 
+import re
 import zlib
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +11,18 @@ import numpy as np
 import pandas as pd
 from scipy import io, sparse
 
+from fondue_tf.datasets import counts
 from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.single_cell.base import OPTIONS, Cells
 from fondue_tf.datasets.sources import matrices_in
-from fondue_tf.errors import ConfigError, DataError, check_choice, listing, warn
+from fondue_tf.datasets.tables.text import read_bytes
+from fondue_tf.errors import DataError, check_choice, listing, warn
 
 _EXPRESSION = "Gene Expression"
 _REMEDY = "Use Cell Ranger's filtered matrix, or a sample of the cells."
 _DAMAGE = (ValueError, EOFError, KeyError, zlib.error)
+_FILE_WORDS = re.compile(r"(?i)matrix|(barcode|feature|gene)s?|metadata|mtx|[ct]sv|txt|[gx]z|bz2|")
 
 
 def is_cell_ranger(path: Path) -> bool:
@@ -60,39 +65,49 @@ def read_h5(path: Path, options: ReadOptions) -> Cells:
 def read_mtx(path: Path, options: ReadOptions) -> Cells:
     """Read a Matrix Market file, or a folder that holds one.
 
-    With Cell Ranger's barcodes and genes beside it, its columns are the cells. Alone, its rows are.
+    The lists of barcodes and genes beside it say which way round it is.
     """
     options.allow(path.name, *OPTIONS, *(["key"] if path.is_dir() else []))
     name = path.resolve().name
     if path.is_dir():
         found = {
-            each.parent.name if each.parent != path else _prefix(each).rstrip("_.-") or name: each
+            each.parent.name if each.parent != path else _sample(each) or name: each
             for each in matrices_in(path)
         }
         path = found[_choose(list(found), path, options.key)]
     try:
-        check_memory(32 * io.mminfo(path)[2], path, _REMEDY)
-        matrix = sparse.csr_array(io.mmread(path))
-        barcodes, genes = _beside(path, "barcodes"), _beside(path, "features", "genes")
+        # SciPy unpacks only these, and crashes on a stream that is closed before it is done.
+        content = None if path.suffix in (".mtx", ".gz", ".bz2") else read_bytes(path)
+        check_memory(32 * io.mminfo(BytesIO(content) if content else path)[2], path, _REMEDY)
+        matrix = sparse.csr_array(io.mmread(BytesIO(content) if content else path))
+        barcodes, genes = _beside(path, "barcode|cell"), _beside(path, "feature|gene|peak")
     except _DAMAGE as error:
         raise _damaged(path, error) from error
     if barcodes is None and genes is None:
-        if matrix.shape[0] > matrix.shape[1] and not options.transpose:
-            warn(f"Read the rows of {name} as cells. If they are genes, pass --transpose.")
+        # Genes differ in their totals far more than cells do.
+        down, across = (np.log1p(abs(matrix).sum(axis=axis)).std() for axis in (1, 0))
+        if options.transpose is None and counts.are_counts(matrix.data) and across < 1.5 * down:
+            raise DataError(
+                f"{name} has no barcodes and genes beside it. If its rows are genes, pass "
+                "--transpose. If they are cells, pass --no_transpose."
+            )
         obs, var = (pd.DataFrame(index=pd.RangeIndex(size)) for size in matrix.shape)
         return Cells(matrix, obs, var, name).turned(options.transpose)
-    if barcodes is None or genes is None or (len(genes), len(barcodes)) != matrix.shape:
+    sizes = (-1, -1) if barcodes is None or genes is None else (len(barcodes), len(genes))
+    # Each list may have a header. A square matrix is taken to be Cell Ranger's, with genes down.
+    turns = [m for m in (matrix.T, matrix) if set(np.subtract(sizes, m.shape)) <= {0, 1}]
+    if barcodes is None or genes is None or not turns:
         raise DataError(
-            f"{path} has {matrix.shape[0]:,} genes and {matrix.shape[1]:,} cells. Put beside it a "
-            "features.tsv or genes.tsv, and a barcodes.tsv, with a line for each and no header."
+            f"{path} has {matrix.shape[0]:,} rows and {matrix.shape[1]:,} columns. Put beside it a "
+            "features.tsv and a barcodes.tsv, with a line for each gene and each cell."
         )
-    if options.transpose:
-        raise ConfigError("Cell Ranger's matrix is turned already. Leave out --transpose.")
+    matrix = min(turns, key=lambda each: each.shape != sizes)
+    barcodes, genes = barcodes[-matrix.shape[0] :], genes[-matrix.shape[1] :]
     about = {"gene_ids": genes[:, 0]} | (
         {"feature_types": genes[:, 2]} if genes.shape[1] > 2 else {}
     )
     var = pd.DataFrame(about, genes[:, min(1, genes.shape[1] - 1)])
-    return _expression(Cells(matrix.T, pd.DataFrame(index=barcodes[:, 0]), var, name), None)
+    return _expression(Cells(matrix, pd.DataFrame(index=barcodes[:, 0]), var, name), None)
 
 
 def _matrix_groups(file: Any) -> list[str]:
@@ -109,16 +124,28 @@ def _choose(names: list[str], path: Path, key: str | None) -> str:
     return key or names[0]
 
 
-def _prefix(matrix: Path) -> str:
-    """Return the start that a sample's three files share, as in GEO's downloads."""
-    return matrix.name.removesuffix(".gz").removesuffix(".mtx").removesuffix("matrix")
+def _sample(path: Path) -> str:
+    """Return the words of a file's name that say which sample it belongs to."""
+    words = re.split(r"[_.\- ]", path.name)
+    return "_".join(word for word in words if not _FILE_WORDS.fullmatch(word))
 
 
-def _beside(matrix: Path, *stems: str) -> np.ndarray | None:
-    for name in (f"{_prefix(matrix)}{stem}.tsv{end}" for stem in stems for end in ("", ".gz")):
-        if (path := matrix.with_name(name)).exists():
-            return pd.read_csv(path, sep="\t", header=None, dtype=str, na_filter=False).to_numpy()
-    return None
+def _beside(matrix: Path, pattern: str) -> np.ndarray | None:
+    """Read the list whose name is nearest to a matrix's. Samples may share one."""
+    own = set(_sample(matrix).split("_"))
+    distances = {
+        path: (-len(own & words), len(words - own), path.name)
+        for path in matrix.parent.iterdir()
+        if re.search(r"(?i)\.(tsv|txt|csv)(\.\w+)?$", path.name)
+        # Only the last such word counts, as in cell_line_genes.tsv.
+        and re.match(f"(?i).*({pattern})(?!.*(barcode|cell|feature|gene))", path.name)
+        and (words := set(_sample(path).split("_")))
+    }
+    if not distances:
+        return None
+    path = min(distances, key=distances.__getitem__)
+    separator = "," if ".csv" in path.name.lower() else "\t"
+    return pd.read_csv(path, sep=separator, header=None, dtype=str, na_filter=False).to_numpy()
 
 
 def _expression(cells: Cells, genome: str | None) -> Cells:

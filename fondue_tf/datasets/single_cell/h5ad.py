@@ -1,6 +1,6 @@
-"""AnnData objects and `.h5ad` files. Of a file, only the matrix that is needed is read."""
+"""AnnData objects, `.h5ad` and `.zarr`. Of an `.h5ad`, only the matrix that is needed is read."""
 
-from collections.abc import Collection
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from fondue_tf.datasets import counts
 from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.single_cell.base import OPTIONS, Cells
-from fondue_tf.errors import ConfigError, DataError, listing
+from fondue_tf.errors import ConfigError, DataError, listing, warn
 
 RAW = "raw"
 _SAMPLE = 100_000
@@ -22,7 +22,7 @@ def import_anndata() -> Any:
     try:
         import anndata
     except ImportError as error:
-        raise ConfigError(".h5ad files need anndata: pip install 'fondue_tf[cells]'") from error
+        raise ConfigError("Single-cell files need anndata: pip install anndata") from error
     return anndata
 
 
@@ -37,61 +37,78 @@ def read_h5ad(path: Path, options: ReadOptions) -> Cells:
                 f"anndata.read_h5ad({str(path)!r}).write_h5ad('cells.h5ad')."
             )
         found = {RAW: file.get("raw/X"), **file.get("layers", {}), None: file.get("X")}
-        layer, matrices = _choose(found, path.name, options)
-        stored = matrices[layer]
+        layer, stored = _choose(found, path.name, options)
         parts = stored.values() if isinstance(stored, h5py.Group) else [stored]
         check_memory(1.5 * sum(part.nbytes for part in parts), path, "Use a sample of its cells.")
         var = read(file["raw/var" if stored.name == "/raw/X" else "var"])
-        cells = Cells(
-            read(stored), read(file["obs"]), var, path.name, layer, _with_counts(matrices)
-        )
+        cells = Cells(read(stored), read(file["obs"]), var, path.name, layer)
     return cells.turned(options.transpose)
+
+
+def read_zarr(path: Path, options: ReadOptions) -> Cells:
+    """Read an AnnData that was saved as Zarr."""
+    if not ((path / "obs").is_dir() and (path / "var").is_dir()):
+        raise DataError(
+            f"{path} holds no AnnData. Save its array first: numpy.save('data.npy', "
+            f"zarr.load({str(path)!r}))."
+        )
+    check_memory(4 * sum(file.stat().st_size for file in path.rglob("*")), path)
+    return from_anndata(import_anndata().read_zarr(path), options)._replace(name=path.name)
 
 
 def from_anndata(source: Any, options: ReadOptions) -> Cells:
     """Read an AnnData, in memory or backed by a file, without changing it."""
     options.allow("an AnnData", *OPTIONS, "layer")
     raw = None if source.raw is None else source.raw.X
-    layer, matrices = _choose({RAW: raw, **source.layers, None: source.X}, "The AnnData", options)
+    layer, matrix = _choose({RAW: raw, **source.layers, None: source.X}, "The AnnData", options)
     var = source.raw.var if layer == RAW and RAW not in source.layers else source.var
-    matrix = matrices[layer]
-    if not (isinstance(matrix, np.ndarray) or hasattr(matrix, "tocsr")):  # It is on the disk.
-        matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else np.asarray(matrix)
-    cells = Cells(matrix, source.obs, var, "AnnData", layer, _with_counts(matrices))
-    return cells.turned(options.transpose)
+    return Cells(_loaded(matrix), source.obs, var, "AnnData", layer).turned(options.transpose)
+
+
+def _loaded(matrix: Any) -> Any:
+    """Return a matrix in memory, from there, from a file or from Dask."""
+    for method in ("to_memory", "compute"):
+        if hasattr(matrix, method):
+            return getattr(matrix, method)()
+    return matrix if hasattr(matrix, "tocsr") else np.asarray(matrix)
 
 
 def _choose(
     found: dict[str | None, Any], name: str, options: ReadOptions
-) -> tuple[str | None, dict[str | None, Any]]:
-    """Return the layer to read, and the matrices that exist."""
+) -> tuple[str | None, Any]:
+    """Return the layer to read and its matrix: the user's, the model's, or the one with counts."""
     matrices = {key: m for key, m in found.items() if m is not None and getattr(m, "shape", True)}
     layer = options.layer
-    if layer is None and options.trained and options.trained.layer in matrices:
-        layer = options.trained.layer
+    if layer is None and options.trained:
+        layer = options.trained.layer if options.trained.layer in matrices else None
+    elif layer is None and not (None in matrices and _holds_counts(matrices[None])):
+        others = [key for key, matrix in matrices.items() if key and _holds_counts(matrix)]
+        named = [key for key in others if re.search("(?i)count|umi|raw", key)]
+        named = [key for key in named if key != RAW] or named
+        if others and len(named) != 1:
+            raise DataError(
+                f"X of {name} holds no counts, and these layers may: {listing(others)}. Choose "
+                f"one, as in --layer={others[0]}, or pass --layer=X."
+            )
+        if others:
+            layer = named[0]
+            warn(f"Read the counts in {layer!r}, since X of {name} has none. --layer=X reads X.")
     if layer == "X" and "X" not in matrices:
         layer = None
     if layer not in matrices:
+        present = listing([key or "X" for key in matrices]) or "no matrix"
         raise DataError(
-            f"{name} has no {f'layer {layer!r}' if layer else 'X'}. It has: {_names(matrices)}. "
-            "Choose with --layer."
+            f"{name} has no {f'layer {layer!r}' if layer else 'X'}. It has: {present}. Choose "
+            "with --layer."
         )
-    return layer, matrices
+    return layer, matrices[layer]
 
 
-def _names(layers: Collection[str | None]) -> str:
-    return listing([layer or "X" for layer in layers]) or "no matrix"
-
-
-def _with_counts(matrices: dict[str | None, Any]) -> tuple[str, ...]:
-    """Name the matrices whose first values are counts."""
-
-    def first_values(matrix: Any) -> np.ndarray:
-        matrix = getattr(matrix, "group", matrix)  # a sparse matrix that is still in its file
-        if isinstance(matrix, h5py.Group):
-            return matrix["data"][:_SAMPLE]
-        if hasattr(matrix, "tocsr"):
-            return matrix.data[:_SAMPLE]
-        return np.asarray(matrix[: _SAMPLE // max(matrix.shape[1], 1) + 1])
-
-    return tuple(key or "X" for key, m in matrices.items() if counts.are_counts(first_values(m)))
+def _holds_counts(matrix: Any) -> bool:
+    """Tell whether the first values of a matrix are counts."""
+    matrix = getattr(matrix, "group", matrix)  # a sparse matrix that is still in its file
+    if isinstance(matrix, h5py.Group):
+        return counts.are_counts(matrix["data"][:_SAMPLE])
+    if not hasattr(matrix, "tocsr"):
+        matrix = _loaded(matrix[: _SAMPLE // max(matrix.shape[1], 1) + 1])
+    return counts.are_counts(matrix.data[:_SAMPLE] if hasattr(matrix, "tocsr") else matrix)

@@ -37,58 +37,49 @@ class Feature(NamedTuple):
     def first(self) -> str:
         """The first value, as text."""
         value = self.present[0]
-        return self.levels[int(value)] if self.levels else _spell(value)
+        return self.levels[int(value)] if self.levels else repr(float(value)).removesuffix(".0")
 
 
-def read_feature(column: RawColumn, na_values: frozenset[str]) -> Feature:
-    """Read a column as numbers if it holds them, and otherwise as a category."""
-    if column.numbers is not None:
-        values = column.numbers.astype(float, copy=False)
-        for code in na_values:  # -9999 also stands for -9999.0
-            with contextlib.suppress(ValueError):
-                values = np.where(values == float(code), np.nan, values)
-        return Feature(column, values)
-    found, index = parsing.distinct(column.text)
+def read_values(column: RawColumn) -> Feature:
+    """Read a column of numbers."""
+    assert column.numbers is not None
+    values = column.numbers.astype(float, copy=False)
+    for code in column.na_values:  # -9999 also stands for -9999.0
+        with contextlib.suppress(ValueError):
+            values = np.where(np.isclose(values, float(code), 1e-14, 0), np.nan, values)
+    return Feature(column, values)
+
+
+def read_category(column: RawColumn, not_missing: Sequence[str] = ()) -> Feature:
+    """Give each distinct cell a code: numbers in rising order, and then words."""
+    found, index = parsing.distinct(column.cells())
     found = [cell.strip() for cell in found]
-    words = list(map(normalize, found))
-    missing = parsing.missing_among(words) | na_values
-    keys = ["" if word in missing else category_key(word) for word in words]
-    if len(set(keys) - {""}) == 1:  # The genotypes AA, Aa and aa are not one constant.
-        keys = [key and cell for key, cell in zip(keys, found, strict=True)]
+    usual = {""} if column.is_categorical else parsing.missing_among(found) - set(not_missing)
+    missing = set(map(category_key, column.na_values))
+    keys = [
+        None if normalize(cell) in usual or (key := category_key(cell)) in missing else key
+        for cell in found
+    ]
+    # The genotypes AA, Aa and aa are not one constant, and a categorical's labels are all meant.
+    if column.is_categorical or len(set(keys) - {None}) == 1:
+        keys = [key and (*key, cell) for key, cell in zip(keys, found, strict=True)]
     spellings = dict(zip(reversed(keys), reversed(found), strict=True))
-    codes = {key: code for code, key in enumerate(sorted(set(keys) - {""}))}
-    values = np.array([codes.get(key, np.nan) for key in keys], float)[index]
+    codes = {key: code for code, key in enumerate(sorted(filter(None, spellings)))}
+    values = np.array([codes[key] if key else np.nan for key in keys], float)[index]
     pairs = ((cell, spellings[key]) for key, cell in zip(keys, found, strict=True) if key)
     merged = tuple(dict.fromkeys(pair for pair in pairs if pair[0] != pair[1]))
     return Feature(column, values, tuple(spellings[key] for key in codes), merged)
 
 
-def as_category(feature: Feature) -> Feature:
-    """Make each distinct number of a column a category, in rising order."""
-    if feature.levels:
-        return feature
-    numbers = np.unique(feature.values[~np.isnan(feature.values)])
-    codes = np.where(np.isnan(feature.values), np.nan, np.searchsorted(numbers, feature.values))
-    return Feature(feature.column, codes, tuple(map(_spell, numbers)))
-
-
-def read_with_levels(column: RawColumn, known: Sequence[str], na_values: frozenset[str]) -> Feature:
+def read_with_levels(column: RawColumn, known: Sequence[str]) -> Feature:
     """Read a category with the codes that a model knows. Unseen values get the next codes."""
-    if column.text is None:
-        numbers, index = np.unique(read_feature(column, na_values).values, return_inverse=True)
-        found = ["" if np.isnan(number) else _spell(number) for number in numbers]
-    else:
-        found, index = parsing.distinct(column.text)
-    missing = parsing.MISSING_VALUES | na_values
-    levels, unseen, codes = list(known), dict[str, int](), []
+    found, index = parsing.distinct(column.cells())
+    missing = set(map(category_key, parsing.MISSING_VALUES | column.na_values))
+    levels, unseen, codes = list(known), dict[tuple, int](), []
     for cell, code in zip(found, match_levels(found, known), strict=True):
-        if code is None and normalize(cell) not in missing:
+        if code is None and category_key(cell) not in missing:
             code = unseen.setdefault(category_key(cell), len(levels))
             if code == len(levels):
                 levels.append(cell.strip())
         codes.append(np.nan if code is None else code)
     return Feature(column, np.array(codes, float)[index], tuple(levels))
-
-
-def _spell(number: float) -> str:
-    return repr(float(number)).removesuffix(".0")

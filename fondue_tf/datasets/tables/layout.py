@@ -82,7 +82,13 @@ def find_layout(head: Sequence[Row], header_row: int | None) -> Layout:
         raise DataError(f"--header_row={header_row} names an empty row, or one past {HEAD_ROWS}.")
     else:
         header, start = (header_row - 1 if header_row else None), header_row
-    return Layout(start, width, None if header is None else _aligned(rows[header], lower), numeric)
+    if header is None:
+        return Layout(start, width, None, numeric)
+    names = rows[header]
+    for other in (rows.get(n, ()) for n in (header - 1, header + 1) if n < start):
+        if len(other) == len(names) and balance(other) < -2:  # Two rows share out the names.
+            names = [name.strip() or spare for name, spare in zip(names, other, strict=True)]
+    return Layout(start, width, _aligned(names, lower), numeric)
 
 
 def _guess_header(
@@ -101,11 +107,20 @@ def _guess_header(
     def is_full(number: int) -> bool:
         return sum(bool(cell.strip()) for cell in cells(number, used)) > len(used) / 2
 
-    def repeats(number: int) -> list[bool]:
-        """Tell for each word of a row whether its column has it again. A name doesn't repeat."""
+    def belongs(number: int) -> list[bool]:
+        """Tell for each word of a row whether it is like those below: a name is not."""
         below = [cells(n, used) for n in numbers if n > number and rows[n] != rows[number]]
         columns = zip(cells(number, used), *(r for r in below if len(r) == len(used)), strict=False)
-        return [word in column for word, *column in columns if balance([word]) < 0]
+        words = [(word, column) for word, *column in columns if balance([word]) < 0]
+        repeating = [
+            word in column for word, column in words if len(set(column)) <= len(column) / 2
+        ]
+        return repeating or [_shape(word) in map(_shape, column) for word, column in words]
+
+    def is_names(number: int) -> bool:
+        if numeric and balance(cells(number)):
+            return balance(cells(number)) < 0
+        return len(belongs(number)) > 2 and not any(belongs(number))
 
     # Data starts where full rows of numbers follow one another. A line such as "Version, 3"
     # above the header doesn't.
@@ -117,20 +132,24 @@ def _guess_header(
     header: int | None
     if first is None:  # The table is all words.
         top = next(filter(is_full, numbers), numbers[0])
-        again = repeats(top)
-        header, start = (None, top) if sum(again) >= max(len(again) / 2, 1) else (top, top + 1)
-        doubtful = any(again) and not all(again)
-    elif titles := [n for n in above if is_full(n) and balance(cells(n)) < 0]:
+        alike = belongs(top)
+        is_sample = sum(alike) >= max(len(alike) / 2, 1) and any(
+            cell in cells(n, used) for n in numbers if n > top for cell in cells(top, used) if cell
+        )
+        while not is_sample and top + 1 in rows and is_names(top + 1) and len(lower) > 10:
+            top += 1
+        header, start = (None, top) if is_sample else (top, top + 1)
+    elif titles := [n for n in above if is_full(n) and is_names(n)]:
         # Of names, units and groups, the names are the most varied.
         header = max(titles, key=lambda n: len({cell.strip() for cell in rows[n]} - {""}))
         units = [n for n in above if balance(cells(n)) < 0 and not any(map(is_number, cells(n)))]
-        start, doubtful = max(titles + units) + 1, False
+        start = max(titles + units) + 1
         if start == first and _is_axis(cells(first), samples):
             start += 1
     elif _are_numbered_names(cells(first), samples):
         header, start = first, first + 1
-        by_pandas = [cell for cell in rows[first] if cell][:2] == ["0", "1"]
-        doubtful = all(repeats(first)) and not by_pandas
+        if [cell for cell in rows[first] if cell][:2] != ["0", "1"]:  # pandas's need no word.
+            warn(f"Read row {first + 1}, {_quoted(rows[first])}, as names (see --header_row).")
     else:
         plain = not any("." in cell or "," in cell for row in samples for cell in row)
         if above and plain and len(rows[above[-1]]) == width / 2:
@@ -141,13 +160,12 @@ def _guess_header(
             )
         whole = (n for n in numbers if len(rows[n]) == width)
         header, start = None, next(n for n in whole if is_data(n) or is_full(n))
-        doubtful = not all(repeats(start))
-    if doubtful:
-        top, kind, other = (start, "data", start + 1) if header is None else (header, "names", 0)
-        warn(
-            f"Read row {top + 1}, {_quoted(rows[top])}, as {kind}. If that is wrong, give "
-            f"--header_row={other}."
-        )
+        is_odd = len(numeric) > 2 and _are_whole(cells(start)) and _is_ordered(cells(start))
+        if (is_odd and not any(map(_are_whole, samples))) or set(belongs(start)) == {False}:
+            raise DataError(
+                f"Row {start + 1}, {_quoted(rows[start])}, could be names or data. Say which: "
+                f"--header_row={start + 1}, or --header_row=0 for data."
+            )
     skipped = [
         n
         for n in numbers
@@ -160,6 +178,15 @@ def _guess_header(
         where = f"row {skipped[0] + 1}{more}"
         warn_left_out(where, rows[skipped[0]], "part of the header (see --header_row)")
     return header, start
+
+
+def _shape(word: str) -> str:
+    """Return what `S001` and `T27` have in common."""
+    return re.sub(r"[a-z]+", "a", re.sub("[A-Z]+", "A", re.sub(r"\d+", "0", word.strip())))
+
+
+def _are_whole(row: Row) -> bool:
+    return all(cell.strip().isdecimal() for cell in row)
 
 
 def _values(row: Row) -> np.ndarray:
@@ -189,7 +216,7 @@ def _are_numbered_names(first: Row, others: Sequence[Row]) -> bool:
     """Tell whether a row of numbers is a header: pandas's 0, 1, 2, or years, or wavelengths."""
 
     def counts(row: Row) -> bool:
-        return all(c.strip().isdecimal() for c in row) and bool((np.diff(_values(row)) == 1).all())
+        return _are_whole(row) and bool((np.diff(_values(row)) == 1).all())
 
     has_word = any(balance([cell]) < 0 for cell in first)  # such as a target beside a spectrum
     first, others = _only_numbers(first, others)
@@ -197,7 +224,7 @@ def _are_numbered_names(first: Row, others: Sequence[Row]) -> bool:
         return False
     if all(cell.strip()[-1:].isalpha() for cell in first):  # such as 400nm
         return not any(cell.strip()[-1:].isalpha() and is_number(cell) for cell in others[-1])
-    whole = all(cell.strip().isdecimal() for row in others for cell in row)
+    whole = all(map(_are_whole, others))
     if counts(first) and (len(first) >= 5 or not whole or has_word or 1900 < int(first[0]) < 2100):
         return not any(map(counts, others))
     if _is_axis(first, others) or (has_word and len(first) >= 3 and _is_even(first)):

@@ -1,6 +1,8 @@
 """Reading numbers and missing values from text, a column at a time."""
 
+import collections
 import re
+import string
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,16 +15,27 @@ import pyarrow.compute as pc
 
 from fondue_tf import backend
 from fondue_tf.datasets.strings import normalize
-from fondue_tf.errors import DataError, warn
+from fondue_tf.errors import DataError
 
+_STATA_DOTS = {f".{letter}" for letter in string.ascii_lowercase + "_"}  # and SAS's
 MISSING_VALUES = frozenset([
     "", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "<na>", "\\n", "?", ".", "-",
     "--", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
+    *_STATA_DOTS,
 ])  # fmt: skip
 SMALL_CATEGORY = 20
 
 _TRUTHS = {"true": "1", "false": "0"}
 _SAMPLE = 2_000
+_NO_NUMBER = (
+    "which isn't a number. If it means missing, add it to --na_values. If it means below a limit, "
+    "write the limit, as in <0.5. Otherwise correct it."
+)
+_MIXED_UNITS = (
+    "and other numbers without that unit. Write them all alike, or make the column a category "
+    "with --kinds."
+)
+_AMBIGUOUS = "which could be a fraction or thousands. Say which: --decimal=, or --decimal=."
 _NUMBER = re.compile(
     r"""(?P<open>\()? (?P<sign>[-+])? (?P<currency>[$€£¥])? \ ? (?P<sign2>-)?
     (?P<digits> \d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)? | [.,]?\d(?:[\d.,]*\d)?\.? )
@@ -30,6 +43,7 @@ _NUMBER = re.compile(
     (?P<unit>[%‰°$€£¥]\w?|[^\W\d_]{1,4}(?:/[^\W\d_]{1,3})?[23]?)? (?(open)\))""",
     re.VERBOSE,
 )
+_LIMIT = re.compile(r"(?:(?P<below><=?|≤)|>=?|≥) ?")
 _THOUSANDS = r"^\D*[1-9]\d{0,2}\.\d{3}\D*$"
 # The digits of a number whose decimal mark is the key, with or without the other between thousands.
 _DIGITS = {
@@ -46,12 +60,20 @@ class RawColumn:
         name: Its header, or its position if it has none.
         text: Its cells as written, or None if they came as numbers.
         numbers: Its values, with NaN where they are missing, or None if it isn't numbers.
+        is_categorical: Whether its source says that it is a category.
+        na_values: What the user says marks a missing value in it.
+        mark: The decimal mark of its numbers.
+        censored: −1 where a cell says "below" its number and 1 for "above", if any does.
     """
 
     name: str
     text: pa.ChunkedArray | None = None
     numbers: np.ndarray | None = None
     named: bool = True
+    is_categorical: bool = False
+    na_values: frozenset[str] = frozenset()
+    mark: str = "."
+    censored: np.ndarray | None = None
 
     @property
     def size(self) -> int:
@@ -65,6 +87,12 @@ class RawColumn:
             [pa.array(self.numbers, from_pandas=True).cast("string").fill_null("")]
         )
 
+    def keep(self, rows: np.ndarray) -> None:
+        """Drop all but some rows."""
+        for field in ("text", "numbers", "censored"):
+            if (values := getattr(self, field)) is not None:
+                setattr(self, field, values.take(rows))
+
 
 class Table(NamedTuple):
     """A table as read, before any column is chosen.
@@ -74,6 +102,7 @@ class Table(NamedTuple):
         notes: What the reader did, in a few words each.
         separator: The separator of a text file.
         frame: The DataFrame that the columns came from, if they did.
+        spent: The names in `exclude` that the reader has dealt with.
     """
 
     columns: list[RawColumn]
@@ -82,6 +111,7 @@ class Table(NamedTuple):
     notes: tuple[str, ...] = ()
     separator: str | None = None
     frame: pd.DataFrame | None = None
+    spent: tuple[str, ...] = ()
 
 
 def is_number(cell: str) -> bool:
@@ -97,9 +127,9 @@ def possible_values(cell: str) -> set[float]:
     return {_value(match, mark) for mark in _marks(match)} if match else set()
 
 
-def missing_among(words: Sequence[str]) -> frozenset[str]:
-    """Return what marks a missing value in a category with these normalized cells."""
-    return MISSING_VALUES - ({"none", "-", "--"} if "+" in words else {"none"})
+def missing_among(cells: Sequence[str]) -> frozenset[str]:
+    """Return what marks a missing value in a category with these cells."""
+    return MISSING_VALUES - _STATA_DOTS - ({"none", "-", "--"} if "+" in cells else {"none"})
 
 
 def as_text(series: pd.Series) -> pa.ChunkedArray:
@@ -116,36 +146,40 @@ def distinct(text: pa.ChunkedArray) -> tuple[list[str], np.ndarray]:
     return values.to_pylist(), pc.index_in(text, values).to_numpy()
 
 
-def read_numbers(
-    columns: Sequence[RawColumn],
-    decimal: str | None,
-    gaps: frozenset[str],
-    separator: str | None = None,
-) -> None:
+def read_numbers(columns: Sequence[RawColumn], decimal: str | None, separator: str | None) -> None:
     """Fill in `numbers` for each column of text that holds them.
 
     A column's decimal mark is `decimal`, else the one that its own cells prove, else the one that
     the other columns prove. If none does, `1,234` is refused, and `1.234` is a fraction unless
     a text file, whose `separator` is given, makes that doubtful.
     """
-    texts = [(column, column.cells()) for column in columns if column.numbers is None]
+    texts = [column for column in columns if column.numbers is None]
     with ThreadPoolExecutor(backend.cpu_count()) as pool:
-        plain = list(pool.map(lambda pair: plain_numbers(pair[1], gaps), texts))
-    for (column, _), numbers in zip(texts, plain, strict=True):
+        plain = list(pool.map(lambda c: plain_numbers(c.text, c.na_values), texts))
+    for column, numbers in zip(texts, plain, strict=True):
         column.numbers = numbers
-    if decimal != "," and all(c.numbers is not None or not _has_comma(text) for c, text in texts):
-        proven: list[set[str]] = [set() for _ in texts]
-    else:
-        proven = [_proven_marks(text[:_SAMPLE].to_pylist()) for _, text in texts]
-    overall = set().union(*proven)
-    for (column, text), own in zip(texts, proven, strict=True):
+    proven: list[set[str] | None] = [set()] * len(texts)
+    if decimal == "," or any(c.numbers is None and _has_comma(c.text) for c in texts):
+        samples = (pc.unique(column.cells()[:_SAMPLE]).to_pylist() for column in texts)
+        proven = [None if _are_choices(cells) else _proven_marks(cells) for cells in samples]
+    overall = set().union(*filter(None, proven))
+    for column, own in zip(texts, proven, strict=True):
         marks = {decimal} if decimal else own or overall
-        if column.numbers is None or marks == {","}:
-            column.numbers = _spelled_numbers(column.name, text, marks, gaps, bool(decimal))
+        if (column.numbers is None and own is not None) or marks == {","}:
+            column.numbers = _spelled_numbers(column, marks, bool(decimal))
     if separator and not decimal and not overall:
         _check_points(
-            [(c.name, t, c.numbers) for c, t in texts if c.numbers is not None], separator
+            [(c.name, c.text, c.numbers) for c in texts if c.numbers is not None], separator
         )
+
+
+def _are_choices(cells: Sequence[str]) -> bool:
+    """Tell whether cells such as `2,4` list options, most of which are also chosen alone."""
+    lists = [cell.replace(" ", "").split(",") for cell in cells if "," in cell]
+    options = {option for each in lists for option in each}
+    is_list = all(len(set(each)) == len(each) for each in lists) and len({e[-1] for e in lists}) > 1
+    are_numbered = all(re.fullmatch(r"[1-9]\d?", option) for option in options)
+    return is_list and are_numbered and len(options & set(cells)) >= len(options) / 2
 
 
 def _check_points(columns: list[tuple[str, pa.ChunkedArray, np.ndarray]], separator: str) -> None:
@@ -158,27 +192,29 @@ def _check_points(columns: list[tuple[str, pa.ChunkedArray, np.ndarray]], separa
                 return
         if pointed.any():
             found.append((name, text[int(pointed.argmax())].as_py(), numbers, pointed))
-    advice = "which could be a fraction or thousands. Say which: --decimal=. or --decimal=,"
     for name, cell, numbers, pointed in found:
         sizes = np.abs(np.nan_to_num(numbers))
-        if (whole := sizes[~pointed].max(initial=0)) >= max(100, 10 * sizes[pointed].min()):
-            raise DataError(f"Beside {whole:g}, column {name!r} has {cell!r}, {advice}")
-    if found and separator == ";":
-        warn(f"Read a fraction where column {found[0][0]!r} has {found[0][1]!r}, {advice}")
+        # Semicolons are the separator where a point stands between thousands.
+        if separator == ";" or sizes[~pointed].max(initial=0) >= max(
+            100, 10 * sizes[pointed].min()
+        ):
+            raise DataError(f"Column {name!r} has {cell!r}, {_AMBIGUOUS}")
 
 
 def _has_comma(text: pa.ChunkedArray) -> bool:
     return bool(pc.any(pc.match_substring(text[:_SAMPLE], ",")).as_py())
 
 
-def plain_numbers(text: pa.ChunkedArray, gaps: frozenset[str]) -> np.ndarray | None:
+def plain_numbers(text: pa.ChunkedArray, na_values: frozenset[str]) -> np.ndarray | None:
     """Read numbers as programs write them, or return None if the column has anything else."""
     try:
         return pc.cast(text, pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         trimmed = pc.ascii_lower(pc.ascii_trim_whitespace(text))
     try:
-        blanked = pc.if_else(pc.is_in(trimmed, pa.array(list(gaps))), None, trimmed)
+        blanked = pc.if_else(
+            pc.is_in(trimmed, pa.array([*MISSING_VALUES, *na_values])), None, trimmed
+        )
         return pc.cast(blanked, pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
@@ -195,16 +231,17 @@ def _proven_marks(cells: Sequence[str]) -> set[str]:
     return {mark for marks in map(_marks, matches) if len(marks) == 1 for mark in marks}
 
 
-def _spelled_numbers(
-    name: str, text: pa.ChunkedArray, marks: set[str], gaps: frozenset[str], forced: bool
-) -> np.ndarray | None:
-    cells, index = distinct(text)
+def _spelled_numbers(column: RawColumn, marks: set[str], forced: bool) -> np.ndarray | None:
+    """Read numbers as people write them, or return None if the column is words."""
+    cells, index = distinct(column.text)
     marks = marks if forced else _proven_marks(cells) or marks
-    values, units = np.full(len(cells), np.nan), dict[str | None, int]()
-    bad, doubtful = [], []
+    values, sides = np.full(len(cells), np.nan), np.zeros(len(cells), np.int8)
+    units, bad, doubtful = collections.defaultdict(list), [], []
     for place, cell in enumerate(map(normalize, cells)):
-        if cell in gaps:
+        if cell in MISSING_VALUES or cell in column.na_values:
             continue
+        if limit := _LIMIT.match(cell):
+            cell, sides[place] = cell[limit.end() :], -1 if limit["below"] else 1
         match = _NUMBER.fullmatch(_TRUTHS.get(cell, cell))
         if cell.lstrip("+-") in ("inf", "infinity"):
             values[place] = float(cell)
@@ -213,33 +250,28 @@ def _spelled_numbers(
             if len(choices) > 1 and "," in match["digits"]:
                 doubtful.append(place)
             values[place] = _value(match, max(choices))  # "." sorts after ","
-            if (unit := match["currency"] or match["unit"]) or values[place]:  # 0 needs no unit.
-                units.setdefault(unit, place)
+            if values[place]:  # 0 needs no unit.
+                units[match["currency"] or match["unit"]].append(place)
         else:
             bad.append(place)
 
     counts = np.bincount(index, minlength=len(cells))
     wrong, right = counts[bad].sum(), counts[~np.isnan(values)].sum()
     stray = len(bad) <= 5 or wrong <= 0.05 * right
-    codes = len(cells) <= SMALL_CATEGORY and wrong > len(bad)  # such as 1, 2 and 3+
-    if len(units.keys() - {None}) > 1 or (bad and (wrong >= right or codes or not stray)):
+    named = units.keys() - {None}
+    # 5k is not 5, nor is stage 2a stage 2. But $5 is 5 wherever the sign is left out.
+    lettered = [p for unit in named - set("$€£¥") for p in units[unit]] if None in units else []
+    odd = bad + lettered
+    is_few = len(cells) <= SMALL_CATEGORY and counts[odd].sum() > len(odd)  # such as 1, 2 and 3+
+    if is_few or (len(named) > 1 and None not in units) or (bad and (wrong >= right or not stray)):
         return None
-    for places, problem in (
-        (bad, "which isn't a number. Correct it, or add it to --na_values if it means missing"),
-        (doubtful, "which could be a fraction or thousands. Say which: --decimal=, or --decimal=."),
-    ):
+    for places, problem in ((bad, _NO_NUMBER), (lettered, _MIXED_UNITS), (doubtful, _AMBIGUOUS)):
         if places:
             row = int(np.argmax(index == places[0])) + 1
             hint = " If that row is a header, give --header_row." if row == 1 and bad else ""
-            raise DataError(
-                f"Column {name!r} has {cells[places[0]]!r} in data row {row}, {problem}.{hint}"
-            )
-    if len(units) > 1:  # 5k is not 5, nor is stage 2a stage 2.
-        place = next(place for unit, place in units.items() if unit)
-        warn(
-            f"Read {cells[place]!r} as {values[place]:g} in column {name!r}, where other numbers "
-            "have no unit. If that is wrong, correct it, or make it a category with --kinds."
-        )
+            where = f"Column {column.name!r} has {cells[places[0]]!r} in data row {row}"
+            raise DataError(f"{where}, {problem}{hint}")
+    column.mark, column.censored = max(marks or "."), sides[index] if sides.any() else None
     return values[index]
 
 

@@ -16,9 +16,7 @@ from fondue_tf.datasets.tables.parsing import MISSING_VALUES, RawColumn, is_numb
 from fondue_tf.errors import DataError, warn
 
 _SUMMARY = re.compile(r"(grand |sub ?)?(totals?|sum|summe|gesamt|mean|average):?")
-_SUBTOTAL = r"(^|\s)(sub[ -]?)?total:?\s*$"  # A spreadsheet writes "North Total".
 _RULE = r"^\s*[-=_]{3,}\s*$"
-_LABEL_COLUMNS = 3
 
 
 def rectangular(rows: Sequence[Row], layout: Layout) -> list[pa.ChunkedArray]:
@@ -75,24 +73,10 @@ def columns_of(body: list[pa.ChunkedArray], layout: Layout) -> list[RawColumn]:
         count -= 1
     if not count:
         raise DataError("The table has a header and no rows. Check that the right file was given.")
-    _warn_of_subtotals([text[:count] for text in body])
     return [
         RawColumn(name or str(j), text[:count], named=bool(name))
         for j, (name, text) in enumerate(zip(header, body, strict=True))
     ]
-
-
-def _warn_of_subtotals(body: list[pa.ChunkedArray]) -> None:
-    """Name the rows that are labelled as totals. They stay, since "total" may be a category."""
-    for text in body[:_LABEL_COLUMNS]:
-        is_total = pc.match_substring_regex(text, _SUBTOTAL, ignore_case=True)
-        found = np.flatnonzero(is_total.to_numpy())
-        if 0 < len(found) <= len(text) / 4:
-            warn(
-                f"Some rows look like subtotals: {len(found):,}, from {text[found[0]].as_py()!r} "
-                f"in data row {found[0] + 1}. They were read as data. If they aren't, remove them."
-            )
-            return
 
 
 def _rows_where(body: list[pa.ChunkedArray], test: Callable) -> np.ndarray:

@@ -1,24 +1,28 @@
 """Recognising the columns that measure nothing, since one of them can ruin an estimate.
 
-A column is set aside only on evidence that can't be chance. On less, it is kept with a warning.
+A column is set aside on two signs, such as its name and its values. On one strong sign, the table
+is refused until the user decides.
 """
 
 import collections
 import re
 
 import numpy as np
+import pyarrow.compute as pc
 
 from fondue_tf.datasets.strings import normalize
 from fondue_tf.datasets.tables.features import Feature
-from fondue_tf.datasets.tables.parsing import SMALL_CATEGORY
-from fondue_tf.errors import listing, warn
+from fondue_tf.datasets.tables.parsing import SMALL_CATEGORY, RawColumn
+from fondue_tf.errors import DataError, listing, warn
 from fondue_tf.records import limits
 
 ROW_NUMBERS, IDS, TIMESTAMPS, CONSTANT = "row numbers", "ids", "timestamps", "constant"
 
-_ID_NAME = re.compile(r"(.* )?(id|uuid|guid)|id .*")
-_COUNTER_NAME = re.compile(r"index|idx|row( number| no)?|no|nr|key|#")  # NO is a gas too.
-_PERSON_NAME = re.compile(r"(patient|subject|participant|customer|user|sample)( no| nr| code)?")
+_PERSON = "(patient|subject|participant|respondent|customer|user|sample)"
+_ID_NAME = re.compile(rf"(.* )?(id|uuid|guid)|id .*|{_PERSON} ?(id|no|nr|number|code)?")
+# These are weaker signs: NO is a gas too, and "humid" is no id.
+_COUNTER_NAME = re.compile(r"index|idx|row|#|mrn|.*id|(.* )?(no|nr|number|key|code)")
+_QUANTITY_NAME = re.compile(r"\b(age|years?|days?|months?|dose|counts?|total|n|weight|height)\b")
 _DATE_NAME = re.compile(r"\b(date|datetime|timestamp|created|updated)\b")
 _TIME_NAME = re.compile(r"\b(time|epoch|ts|day|at)\b")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -28,85 +32,94 @@ _DATE = re.compile(
     rf"|(\w+,? )?(\d\d?[-. ]+{_MONTH}[a-z]*[-., ]+\d|{_MONTH}{_MONTH_END}[-. ]+\d)"
 )
 _EPOCHS = [(6e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 1989 to 2096
-_CODES = (99, 999, 9999, 99999, 999999, 9999999, 999.9, 9999.9, 32767, 32768)
 _ENOUGH_ROWS = 20  # for a pattern to be no accident
+_SHARED = 5  # rows
 _GLANCE = 1_000
 _LONGEST_LEVEL = 50  # characters, on average. Longer ones are sentences.
 
 
 def screen(
-    features: list[Feature], included: set[str], index: Feature | None
+    features: list[Feature], included: set[str], columns: list[RawColumn]
 ) -> tuple[list[Feature], dict[str, list[Feature]]]:
     """Return the features that measure something, and the others by what they are.
 
-    `included` names those to keep in any case. `index` is a first column that alone has no name.
+    `included` names those to keep in any case. `columns` are all of the table's.
     """
-    kept = []
-    aside, doubts = (collections.defaultdict[str, list[Feature]](list) for _ in range(2))
+    kept, aside = [], collections.defaultdict[str, list[Feature]](list)
+    index = columns[0] if not columns[0].named and any(c.named for c in columns) else None
     for feature in features:
-        kind, certain = None, False
-        if feature.name not in included:
-            kind, certain = _identify(feature, feature is index)
-        if not (kind and certain):
+        place = (feature.column is columns[0], feature.column is index)
+        if feature.name in included or not (kind := _identify(feature, *place)):
             kept.append(feature)
-        if kind and (feature.column.named or kind != "empty"):
-            (aside if certain else doubts)[kind].append(feature)
+        elif feature.column.named or kind != "empty":
+            aside[kind].append(feature)
     for kind, group in aside.items():
         names = listing([repr(feature.name) for feature in group], 50)
         warn(f"Set aside as {kind}: {names}. To use such a column, name it with --include.")
-    for kind, group in doubts.items():
-        names = listing([repr(feature.name) for feature in group])
-        warn(f"Kept {names}, whose values could be {kind}. If they are, use --exclude.")
     return kept, aside
 
 
-def _identify(feature: Feature, is_index: bool) -> tuple[str | None, bool]:
-    """Say what a column is if it isn't a measurement, and whether that is certain."""
+def _identify(feature: Feature, is_first: bool, is_index: bool) -> str | None:
+    """Say what a column is, if it isn't a measurement. An index is first, and alone has no name."""
     values = feature.present
     if not len(values):
-        return "empty", True
+        return "empty"
     if values.min() == values.max():
-        return CONSTANT, True
+        # The value of a constant is saved with the model, so it must be no one row's own.
+        return CONSTANT if len(values) >= min(_SHARED, len(feature.values)) else "nearly empty"
     name = _words(feature.name)
     if feature.levels:
-        return _in_text(feature, name, values), True
+        return _in_text(feature, name, values)
     whole = _are_whole(values[:_GLANCE]) and _are_whole(values)
     if whole and _ID_NAME.fullmatch(name):
-        return IDS, True
-    dates = _in_dates(name, values, whole)
-    if dates:
-        return TIMESTAMPS, True
+        return IDS
+    if _are_dates(feature, name, whole):
+        return TIMESTAMPS
     enough, hinted = len(values) >= _ENOUGH_ROWS, whole and bool(_COUNTER_NAME.fullmatch(name))
     if hinted and len(values) >= 5 and np.mean(np.diff(values) == 1) > 0.7:  # It may restart.
-        return IDS, True
+        return IDS
     if (whole and is_index) or (enough and _is_even(values[:_GLANCE]) and _is_even(values)):
-        return ROW_NUMBERS, True
-    if whole and _are_distinct(values[:_GLANCE]) and _are_distinct(values):
-        # Distinct whole numbers this dense would have met by chance, were they measurements.
-        dense = enough and len(values) ** 2 > 20 * np.ptp(values)
-        if hinted or dense:
-            return IDS if hinted else ROW_NUMBERS, dense or _is_sorted(values)
-    return None if dates is None else TIMESTAMPS, False
+        return ROW_NUMBERS
+    if not (enough and whole and _are_distinct(values[:_GLANCE]) and _are_distinct(values)):
+        return None
+    if len(values) ** 2 > 20 * np.ptp(values):  # Measurements this dense would have met by chance.
+        return IDS if hinted else ROW_NUMBERS
+    if not (hinted or (is_first and _is_sorted(values))):
+        return None
+    # Ids are spread evenly over their range, where a measurement has tails.
+    even = np.linspace(values.min(), values.max(), len(values))
+    is_spread = np.abs(np.sort(values) - even).max() < 2 * np.ptp(values) / np.sqrt(len(values))
+    if is_spread or (hinted and _is_sorted(values)):
+        return IDS
+    raise _doubt(feature, IDS)
 
 
-def _in_dates(name: str, values: np.ndarray, whole: bool) -> bool | None:
-    """Tell whether numbers are dates for certain, or only could be. Return None if they aren't."""
+def _doubt(feature: Feature, kind: str) -> DataError:
+    return DataError(
+        f"The values of column {feature.name!r} could be {kind}. If they are, pass "
+        f"--exclude={feature.name}. If they are measurements, pass --include={feature.name}."
+    )
+
+
+def _are_dates(feature: Feature, name: str, whole: bool) -> bool:
+    """Tell whether numbers are dates. Their range alone doesn't make them so."""
+    values = feature.present
     low, high = values.min(), values.max()
     dated, timed = bool(_DATE_NAME.search(name)), bool(_TIME_NAME.search(name))
     if any(a <= low and high <= b for a, b in _EPOCHS):
-        if dated or timed:
-            return True
-        return _is_sorted(values) if whole and high < 1.5 * low else None
+        is_narrow = whole and high < 1.5 * low
+        if is_narrow and not (dated or timed or _is_sorted(values)):
+            raise _doubt(feature, TIMESTAMPS)
+        return dated or timed or is_narrow
     if whole and low >= 19_000_101 and high <= 21_001_231:  # as in 20240131
         months, days = np.divmod(values % 10_000, 100)
-        valid = ((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all()
-        return bool(dated or timed or len(np.unique(values)) >= 10) if valid else None
+        return bool(((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())
     if low < 20_000 or high > 60_000:  # Spreadsheets count the days since 1900.
-        return None
+        return False
     if dated or (timed and _is_sorted(values)):
         return True
     if low < 38_000 or high > min(50_000, low + 4000):  # a decade, from 2004 to 2036
-        return None
+        return False
     in_seconds = _are_whole(np.round(values * 86_400, 2)) and not _are_whole(
         np.round(values * 100, 4)
     )
@@ -117,43 +130,42 @@ def _in_dates(name: str, values: np.ndarray, whole: bool) -> bool | None:
 def _in_text(feature: Feature, name: str, codes: np.ndarray) -> str | None:
     """Say what a column of text is, or return None if it is a category to keep."""
     count, size, levels = len(codes), len(feature.levels), feature.levels[:_GLANCE]
-    if np.mean([bool(_DATE.match(normalize(level))) for level in levels]) > 0.8:
+    is_said = feature.column.is_categorical
+    if not is_said and np.mean([bool(_DATE.match(normalize(level))) for level in levels]) > 0.8:
         return TIMESTAMPS
     if size <= min(SMALL_CATEGORY, count / 2):
         return None
-    unique = size == count and not any(" " in level for level in levels)
-    if unique or _ID_NAME.fullmatch(name) or _PERSON_NAME.fullmatch(name):
+    if _ID_NAME.fullmatch(name) or (size == count and not any(" " in level for level in levels)):
         return IDS
-    # The share of rows whose value occurs once is how often a new row would bring a new value.
-    repeats = count >= 5 * size and np.sum(np.bincount(codes.astype(int)) == 1) <= count / 20
     short = np.mean([len(level) for level in levels]) <= _LONGEST_LEVEL
-    if repeats and short and size <= limits.MAX_CATEGORIES:
+    if (is_said or (_repeat(codes) and short)) and size <= limits.MAX_CATEGORIES:
         return None
     return f"free text or a large category ({size:,} values)" if feature.column.named else IDS
 
 
-def are_few_whole_numbers(values: np.ndarray) -> bool:
-    """Tell whether numbers could be the codes of a small category."""
-    return _are_whole(values) and len(np.unique(values)) <= SMALL_CATEGORY
+def is_numbered(feature: Feature, is_covariate: bool) -> bool:
+    """Tell whether a column's numbers only name categories: batches, codes or bands."""
+    column, values = feature.column, feature.present
+    if column.censored is not None and np.count_nonzero(column.censored) >= len(values):
+        return True  # <=50K and >50K
+    if not len(values) or not _are_whole(values[:_GLANCE]) or not _are_whole(values):
+        return False
+    if is_covariate:
+        size = len(np.unique(values))
+        is_quantity = _QUANTITY_NAME.search(_words(feature.name)) or size > len(values) / 2
+        return size <= SMALL_CATEGORY or not is_quantity
+    if (
+        column.text is None
+        or not pc.any(pc.match_substring_regex(column.text[:_GLANCE], r"^0\d+$")).as_py()
+    ):
+        return False
+    return _repeat(values) and len(np.unique(values)) <= limits.MAX_CATEGORIES
 
 
-def missing_value_codes(values: np.ndarray) -> list[float]:
-    """Find values such as −9999 that stand far from all the others, and may mark missing ones."""
-    ends = [
-        end
-        for end in (values.min(), values.max())
-        if abs(end) in _CODES or (end and end == int(end) and np.count_nonzero(values == end) >= 3)
-    ]
-    codes = []
-    for end in ends:
-        others = values[(values != end) & ~np.isin(np.abs(values), _CODES)]
-        if not len(others):
-            continue
-        low, high = others.min(), others.max()
-        far = max(low - end, end - high) > high - low or (end <= -9 and low >= 0)
-        if far and (abs(end) in _CODES or len(np.unique(others[:_GLANCE])) >= 5):
-            codes.append(end)
-    return codes
+def _repeat(values: np.ndarray) -> bool:
+    # The share of rows whose value occurs once is how often a new row would bring a new value.
+    counts = np.unique(values, return_counts=True)[1]
+    return bool(len(values) >= 5 * len(counts) and np.sum(counts == 1) <= len(values) / 20)
 
 
 def _words(name: str) -> str:

@@ -15,8 +15,8 @@ class Selection(NamedTuple):
     """The part that each column plays.
 
     Attributes:
-        excluded: The columns that `exclude` names.
-        included: The names of the inputs that are never set aside.
+        excluded: The columns that `exclude` and `label` name.
+        included: The names of the inputs that are read as they are written, and never set aside.
         kinds: The kinds that the user gave, by the column's own name.
         levels: The categories that a trained model knows, by the column's own name.
     """
@@ -43,18 +43,18 @@ def select(columns: list[RawColumn], options: ReadOptions) -> Selection:
         warn(f"Some columns have the same name. Read the later ones under another: {names}.")
     covariates = find(options.covariates or (), columns, "--covariates names")
     excluded = find(options.exclude or (), columns, "--exclude names")
+    excluded += find([options.label] if options.label else (), columns, "--label names")
     included = find(options.include or (), columns, "--include names")
     inputs = columns
     if options.columns:
         inputs = find([*options.columns, *(c.name for c in included)], columns, "--columns names")
     left_out = {c.name for c in (*excluded, *covariates, id_column) if c}
-    if both := [c.name for c in included if c.name in left_out]:
+    if both := [c.name for c in included if c.name in left_out - {c.name for c in covariates}]:
         raise ConfigError(f"--include names {both[0]!r}, which another option leaves out.")
     pairs = (item.rpartition(":") for item in options.kinds or ())
     kinds = {find([name], columns, "--kinds names")[0].name: kind for name, _, kind in pairs}
     inputs = [column for column in inputs if column.name not in left_out]
-    forced = {*kinds, *(column.name for column in included)}
-    return Selection(inputs, covariates, id_column, excluded, forced, kinds, {})
+    return Selection(inputs, covariates, id_column, excluded, {c.name for c in included}, kinds, {})
 
 
 def _for_model(

@@ -22,7 +22,7 @@ from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import TABLE, ReadOptions
 from fondue_tf.datasets.tables import layout, parsing, rows
 from fondue_tf.datasets.tables.parsing import Table
-from fondue_tf.errors import ConfigError, DataError
+from fondue_tf.errors import DataError
 
 # The library gives valid UTF-8 its due priority only once it has tried ASCII as well.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
@@ -37,7 +37,7 @@ _REMEDY = "Use a sample of its rows, or save its numbers as .npy, which is read 
 def read_text(path: Path, options: ReadOptions) -> Table:
     """Read a table of separated values. Every cell stays text."""
     options.allow(path.name, *TABLE, "separator", "encoding", "header_row")
-    content = _as_utf8(_read_bytes(path), path, options.encoding)
+    content = _as_utf8(read_bytes(path), path, options.encoding)
     try:
         separator = options.separator or _separator(content)
         head = list(itertools.islice(_records(content, separator), layout.HEAD_ROWS))
@@ -56,7 +56,8 @@ def read_text(path: Path, options: ReadOptions) -> Table:
     return Table(rows.columns_of(body, found), path.name, notes=found.notes, separator=separator)
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
+    """Return a file's content, unpacked."""
     check_memory(3 * path.stat().st_size, path, _REMEDY)
     content = io.BytesIO()
     try:
@@ -70,25 +71,18 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _as_utf8(content: bytes, path: Path, encoding: str | None) -> bytes:
-    refusal = (
-        f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as UTF-8, "
-        "or name its encoding, as in --encoding=cp932."
-    )
-    if not encoding:  # Later blocks of plain ASCII would only cost the library time.
-        later = (content[at : at + _BLOCK] for at in range(_BLOCK, len(content), _BLOCK))
-        sample = b"".join([content[:_BLOCK], *itertools.filterfalse(bytes.isascii, later)])
-        match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-        if match is None:
-            raise DataError(refusal)
-        encoding = match.encoding
-    if encoding == "ascii" and content.isascii():
-        return content
     try:
-        return content.decode(encoding).removeprefix("\ufeff").encode()
-    except LookupError as error:
-        raise ConfigError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from error
-    except UnicodeError as error:
-        raise DataError(refusal) from error
+        text = (
+            content.decode(encoding)
+            if encoding
+            else charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0)[0]
+        )
+    except (LookupError, UnicodeError) as error:
+        raise DataError(
+            f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as "
+            "UTF-8, or name its encoding, as in --encoding=cp932."
+        ) from error
+    return str(text).removeprefix("\ufeff").encode()
 
 
 def _records(content: bytes, separator: str) -> Iterator[tuple[list[str], list[str]]]:

@@ -1,5 +1,7 @@
 """Turning a table whose columns are the samples, such as one of genes by samples."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 
@@ -12,6 +14,16 @@ from fondue_tf.datasets.tables.selection import find, make_names_distinct
 from fondue_tf.errors import DataError, listing, warn
 
 _SAMPLE = 50
+# What featureCounts and its like say of each gene, beside the samples.
+_ANNOTATION = re.compile(
+    r"(gene|tx|transcript|effective)?(start|end|stop|length|width)|chr(om(osome)?)?|strand"
+    r"|pos(ition)?|entrez.*|geneid"
+)
+# What HTSeq and STAR count below or above the genes.
+_UNASSIGNED = re.compile(
+    r"(__|N_)?(no_?[fF]eature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    r"|N_(unmapped|multimapping)"
+)
 _NAME_ENDINGS = ("id", "gene", "name", "probe", "feature", "variable", "symbol", "wavelength")
 
 
@@ -26,15 +38,20 @@ def transpose(table: Table, options: ReadOptions) -> Table:
         names = list(map(str, table.ids[1]))
     elif _holds_names(columns):
         columns, names = columns[1:], columns[0].cells().to_pylist()
-    notes = [c.name for c in columns if not _has_numbers(c)]
-    if len(notes) < len(columns) and notes:
-        warn(f"Left out the columns {listing(notes)}, which hold no numbers and so are no samples.")
-        columns = [column for column in columns if column.name not in notes]
+    keys = {normalize(column.name, as_name=True): column.name for column in columns}
+    spent = [name for name in options.exclude or () if normalize(name, as_name=True) in keys]
+    notes = {c.name for c in columns if not _has_numbers(c)}
+    notes = notes if len(notes) < len(columns) else set()
+    notes |= {name for key, name in keys.items() if _ANNOTATION.fullmatch(key)}
+    if notes:
+        warn(f"Left out the columns {listing(sorted(notes))}, which describe the rows.")
+    notes |= {keys[normalize(name, as_name=True)] for name in spent}
+    columns = [column for column in columns if column.name not in notes]
     if not columns:
         raise DataError(f"{table.name} has no column of samples. Leave out --transpose.")
     height = columns[0].size
     check_shape((len(columns), height))
-    missing = parsing.MISSING_VALUES | set(map(normalize, options.na_values or ()))
+    missing = frozenset(map(normalize, options.na_values or ()))
     plain = [
         c.numbers if c.text is None else parsing.plain_numbers(c.text, missing) for c in columns
     ]
@@ -51,9 +68,13 @@ def transpose(table: Table, options: ReadOptions) -> Table:
         )
         for j in range(height)
     ]
+    if unassigned := [column.name for column in turned if _UNASSIGNED.fullmatch(column.name)]:
+        warn(f"Left out the rows {listing(unassigned)}, which count the reads of no gene.")
+        turned = [column for column in turned if column.name not in unassigned]
     named = any(column.named for column in columns)
     ids = ("sample", np.array([column.name for column in columns], object)) if named else None
-    return Table(turned, table.name, ids, (*table.notes, "transposed"), table.separator)
+    said = (*table.notes, "transposed")
+    return Table(turned, table.name, ids, said, table.separator, spent=(*spent, *unassigned))
 
 
 def _has_numbers(column: RawColumn) -> bool:
