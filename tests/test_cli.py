@@ -149,6 +149,4 @@ def test_make_says_first_that_python_is_too_old(tmp_path):
     command = ["make", "-s", "demo", f"PYTHON={old}", f"VENV={tmp_path}/venv"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode
-    assert done.stderr.startswith(
-        f"fondue_tf needs Python 3.11 or later, and {old} is Python 3.9.1"
-    )
+    assert done.stderr.startswith(f"fondue_tf needs Python 3.11 to 3.14, and {old} is Python 3.9.1")

@@ -88,7 +88,9 @@ def from_tf_data(source: Any, options: ReadOptions) -> Dataset:
         for part in source.batch(1024).as_numpy_iterator():
             parts.append(part[:2])
             check_memory(size := size + part[0].nbytes, "the tf.data.Dataset", "Add take(n).")
-        values, *labels = [np.concatenate(each) for each in zip(*parts, strict=True)] or [[]]
+        values, *labels = [np.concatenate(each) for each in zip(*parts, strict=True)] or [
+            np.empty(0)
+        ]
     except Exception as error:
         if isinstance(error, FondueError | MemoryError):
             raise

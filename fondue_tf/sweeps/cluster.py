@@ -88,7 +88,7 @@ def _spawning() -> Iterator[None]:
     """Keep Dask from changing our environment, and its workers from running our script again."""
     script = vars(sys.modules["__main__"])
     # Python imports the script in each new process if it can find it. Tasks are sent whole anyway.
-    saved = {name: script[name] for name in ("__file__", "__spec__") if name in script}
+    saved: dict[str, Any] = {key: script[key] for key in ("__file__", "__spec__") if key in script}
     script.update(dict.fromkeys(saved))
     try:
         with mock.patch.dict(os.environ), dask.config.set({_BEFORE_SPAWN: {}}):
