@@ -305,3 +305,24 @@ def test_without_anndata_the_remedy_is_one_line(tmp_path, monkeypatch):
 def test_cell_rangers_own_folder_and_file_agree(real_data, names, shape):
     first, second = (load_data(real_data(f"cells/10x/{name}"), genes=0) for name in names)
     assert (first.inputs.shape, first.fingerprint) == (shape, second.fingerprint)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit -f")
+@pytest.mark.parametrize("kind", ["dense", "folder"])
+def test_a_full_disk_is_an_error_and_no_crash(tmp_path, kind):
+    import resource
+
+    source, latents = SOURCES[kind](tmp_path), np.zeros((CELLS, 50))
+    write_h5ad(source, latents, tmp_path / "fits.h5ad", ReadOptions())
+    size, before = (
+        (tmp_path / "fits.h5ad").stat().st_size,
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+    )
+    assert size < 2**20
+    for limit in (size // 2, size - 1000):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, before[1]))
+        try:
+            with pytest.raises(OSError, match="too large"):
+                write_h5ad(source, latents, tmp_path / "copy.h5ad", ReadOptions())
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)

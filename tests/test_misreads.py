@@ -158,7 +158,7 @@ def test_original_cells_line_up_with_the_rows_that_were_kept(read, tmp_path):
     assert whole.to_numpy().tolist() == [
         ["007", "1,50", "cat", "1"], ["009", "2,0", "cat", "5"], ["010", "1e3", "dog", "3"]
     ]  # fmt: skip
-    assert whole.attrs == {"header": ["", "x", "Kind", "x"], "separator": ";"}
+    assert whole.attrs == {"header": ["", "x", "Kind", "x"], "separator": ";", "has_types": False}
     assert set(data.columns) <= set(whole.columns)
     assert data.labels.tolist() == ["cat", "cat", "dog"]
     typed = FRAME.assign(size=pd.Categorical(SIZES))

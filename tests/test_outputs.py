@@ -1,6 +1,10 @@
 """`encode`, `score`, `reconstruct`, `sample` and `evaluate`, from a run folder."""
 
 import json
+import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +13,7 @@ import pytest
 from PIL import Image
 
 from fondue_tf import ModelConfig, TrainConfig, load_data, load_model, train
+from fondue_tf.runs import atomic
 
 NUMBERS = [f"m{number} [mm]" for number in range(11)] + ["=1+1"]
 
@@ -154,3 +159,40 @@ def test_each_use_in_a_fresh_process(python, frame, tmp_path, source):
             assert np.asarray(Image.open(path)).std() > 10
         else:
             assert len(pd.read_csv(path).dropna()) == count
+
+
+def test_no_output_replaces_a_part_of_the_data_or_another_sources_output(fondue, run, frame):
+    for month in ("jan", "feb", "parts"):
+        Path(month).mkdir()
+    frame.to_parquet("parts/0.parquet")
+    for output in ("parts/0.parquet", "parts/z.csv"):
+        assert "is inside parts" in fondue("encode", run, "parts", f"--output={output}")[2]
+    frame[:5].to_csv("jan/data.csv", index=False)
+    frame[:9].to_csv("feb/data.csv", index=False)
+    sources = ("jan/data.csv", "feb/data.csv", "jan/data.csv")
+    jan, feb, again = (fondue("encode", run, each, "--json")[1]["output"] for each in sources)
+    assert (len(pd.read_csv(jan)), len(pd.read_csv(feb)), again) == (5, 9, jan)
+
+    shutil.copy(Path(run) / "model.keras", "model.keras")
+    assert "could be the data" in fondue("sample", "model.keras", "--output=jan/data.csv")[2]
+    assert len(pd.read_csv("jan/data.csv")) == 5
+    for _ in range(2):
+        assert fondue("encode", "model.keras", "feb/data.csv", "--output=z.csv")[0] == 0
+
+
+def test_a_killed_writers_file_is_cleared_by_the_next(tmp_path):
+    script = (
+        "import os, pathlib; from fondue_tf.runs import atomic\n"
+        "with atomic.replacing(pathlib.Path('a.csv')) as file: file.touch(); os._exit(0)"
+    )
+    subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=tmp_path,
+        check=True,
+        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)},
+    )
+    assert len(list(tmp_path.iterdir())) == 1
+    with atomic.replacing(tmp_path / "b.csv") as live:
+        live.touch()
+        atomic.write_json(tmp_path / "c.json", 1)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["b.csv", "c.json"]

@@ -124,7 +124,9 @@ def use(args: Namespace, progress: Progress) -> Record:
     model = _open_model(args)
     from fondue_tf.outputs import writing
 
-    if not path:
+    if path:
+        paths.check_not_data(path, args.model, model.rows)
+    else:
         name = paths.default_output(command, args.model, source, model.datum_shape)
         if (path := paths.check_output(name, args.model, source)).exists():
             warn(f"{path} is replaced. To keep several outputs, give each an --output.")
@@ -143,7 +145,10 @@ def use(args: Namespace, progress: Progress) -> Record:
         options["original"] = _own_cells(args, model, data, None) if is_named else None
     elif command != "reconstruct":
         kept = _own_cells(args, model, data, args.keep) if args.keep else {}
-        options["kept"] = [(name, column.to_numpy()) for name, column in kept.items()]
+        options["kept"] = [  # NumPy would turn whole numbers with gaps into floats.
+            (name, column.values if column.dtype.kind in "biu" else column.to_numpy())
+            for name, column in kept.items()
+        ]
     return getattr(writing, command)(model, data, path, progress, **options)
 
 

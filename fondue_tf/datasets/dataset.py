@@ -66,6 +66,7 @@ class Dataset:
             value in each row, or "". It is None if the model has no such column.
         aside: The columns of a table that are not used and not constant, as floats or text. They
             may show which rows belong together, and are never saved.
+        spellings: How each column of numbers writes them, as `tables.spelling` describes it.
         censored: For each value, −1 if it is only a limit that the true one lies below, 1 for
             above, and otherwise 0. It is None if the table has no such cell.
     """
@@ -94,6 +95,7 @@ class Dataset:
     constants: Mapping[str, str] = field(default_factory=dict)
     changed: np.ndarray | None = None
     censored: np.ndarray | None = None
+    spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     aside: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:

@@ -43,5 +43,9 @@ def original_columns(
         frame = table.frame.iloc[:, [places[column.name] for column in chosen]]
         frame = frame.set_axis([column.name for column in chosen], axis=1)
     frame = (frame if data.positions is None else frame.iloc[data.positions]).copy()
-    frame.attrs = {"header": [header[places[c.name]] for c in chosen], "separator": table.separator}
+    frame.attrs = {
+        "header": [header[places[c.name]] for c in chosen],
+        "separator": table.separator,
+        "has_types": table.frame is not None,
+    }
     return frame

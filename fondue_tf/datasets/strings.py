@@ -7,12 +7,16 @@ from collections.abc import Sequence
 
 _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?")
+# A sign before a number and its unit, a telephone number, or signs alone are nothing to run.
+_INERT = re.compile(
+    r"(?i)\s*[+-]+\s*([$€£¥]?[\d.,][\d\s.,'()]*(e[+-]?\d+)?\s?([^\W\d_]|[%‰°$€£¥/])*|inf(inity)?|nan)?\s*"
+)
 _GUARD = re.compile(f"^'(?= *{_FORMULA})")
 
 
 def as_cell(text: str) -> str:
     """Text for a CSV. What a spreadsheet would run as a formula gets an apostrophe in front."""
-    runs = re.match(f" *{_FORMULA}", text) and not _NUMBER.fullmatch(text)
+    runs = re.match(f" *{_FORMULA}", text) and not _INERT.fullmatch(text)
     return f"'{text}" if runs else text
 
 

@@ -1,20 +1,39 @@
 """Where an output may go."""
 
 import contextlib
+import hashlib
+import os
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 
-from fondue_tf.errors import ConfigError, RunError
-from fondue_tf.runs import load_run
+from fondue_tf.datasets.sources import reader_of
+from fondue_tf.errors import ConfigError, FondueError, RunError
+from fondue_tf.runs import atomic, load_run
 
 SUFFIXES = (".npy", ".csv", ".parquet", ".png", ".h5ad")
 
 
 def default_output(command: str, run_dir: str, source: str | None, shape: tuple[int, ...]) -> str:
-    """A file beside the model: a grid where the output is images, and otherwise a CSV."""
-    folder = Path(run_dir) if Path(run_dir).is_dir() else Path(run_dir).parent
-    stem = f"{Path(source).resolve().stem.replace(':', '-')}-{command}" if source else command
-    is_grid = len(shape) == 3 and command in ("reconstruct", "sample")
-    return str(folder / f"{stem}.{'png' if is_grid else 'csv'}")
+    """Claim a file beside the model: a grid where the output is images, and otherwise a CSV.
+
+    A name belongs to the first source that takes it, so jan/data.csv and feb/data.csv get two.
+    """
+    folder = _folder(run_dir)
+    suffix = "png" if len(shape) == 3 and command in ("reconstruct", "sample") else "csv"
+    if source is None:
+        return str(folder / f"{command}.{suffix}")
+    origin = Path(source).expanduser().resolve()
+    owner = hashlib.sha256(os.fsencode(origin)).hexdigest()[:12]
+    for stem in (origin.stem, f"{origin.parent.name}-{origin.stem}", f"{origin.stem}-{owner}"):
+        path = folder / f"{stem.replace(':', '-')}-{command}.{suffix}"
+        claim = path.with_name(f".{path.name}.source")
+        with atomic.writing(path, elsewhere="an --output"):
+            if not path.exists():
+                claim.write_text(owner)
+            if claim.exists() and claim.read_text() == owner:
+                break
+    return str(path)
 
 
 def check_output(output: str, run_dir: str, source: str | None) -> Path:
@@ -28,15 +47,49 @@ def check_output(output: str, run_dir: str, source: str | None) -> Path:
             raise ConfigError(
                 f"--output is the input, {source}, which would be lost. Give another."
             )
-        if path.suffix.lower() == ".png" and origin.resolve() in path.resolve().parents:
+        if origin.resolve() in path.resolve().parents and _is_part(path, origin):
             raise ConfigError(
-                f"--output is inside {source}, where it would replace an image or be read as one. "
-                "Give a path outside that folder."
+                f"--output is inside {source}, where it would replace a part of the data or be "
+                "read as one. Give a path outside that folder."
             )
-    with contextlib.suppress(RunError):  # A lone .keras file doesn't know its data's name.
-        if path.exists() and path.name == load_run(run_dir).config["data"]["name"]:
-            raise ConfigError(
-                f"--output is {output}, and the model was trained on a file of that name, which "
-                "would be lost. Give another."
-            )
+    name = _training_name(run_dir)
+    folders = (folder for folder in path.resolve().parents if folder.name == name)
+    if path.exists() and (path.name == name or any(_is_part(path, each) for each in folders)):
+        raise ConfigError(
+            f"--output is {output}, and the model was trained on {name}, which would be lost. "
+            "Give another."
+        )
     return path
+
+
+def check_not_data(path: Path, run_dir: str, read: Callable[[Path], object]) -> None:
+    """Refuse to replace what a model can `read`, if it has no run folder to name its data."""
+    if not path.exists() or _training_name(run_dir):
+        return
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            read(path)
+    except FondueError:
+        return
+    raise ConfigError(
+        f"{path} could be the data that the model was trained on, which would be lost. Remove it, "
+        "or give another --output."
+    )
+
+
+def _folder(run_dir: str) -> Path:
+    return Path(run_dir) if Path(run_dir).is_dir() else Path(run_dir).parent
+
+
+def _training_name(run_dir: str) -> str | None:
+    with contextlib.suppress(RunError):
+        return load_run(run_dir).config["data"]["name"]
+    return None
+
+
+def _is_part(path: Path, folder: Path) -> bool:
+    """Tell whether a file inside a folder of data would spoil it."""
+    reader = reader_of(folder)
+    if reader and reader.kind == "images":
+        return path.suffix.lower() == ".png"
+    return bool(reader and reader.kind == "table") or (path.exists() and path.suffix == ".csv")

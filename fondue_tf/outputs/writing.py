@@ -114,7 +114,9 @@ def sample(model: VAE, count: int, path: Path, progress: Progress, seed: int = 0
     """Write new rows, drawn from the model."""
     if not _is_grid(model, path):
         batches = model.sample_batches(count, seed=seed)
-        return _write(_in_own_units(model, batches, count, None), path, progress)
+        rows = _in_own_units(model, batches, count, None)
+        spellings = dict(getattr(model.preprocessing, "spellings", ()))
+        return _write(dataclasses.replace(rows, spellings=spellings), path, progress)
     if count > _GRID_SAMPLES:
         raise ConfigError(
             f"A PNG holds up to {_GRID_SAMPLES:,} images. Lower --count, or use .npy."

@@ -1,5 +1,6 @@
 """Writing a copy of single-cell data with each cell's latents, ready for scanpy."""
 
+import io
 import shutil
 from pathlib import Path
 from typing import Any
@@ -44,8 +45,16 @@ def write_h5ad(source: Any, latents: np.ndarray, target: Path, options: ReadOpti
                 counts.as_csr(cells.matrix), _plain(cells.obs), _plain(cells.var)
             )
         # pandas 3 holds text in a type that anndata writes only when it is allowed to.
-        with anndata.settings.override(allow_write_nullable_strings=True):
-            copy.write_h5ad(target)
+        with (
+            anndata.settings.override(allow_write_nullable_strings=True),
+            h5py.File(content := io.BytesIO(), "w") as file,
+        ):
+            copy.strings_to_categoricals()
+            anndata.io.write_elem(file, "/", copy)
+        target.write_bytes(content.getbuffer())
+    # HDF5 crashes if a write fails, so Python takes the room first. What is left over is freed.
+    with target.open("ab") as room:
+        room.write(bytes(4 * latents.size + 2**20))
     with h5py.File(target, "r+") as file:
         count = len(anndata.io.read_elem(file["obs"][file["obs"].attrs["_index"]]))
         if count != len(latents):

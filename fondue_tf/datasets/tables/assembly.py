@@ -17,6 +17,7 @@ from fondue_tf.datasets.tables.constants import changed_columns
 from fondue_tf.datasets.tables.features import Feature
 from fondue_tf.datasets.tables.parsing import RawColumn, Table
 from fondue_tf.datasets.tables.selection import Selection, select
+from fondue_tf.datasets.tables.spelling import spelling_of
 from fondue_tf.errors import DataError, listing, warn
 
 
@@ -51,7 +52,8 @@ def assemble(table: Table, options: ReadOptions, *, screen: bool = True) -> Data
     check_shape((len(rows), len(features)))
     na_values = options.na_values or ()
     # Among thousands of genes, some have a far count of 99 by chance.
-    if is_new and options.genes is None and not looks_like_counts(_first_rows(features)):
+    is_counts = options.genes is not None or looks_like_counts(_first_rows(features))
+    if is_new and not is_counts:
         found = codes.find_codes(
             [f for f in features + covariates if f.name not in chosen.included]
         )
@@ -68,12 +70,15 @@ def assemble(table: Table, options: ReadOptions, *, screen: bool = True) -> Data
     id_name, ids = (table.ids[0], table.ids[1][rows]) if table.ids else (None, rows)
     id_name, ids = _ids(id_column) if id_column else (id_name, ids)
     kept = _rows_to_keep(features + covariates, options.missing or "impute")
+    is_spelled = screen and not options.shape and (options.trained or not is_counts)
+    numbers = [feature for feature in features if is_spelled and not feature.levels]
     unused = len(columns) - len(features) - len(covariates)
     return dataclasses.replace(
         as_dataset(features, chosen, name, ids, kept),
         labels=None if labels is None else labels[kept],
         aside={column.name: _as_array(column)[kept] for column in others},
         id_column=id_name,
+        spellings={f.name: spelling_of(f.column, f.values) for f in numbers},
         constants=constants,
         changed=None if changed is None else changed[kept],
         positions=None if len(rows[kept]) == size else rows[kept],
@@ -161,6 +166,10 @@ def _is_unique(column: RawColumn) -> bool:
 
 def _ids(column: RawColumn) -> tuple[str, np.ndarray]:
     """Return ids as they were written, so that 007 stays 007."""
+    if column.text is not None and column.type in ("i", "u"):  # They have gaps.
+        return column.name, np.array(
+            [int(c) if c else None for c in column.text.to_pylist()], object
+        )
     ids = column.numbers if column.text is None else pc.utf8_ltrim(column.text, " ").to_numpy()
     return column.name, np.asarray(ids)
 

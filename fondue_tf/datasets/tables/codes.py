@@ -11,6 +11,7 @@ from fondue_tf.errors import DataError, listing, warn
 # What people choose as a code: a negative whole number, nines, or the largest that a type holds.
 _SURE = re.compile(r"-?(9{3,}(\.\d+)?|99+[678]|3276[78]|65535|[\d.]+e\+[23]\d)|-99(\.9+)?")
 _POSSIBLE = re.compile(rf"-\d+|[789]|9[6-9]|77+|88+|{_SURE.pattern}")
+_MOST_STEPS = 11  # of a rating scale
 _FEWEST_CELLS = 3  # Fewer could be outliers.
 # How many rows a smooth distribution would have put into the gap before a code. The chance that
 # none fell there is e to the minus that.
@@ -74,7 +75,8 @@ def _apart(values: np.ndarray) -> list[tuple[float, int, bool]]:
     inner, low, high = levels[first : last + 1], levels[first], levels[last]
     if np.array_equal(-levels[:first][::-1], inner):  # a scale of −2, −1, 1 and 2
         return []
-    step, is_scale = np.median(np.diff(inner)), (np.diff(inner) == 1).all()
+    step = np.median(np.diff(inner))
+    is_scale = len(inner) <= _MOST_STEPS and (np.diff(inner) == 1).all()
     # A long tail, as of incomes, may well reach a few times further, and be capped there.
     has_tail = high > 10 * max(1, abs(np.median(values[values <= high])))
     reach, found = (high - low) * (10 if has_tail else 1), []

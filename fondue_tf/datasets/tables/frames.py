@@ -119,7 +119,7 @@ def columns_of(frame: pd.DataFrame) -> list[RawColumn]:
 def _column(name: str, series: pd.Series) -> RawColumn:
     column = RawColumn(name, named=not re.fullmatch(r"Unnamed: \d+", name))
     column.is_categorical = isinstance(series.dtype, pd.CategoricalDtype)
-    kind = series.dtype.kind
+    kind = column.type = series.dtype.kind
     if kind in "biuf":
         whole = kind in "iu" and not series.hasnans
         column.numbers = series.to_numpy() if whole else series.to_numpy(float, na_value=np.nan)

@@ -60,6 +60,7 @@ class RawColumn:
         name: Its header, or its position if it has none.
         text: Its cells as written, or None if they came as numbers.
         numbers: Its values, with NaN where they are missing, or None if it isn't numbers.
+        type: NumPy's letter for the type that its source gives it, such as `b` or `i`, or "".
         is_categorical: Whether its source says that it is a category.
         na_values: What the user says marks a missing value in it.
         mark: The decimal mark of its numbers.
@@ -70,6 +71,7 @@ class RawColumn:
     text: pa.ChunkedArray | None = None
     numbers: np.ndarray | None = None
     named: bool = True
+    type: str = ""
     is_categorical: bool = False
     na_values: frozenset[str] = frozenset()
     mark: str = "."
