@@ -1,5 +1,6 @@
 """Which columns are set aside as derived, and how they are rebuilt."""
 
+import dataclasses
 import json
 
 import numpy as np
@@ -249,3 +250,29 @@ def test_include_keeps_a_column_and_new_data_need_not_have_the_others(rng):
 )
 def test_real_tables(real_data, name, expected):
     assert list(rules(real_data(f"tables/{name}.csv"))) == expected
+
+
+def test_a_limit_stays_with_its_column_and_breaks_no_rule(rng):
+    frame = measurements(rng)
+    frame.insert(0, "s", frame.x0 + frame.x1 + frame.x2)
+    data = load_data(frame.assign(x1=frame.x1.clip(lower=-1)))
+    data = dataclasses.replace(
+        data, censored=-np.outer(frame.x1 < -1, frame.columns == "x1").astype(np.int8)
+    )
+    derived = Derived.fit(data.whole())
+    assert derived.optional == ("s",)
+    assert derived.breaches(data).max() <= 1
+    np.testing.assert_array_equal(derived.reduce(data).censored, data.censored[:, 1:])
+
+
+def test_a_column_that_is_often_zero_is_no_copy(rng):
+    x = np.exp(measurements(rng))
+    assert rules(x.assign(paid=x.x0 * (rng.random(800) < 0.6))) == {}
+
+
+def test_tables_of_categories_or_extreme_values(rng):
+    assert rules(pd.DataFrame(rng.choice(list("abc"), (200, 4))).add_prefix("x")) == {}
+    x = measurements(rng)
+    assert list(
+        rules(x.assign(x0=1e9 * x.x0, r=-1e9 * x.x0, big=1e200 * x.x1.abs() ** x.x2.clip(-1, 1)))
+    ) == ["r"]

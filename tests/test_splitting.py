@@ -44,8 +44,7 @@ def drifting(rng, rows=1500, memory=0.99, columns=10):
 
 def splitter(frame, covariates=None, **options):
     data = load_data(frame.reset_index(drop=True), covariates=covariates)
-    aside = {name: frame[name].to_numpy() for name in frame if name not in data.columns}
-    return Splitter.of(data, 1, aside=aside, **options)
+    return Splitter.of(data, 1, **options)
 
 
 def found(frame, **options):

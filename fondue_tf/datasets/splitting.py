@@ -5,7 +5,6 @@ A unit is a row, a group of rows such as one patient's, or a stretch of time.
 
 import dataclasses
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -83,14 +82,7 @@ class Splitter:
     in_order: bool = False
 
     @classmethod
-    def of(
-        cls,
-        data: Dataset,
-        seed: int,
-        groups: Any = None,
-        time: str | None = None,
-        aside: Mapping[str, np.ndarray] | None = None,
-    ) -> Self:
+    def of(cls, data: Dataset, seed: int, groups: Any = None, time: str | None = None) -> Self:
         """Find the units of a dataset.
 
         Args:
@@ -99,10 +91,9 @@ class Splitter:
             groups: A column's name, or a value for each row. `none` looks for neither groups nor
                 copies.
             time: A column's name, `rows` for their order, or `none` to look for no order.
-            aside: The values of the source's columns that aren't in `data`.
         """
         rows = data.with_values().rows
-        count, columns = len(rows), _Columns(data, aside or {})
+        count, columns = len(rows), _Columns(data)
         no_groups = isinstance(groups, str) and groups == "none"
         groups, no_time, time = None if no_groups else groups, time == "none", _unless_none(time)
         if groups is not None and time:
@@ -195,11 +186,11 @@ def standard_error(values: np.ndarray, units: np.ndarray) -> np.ndarray:
 class _Columns:
     """Every column of a source by name, whether it is an input or not."""
 
-    def __init__(self, data: Dataset, aside: Mapping[str, np.ndarray]) -> None:
+    def __init__(self, data: Dataset) -> None:
         self.data, self.places = data, {name: n for n, name in enumerate(data.columns or ())}
         told = data.covariates
         self.told = dict(zip(told.columns or (), told.inputs.T, strict=True)) if told else {}
-        aside = ({data.id_column: data.ids} if data.id_column else {}) | dict(aside)
+        aside = ({data.id_column: data.ids} if data.id_column else {}) | dict(data.aside)
         self.aside = {name: values for name, values in aside.items() if name not in self.told}
 
     def find(self, name: str, option: str) -> str:
@@ -316,9 +307,11 @@ def _without(data: Dataset, column: str | None) -> Dataset:
     """Return the data without one of its inputs, since a new group or time has a new value."""
     if not data.columns or column not in data.columns:
         return data
+    place = data.columns.index(column)
     return dataclasses.replace(
         data,
-        inputs=np.delete(data.inputs, data.columns.index(column), axis=1),
+        inputs=np.delete(data.inputs, place, axis=1),
+        censored=None if data.censored is None else np.delete(data.censored, place, axis=1),
         columns=tuple(name for name in data.columns if name != column),
         categories={name: each for name, each in data.categories.items() if name != column},
         kinds={name: kind for name, kind in data.kinds.items() if name != column},

@@ -93,7 +93,7 @@ def _lasting(scores: np.ndarray, is_timed: bool) -> int | None:
 
 def _is_sorted_twice(columns: list[np.ndarray]) -> bool:
     """Tell whether the rows are sorted by one column and, within its values, by another."""
-    steps = [np.diff(column) for column in columns if column.dtype.kind in "iuf"]
+    steps = [np.diff(column.astype(float)) for column in columns if column.dtype.kind in "iuf"]
     for first in steps:
         is_tied = first == 0
         if is_tied.mean() < 0.5 or is_tied.all() or not _is_one_way(first):
@@ -137,7 +137,7 @@ def _is_sorted(key: np.ndarray) -> bool:
     """Tell whether a column only rises or only falls, and isn't just a counter or an id."""
     if key.dtype.kind not in "iuf":
         return False
-    steps = np.diff(key)
+    steps = np.diff(key.astype(float))
     is_counter = steps.all() and not (key % 1).any()
     return bool((np.abs(steps) > 0).any()) and _is_one_way(steps) and not is_counter
 

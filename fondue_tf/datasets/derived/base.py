@@ -20,6 +20,7 @@ class Values(NamedTuple):
 
     numbers: np.ndarray
     levels: tuple[str, ...] = ()
+    censored: np.ndarray | None = None
 
     def coded_as(self, levels: Sequence[str]) -> np.ndarray:
         """Return each row's position among other levels, which is NaN if it has none."""

@@ -160,8 +160,9 @@ def find_formulas(columns: Columns, is_product: bool) -> Iterator[Found]:
             name: Values(columns[name].numbers[found.rows]) for name in (rule.name, *rule.sources)
         }
         rule = rule.with_tolerance(used)
-        # The signs of a product may not follow.
-        if np.mean(rule.breach(used) <= 1) > 0.95 and (not is_product or rule.tolerance < 1):
+        breach = rule.breach(columns)  # Logarithms show neither signs nor zeros.
+        is_kept = np.sum(breach > 1) <= 0.03 * np.sum(breach >= 0)
+        if is_kept and (not is_product or rule.tolerance < 1):
             is_simple = len(weights) == 1 or all(
                 _is_usual(weight, is_product) for weight in weights
             )

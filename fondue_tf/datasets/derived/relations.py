@@ -46,7 +46,10 @@ def relations(values: np.ndarray, rounding: np.ndarray, hints: np.ndarray) -> It
         rounding: The variance that rounding adds to each column.
         hints: How much likelier each column is to have been computed, from its name and digits.
     """
-    low, high = np.nanquantile(values, [0.005, 0.995], axis=0)
+    last = np.sum(~np.isnan(values), axis=0) - 1
+    low, high = np.take_along_axis(
+        np.sort(values, axis=0), np.array([last // 200, last - last // 200]), 0
+    )
     is_wild = (np.abs(values - (low + high) / 2) > 2 * (high - low)) & (high > low)
     values = np.asfortranarray(np.where(is_wild, np.nan, values))
     scores, (count, width) = _filled(values), values.shape

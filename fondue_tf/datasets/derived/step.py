@@ -62,6 +62,8 @@ class Derived(Record):
         places = places[np.minimum(places, places[::-1]) < _MOST_COLUMNS // 2]
         rows = part.rows[some(len(part.rows), min(_MOST_ROWS, _MOST_CELLS // len(places)))]
         sample = np.array(data.inputs[np.ix_(rows, places)].T, float, order="C")
+        if data.censored is not None:  # A limit is no value.
+            sample[data.censored[np.ix_(rows, places)].T != 0] = np.nan
         columns = {
             names[place]: Values(values, data.categories.get(names[place], ()))
             for place, values in zip(places, sample, strict=True)
@@ -116,6 +118,8 @@ class Derived(Record):
     def breaches(self, data: Dataset) -> np.ndarray:
         """Return how far each row is from each of `rules`. Above 1 it breaks it; a gap gives 0."""
         found = np.zeros((len(data), len(self.rules)))
+        if data.censored is not None:
+            data = dataclasses.replace(data, inputs=np.where(data.censored, np.nan, data.inputs))
         columns = self._columns_of(data) if self else {}
         for place, one_hot in enumerate(self.one_hots):
             found[:, place] = one_hot.breach(columns)
@@ -143,14 +147,18 @@ class Derived(Record):
 
 
 def _named(data: Dataset, names: tuple[str, ...]) -> Iterator[tuple[str, Values]]:
-    for name, numbers in zip(names, np.asarray(data.inputs[:]).T, strict=True):
-        yield name, Values(numbers, data.categories.get(name, ()))
+    for place, (name, numbers) in enumerate(zip(names, np.asarray(data.inputs[:]).T, strict=True)):
+        censored = None if data.censored is None else data.censored[:, place]
+        yield name, Values(numbers, data.categories.get(name, ()), censored)
 
 
 def _with_columns(data: Dataset, columns: Columns) -> Dataset:
+    none = np.zeros(len(data), np.int8)
+    censored = [none if each.censored is None else each.censored for each in columns.values()]
     return dataclasses.replace(
         data,
         inputs=np.stack([column.numbers for column in columns.values()], axis=1, dtype=float),
+        censored=None if data.censored is None else np.stack(censored, axis=1),
         columns=tuple(columns),
         categories={name: column.levels for name, column in columns.items() if column.levels},
         kinds={name: kind for name, kind in data.kinds.items() if name in columns},

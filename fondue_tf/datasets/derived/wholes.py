@@ -6,7 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fondue_tf.datasets.derived.base import BROKEN, Columns, Rule, Values, decimals_of, step_of
+from fondue_tf.datasets.derived.base import (
+    BROKEN,
+    FEWEST_ROWS,
+    Columns,
+    Rule,
+    Values,
+    decimals_of,
+    step_of,
+)
+from fondue_tf.datasets.sampling import standardise
 from fondue_tf.errors import listing
 
 _NO_COLUMN = "(none)"  # the level of the rows in which no column is set
@@ -57,7 +66,7 @@ class OneHot(Rule):
 def find_one_hots(columns: Columns, include: Collection[str]) -> Iterator[OneHot]:
     """Yield the groups of two-valued columns that are never set together, unless by chance."""
     ends: dict[str, tuple[float, float]] = {}
-    for name, (numbers, levels) in columns.items():
+    for name, (numbers, levels, _) in columns.items():
         if not levels and name not in include and len(np.unique(numbers[:50])) <= 3:
             distinct = np.unique(numbers[~np.isnan(numbers)])
             ends |= {name: (float(distinct[0]), float(distinct[1]))} if len(distinct) == 2 else {}
@@ -150,16 +159,21 @@ class Shares(Rule):
 
 def as_shares(columns: Columns, names: Sequence[str]) -> Shares | None:
     """Return the rule of some columns, if their sum is constant."""
+    if len(names) < 3:
+        return None
     table = np.array([columns[name].numbers for name in names]).T
     table = table[~np.isnan(table).any(axis=1)]
-    if len(names) < 3 or len(table) < 20:
+    if len(table) < FEWEST_ROWS:
         return None
     sums, step = table.sum(axis=1), step_of(decimals_of(table.ravel()))
-    total, spread = float(f"{np.median(sums):.5g}"), np.sqrt(table.var(axis=0).sum())
+    total, spread = float(f"{np.median(sums):.5g}"), np.median(table.std(axis=0))
     total = 0.0 if abs(total) < 1e-4 * spread else total
     miss = np.quantile(np.abs(sums - total), 0.98)
-    if miss >= max(0.01 * spread, min(step * np.sqrt(len(names)), 0.2 * spread)):
+    allowed = np.sqrt(len(names)) * max(0.01 * spread, min(step, 0.2 * spread))
+    if not miss < allowed < np.inf or not np.isfinite(table.var()):
         return None
+    if len(table) > 2 * len(names) and np.linalg.svdvals(standardise(table))[-2] < 1e-3:
+        return None  # Some of the columns have a rule of their own.
     floor = None
     if table.min() >= 0 and np.mean(table == 0) < _MOST_ZEROS:
         floor = step / 2 or float(f"{np.quantile(table[table > 0], 0.001) / 10:.1g}")
@@ -194,5 +208,6 @@ def _precisions(centred: np.ndarray) -> np.ndarray:
             np.arange(width) <= width / 2
         )
         parts = np.square(axes[:, is_noise])
-        precisions = precisions * parts.sum(axis=1) / (parts @ variances[is_noise])
+        ratios = (parts.sum(axis=1) + 1e-9) / (parts @ np.abs(variances[is_noise]) + 1e-9)
+        precisions = np.minimum(precisions * ratios, 1e4 / typical)
     return precisions / precisions.sum()
