@@ -4,7 +4,6 @@ Each search is saved, so a rerun does only what is missing.
 """
 
 import os
-from pathlib import Path
 
 from absl import flags
 
@@ -12,9 +11,10 @@ from experiments.lab import runner
 from experiments.lab.runner import Lab
 from experiments.studies import summary
 from experiments.studies.cases import CASES, IMAGES
-from experiments.studies.counting import REAL, Count
+from experiments.studies.checks import GRID_TABLES, Grid, NewGroups
+from experiments.studies.counting import REAL, Count, file_of
 from experiments.studies.searches import Search, at_hand
-from experiments.studies.tables import KINDS
+from experiments.studies.structured import GROUPED, KINDS
 
 _REAL_DATA = flags.DEFINE_string(
     "real_data", os.environ.get("FONDUE_TEST_DATA"), "A folder whose `tables` has the real tables."
@@ -26,22 +26,28 @@ def experiment(lab: Lab) -> None:
     lab.runs, seeds = lab.results / "runs" / "study", lab.seeds_given or _SEEDS
     tables: dict[str, str | None] = dict.fromkeys(filter(lab.wants, KINDS))
     for name in filter(lab.wants, REAL if _REAL_DATA.value else ()):
-        tables[name] = str(Path(_REAL_DATA.value or "", "tables", f"{name}.csv").absolute())
+        tables[name] = file_of(name, _REAL_DATA.value or "")
 
     def count(method: str, name: str) -> Count:
         # `single` is slow on noisy tables, and a table with no known answer needs no repeats.
-        is_once = method == "single" or (name in REAL and not REAL[name].factors)
+        is_unknown = name in REAL and not (REAL[name].factors or REAL[name].like)
+        is_once = method == "single" or is_unknown or (name in REAL and method == "peers")
         return Count(name, tables[name], method, 1 if is_once and not lab.seeds_given else seeds)
 
-    images = at_hand(lab, IMAGES).items()
-    rounds: list[list] = [
-        *([count(method, name) for name in tables] for method in ("prune", "peers", "single")),
-        [Search(*case, method, 0) for method in ("prune", "single") for case in images],
-    ]
+    pruned = [count("prune", name) for name in tables]
+    lab.run(pruned)
+    checks: list = [NewGroups(name, seeds) for name in GROUPED if name in tables]
+    for job, result in lab.finished(pruned):
+        if job.file and job.table in GRID_TABLES and (size := result["runs"][0]["latent_dim"]):
+            checks.append(Grid(job.table, job.file, size))
+    others = [[count(method, name) for name in tables] for method in ("peers", "single")]
+    cases = at_hand(lab, IMAGES).items()
+    images = [Search(*case, method, 0) for method in ("prune", "single") for case in cases]
+    rounds: list[list] = [checks, *others, images]
     for jobs in rounds:
         lab.run(jobs)
-    summary.write(lab, lab.finished(job for jobs in rounds[:-1] for job in jobs))
-    summary.write_images(lab, lab.finished(rounds[-1]))
+    summary.write(lab, lab.finished([*pruned, *others[0], *others[1]]), lab.finished(checks))
+    summary.write_images(lab, lab.finished(images))
 
 
 if __name__ == "__main__":

@@ -3,38 +3,78 @@
 import functools
 import time
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 import fondue_tf
 from experiments.lab.jobs import Job
 from experiments.studies import peers
-from experiments.studies.tables import KINDS
+from experiments.studies.structured import KINDS
 from fondue_tf import Progress
 from fondue_tf.sweeps import remember
 
 _SINGLE_STEPS = 4_000  # On noise it would go on widening its model for many minutes.
-_KEPT = ("latent_dim", "status", "latent_dim_range", "major_dim", "train_steps")
+_KEPT = ("latent_dim", "status", "latent_dim_range", "major_dim", "train_steps", "loss_by_size")
 
 
 class Real(NamedTuple):
-    """A real table: its role in the study, and the factors that it was designed to have."""
+    """A real table.
+
+    Attributes:
+        role: `tuning` if it was seen while defaults were chosen, and otherwise `confirming`.
+        factors: The number that it was designed to have, if there is one.
+        like: The table that `change` makes it from, whose answer it should have.
+    """
 
     role: str
     factors: int | None = None
+    suffix: str = ".csv"
+    like: str | None = None
+    change: Callable[[pd.DataFrame], pd.DataFrame] | None = None
+
+
+def _with_means(items: pd.DataFrame) -> pd.DataFrame:
+    """Add the mean of each scale, whose items share their first letter."""
+    scales = items.T.groupby(lambda name: f"{name[0]}_mean").mean().T
+    return pd.concat([items, scales], axis=1)
+
+
+def _three_times(table: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([table] * 3, ignore_index=True)
 
 
 REAL = {
     "bfi": Real("tuning", 5),
     "holzinger": Real("tuning", 3),
     "humor_styles": Real("tuning", 4),
+    "big5": Real("tuning", 5),
+    "ocir": Real("tuning", 6),
+    "nir_ternary": Real("tuning", 3),
     "naval": Real("tuning", 3),
-    "credit_data": Real("tuning"),
-    **dict.fromkeys(("spi", "oil_flow", "meats", "ames"), Real("confirming")),
+    "dark_triad": Real("confirming", 3),
+    "attachment_ecr": Real("confirming", 2),
+    "dass": Real("confirming", 3),
+    "epi": Real("confirming", 2),  # and a lie scale, which is no trait
+    "ability": Real("confirming", 4),
+    "panas_panel": Real("confirming", 2),
+    "spi": Real("confirming", 27),  # under five broad ones
+    "bfi_with_means": Real("tuning", like="bfi", change=_with_means),
+    "bfi_three_times": Real("tuning", like="bfi", change=_three_times),
+    "sentence_embeddings": Real("tuning", suffix=".npy"),
+    **dict.fromkeys(("credit_data", "ames", "energy", "adult", "meats"), Real("tuning")),
+    "oil_flow": Real("confirming"),
 }
+
+
+def file_of(name: str, folder: str) -> str:
+    """Return the path of a real table."""
+    real = REAL[name]
+    return str(Path(folder, "tables", f"{real.like or name}{real.suffix}").absolute())
 
 
 @dataclass(frozen=True)
@@ -63,15 +103,30 @@ class Count(Job):
         return {"runs": [remember(folder / f"{n}.json", count) for n, count in enumerate(each)]}
 
     def _count(self, seed: int) -> dict[str, Any]:
-        table = pd.read_csv(self.file) if self.file else KINDS[self.table].make(seed)
+        source = self._source(seed)
         with warnings.catch_warnings(action="ignore", category=fondue_tf.errors.DataWarning):
             if self.method == "peers":
-                if self.file:  # They get the columns that we use, without the ids.
-                    table = table[list(fondue_tf.load_data(self.file).columns or ())]
+                table = _as_peers_get_it(source)
                 found = {name: count(table) for name, count in peers.PEERS.items()}
                 return found | {"MLE": round(fondue_tf.intrinsic_dimension(peers.prepare(table)))}
             began, steps = time.perf_counter(), _SINGLE_STEPS if self.method == "single" else None
             result = fondue_tf.find_latent_dim(
-                self.file or table, method=self.method, max_steps=steps, seed=seed
+                source, method=self.method, max_steps=steps, seed=seed
             ).to_dict()
-        return {key: result[key] for key in _KEPT} | {"seconds": time.perf_counter() - began}
+            seconds = time.perf_counter() - began
+        found = {key: result.get(key) for key in (*_KEPT, "held_out_by", "derived")}
+        return found | {"seconds": seconds}
+
+    def _source(self, seed: int) -> str | pd.DataFrame:
+        if not self.file:
+            return KINDS[self.table].make(seed)
+        change = REAL[self.table].change
+        return change(pd.read_csv(self.file)) if change else self.file
+
+
+def _as_peers_get_it(source: str | pd.DataFrame) -> pd.DataFrame:
+    """Return the columns that our reader keeps, which leaves out ids and dates."""
+    data = fondue_tf.load_data(source)
+    if not data.columns:
+        return pd.DataFrame(np.asarray(data.inputs, float))
+    return (pd.read_csv(source) if isinstance(source, str) else source)[list(data.columns)]

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 
 from experiments.lab.runner import Done, Lab, provenance
+from experiments.studies import goals
 from experiments.studies.counting import REAL
-from experiments.studies.tables import KINDS
-
-_ANSWERS = ("ok", "no_structure")
+from experiments.studies.structured import KINDS
 
 
-def write(lab: Lab, done: Done) -> None:
-    """Write `study` for the generated tables, `study_goals` for their totals, and `study_real`."""
+def write(lab: Lab, done: Done, checks: Done) -> None:
+    """Write `study` and `study_real`, the generated tables' `study_totals`, and `study_goals`."""
     answers: dict[str, dict[str, list]] = collections.defaultdict(dict)
     pruned = {job.table: result["runs"] for job, result in done if job.method == "prune"}
     for job, result in done:
@@ -22,8 +21,7 @@ def write(lab: Lab, done: Done) -> None:
         if job.method == "peers":
             answers[job.table] |= {peer: [run[peer] for run in runs] for peer in runs[0]}
         else:  # An answer that is withheld counts as a miss.
-            found = [run["latent_dim"] if run["status"] in _ANSWERS else None for run in runs]
-            answers[job.table][job.method] = found
+            answers[job.table][job.method] = list(map(goals.answer_of, runs))
     caption = f"Each seed's answer, with no flags. Hardware: {provenance(done)['hardware']}."
     for title, group in (("study", KINDS), ("study_real", REAL)):
         rows = [
@@ -37,7 +35,10 @@ def write(lab: Lab, done: Done) -> None:
             lab.table(title, pd.DataFrame(rows), caption)
     generated = {name: found for name, found in answers.items() if name in KINDS}
     if generated:
-        lab.table("study_goals", totals(generated), "The runs on generated tables.")
+        lab.table("study_totals", totals(generated), "The runs on generated tables.")
+    parallel = {name: found.get("parallel analysis", []) for name, found in answers.items()}
+    if rows := list(goals.measure(pruned, parallel, checks)):
+        lab.table("study_goals", pd.DataFrame(rows), "The goals of `prune`, with no flags.")
 
 
 def totals(answers: dict[str, dict[str, list]]) -> pd.DataFrame:
@@ -48,8 +49,7 @@ def totals(answers: dict[str, dict[str, list]]) -> pd.DataFrame:
         for method, each in methods.items()
         for found in each
     ).set_axis(["method", "role", "factors", "found"], axis=1)
-    error = (runs.found - runs.factors).abs()
-    runs = runs.assign(exact=error == 0, far=error > np.maximum(runs.factors / 4, 1))
+    runs = runs.assign(exact=runs.found == runs.factors, far=goals.is_far(runs.found, runs.factors))
     return pd.DataFrame(
         {"method": method, "exact": _share(own.exact)}
         | {f"exact, {role}": _share(some.exact) for role, some in own.groupby("role", sort=False)}
@@ -75,7 +75,15 @@ def _details(runs: list[dict[str, Any]], is_real: bool) -> dict[str, Any]:
         return {}
     ranges = ("–".join(map(str, run["latent_dim_range"] or ())) for run in runs)
     more = {"major_dim": _listed([run["major_dim"] for run in runs]), "range": ", ".join(ranges)}
-    return (more if is_real else {}) | {"seconds": round(np.median([r["seconds"] for r in runs]))}
+    found = {
+        "held out": (runs[0].get("held_out_by") or {}).get("kind"),
+        "derived": len(runs[0].get("derived") or ()),
+    }
+    return (
+        (more if is_real else {})
+        | found
+        | {"seconds": round(np.median([r["seconds"] for r in runs]))}
+    )
 
 
 def _listed(answers: list[int | None]) -> str:
