@@ -142,6 +142,12 @@ def test_a_drift_is_held_out_in_long_stretches(rng):
     assert [(np.ptp(f.validation), len(f.validation)) for f in made.folds()[1]] == [(299, 300)] * 5
 
 
+def test_a_clock_among_the_inputs_is_no_input(rng):
+    made = splitter(drifting(rng).assign(seconds=rng.exponential(size=1500).cumsum()))
+    assert made.held_out_by == HeldOutBy("time", "seconds", 20)
+    assert "seconds" not in made.data.columns
+
+
 def test_a_short_memory_gives_many_stretches(rng):
     made = splitter(drifting(rng, 3000, 0.6))
     assert made.held_out_by.kind == "time"

@@ -279,7 +279,14 @@ def _timeline(
         if times is not None and len(np.unique(times)) >= _STRETCHES and (found := span(times)):
             return name, times, found
     found = series.memory(inputs, rows, columns.sort_keys())
-    return None, positions if found else None, found
+    if not found:
+        return None, None, None
+    # A clock among the inputs would be out of range in every later row.
+    for name in filter(series.is_named_as_time, columns.places):
+        steps = np.diff(inputs[rows, columns.places[name]])
+        if name not in columns.data.categories and (steps >= 0).all() and np.mean(steps > 0) > 0.5:
+            return name, columns.values(name), found
+    return None, positions, found
 
 
 def _stretches(times: np.ndarray, rows: np.ndarray, span: int | None) -> tuple[np.ndarray, bool]:

@@ -10,7 +10,7 @@ from fondue_tf.datasets.sampling import excerpt, rank_scores, words
 
 _TIME_WORDS = frozenset([
     "t", "ts", "time", "timestamp", "datetime", "date", "epoch", "year", "month", "week", "day",
-    "hour", "minute", "second", "step", "cycle", "frame", "created",
+    "hour", "minute", "second", "seconds", "step", "cycle", "frame", "created",
 ])  # fmt: skip
 _FEWEST_ROWS = 100
 _MOST_ROWS = 5_000
