@@ -159,6 +159,11 @@ def test_collected_measurements_spare_their_training_on_another_machine(training
     assert measured.collect(second / "runs", kept) == {"fondue_models": 2, "fondue_table8": 1}
 
 
+def test_a_file_keeps_the_key_under_which_its_measurements_are_kept(tmp_path):
+    np.save(tmp_path / "a.npy", np.arange(9 * 16, dtype=np.uint8).reshape(9, 4, 4))
+    assert Source("celeba", (str(tmp_path / "a.npy"),)).key == "celeba_6967e8"
+
+
 def test_the_solids_have_their_areas_and_are_those_that_were_trained_on():
     images, shapes = solids.render(1000)
     # Over uniform rotations, a convex body's shadow is a quarter of its surface (Cauchy).

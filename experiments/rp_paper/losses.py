@@ -41,7 +41,7 @@ def table(number: int, dataset: str, measures: Sequence[str] = TOTALS) -> Experi
         title = f"Random projections, Table {number}: test losses in nats. {_CAVEAT}"
         lab.table(
             stem,
-            writing.with_published(pd.DataFrame(rows), stem, measures[1]),
+            writing.with_published(pd.DataFrame(rows).astype({"rank": float}), stem, measures[1]),
             lab.caption(title, done),
         )
 
