@@ -31,7 +31,9 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "codes", [[9], [98, 99], [-1, -8, -9], [7, 8, 9], [-999], [".a", ".b", "."]], ids=str
+    "codes",
+    [[9], [98, 99], [-1, -8, -9], [7, 8, 9], [-999], [".a", ".b", "."], ["Refused", "Don't know"]],
+    ids=str,
 )
 def test_a_surveys_codes_are_missing_and_the_same_numbers_elsewhere_are_not(read, codes):
     others = {"years": RNG.integers(0, 21, N), "change": RNG.integers(-9, 100, N)}
@@ -129,11 +131,12 @@ def test_a_doubt_about_a_column_is_settled_by_including_it(read, message):
         (FRAME.assign(pay=[*RNG.integers(100, 900, N - 1), "5k"]), "'5k' in data row 300"),
         (FRAME.assign(pay=[f"{n}{'kM'[n % 2] * (n > 99)}" for n in range(N)]), "without that unit"),
         (first("size", SIZES).set_axis(["size", 10, 20, 50], axis=1), "--header_row=1"),
+        (FRAME.assign(x=np.where(FRAME.a < 0.5, "ND", FRAME.a.astype(str))), "write the limit"),
         (FRAME.set_axis([10, 20, 50], axis=1), "--header_row=1"),
         (ITEMS.corr().to_csv(), "symmetric matrix.*one row for each sample"),
         (ITEMS.cov().where(np.tri(6, dtype=bool)).to_csv(), "symmetric matrix"),
     ],
-    ids=["5k", "k and M", "a word and numbers", "numbers", "correlations", "triangle"],
+    ids=["5k", "k and M", "a word and numbers", "mostly ND", "numbers", "correlations", "triangle"],
 )
 def test_what_nothing_settles_is_refused(read, table, message):
     with pytest.raises(DataError, match=message):

@@ -76,6 +76,7 @@ AS_SAVED = {
     "comments": f"# exported\n{CLEAN}# end\n",
     "units row": f"{HEADER}\n°C,kg,EUR,m\n{BODY}",
     "sparse units row": f"{HEADER}\n-,kg,,\n{BODY}",
+    "no units": f"{HEADER}\n-,-,-,-\n{BODY}",
     "group row": f"site,site,sale,sale\n{CLEAN}",
     "empty rows": f"\n{HEADER}\n\n{''.join(LINES[:9])}\n  \n{''.join(LINES[9:])}\n,,,\n\n",
     "empty column": "".join(f",{line}" for line in CLEAN.splitlines(keepends=True)),

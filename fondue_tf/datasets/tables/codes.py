@@ -78,7 +78,9 @@ def _apart(values: np.ndarray) -> list[tuple[float, int, bool]]:
     step = np.median(np.diff(inner))
     is_scale = len(inner) <= _MOST_STEPS and (np.diff(inner) == 1).all()
     # A long tail, as of incomes, may well reach a few times further, and be capped there.
-    has_tail = high > 10 * max(1, abs(np.median(values[values <= high])))
+    has_tail = high > 10 * max(
+        1, abs(levels[np.searchsorted(counts.cumsum(), counts[: last + 1].sum() / 2)])
+    )
     reach, found = (high - low) * (10 if has_tail else 1), []
     for place in (*range(first), *range(last + 1, len(levels))):
         code, count = float(levels[place]), int(counts[place])

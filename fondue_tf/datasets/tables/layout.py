@@ -84,6 +84,8 @@ def find_layout(head: Sequence[Row], header_row: int | None) -> Layout:
         header, start = (header_row - 1 if header_row else None), header_row
     if header is None:
         return Layout(start, width, None, numeric)
+    if header_row is None and start < len(head) and set(head[start]) == {"-"}:
+        start += 1  # It says that no column has a unit.
     names = rows[header]
     for other in (rows.get(n, ()) for n in (header - 1, header + 1) if n < start):
         if len(other) == len(names) and balance(other) < -2:  # Two rows share out the names.
@@ -136,8 +138,8 @@ def _guess_header(
         is_sample = sum(alike) >= max(len(alike) / 2, 1) and any(
             cell in cells(n, used) for n in numbers if n > top for cell in cells(top, used) if cell
         )
-        while not is_sample and top + 1 in rows and is_names(top + 1) and len(lower) > 10:
-            top += 1
+        is_groups = len(set(cells(top, used))) < len(used)  # Each may span several columns.
+        top += is_groups and not is_sample and top + 1 in rows and is_names(top + 1)
         header, start = (None, top) if is_sample else (top, top + 1)
     elif titles := [n for n in above if is_full(n) and is_names(n)]:
         # Of names, units and groups, the names are the most varied.

@@ -17,11 +17,15 @@ from fondue_tf import backend
 from fondue_tf.datasets.strings import normalize
 from fondue_tf.errors import DataError
 
-_STATA_DOTS = {f".{letter}" for letter in string.ascii_lowercase + "_"}  # and SAS's
+# Among numbers these are missing, and among words they are answers. The dots are Stata's and SAS's.
+_NO_ANSWER = {
+    "none", "missing", "unknown", "refused", "don't know", "dk", "no answer", "not applicable",
+    "prefer not to say", *(f".{letter}" for letter in string.ascii_lowercase + "_"),
+}  # fmt: skip
 MISSING_VALUES = frozenset([
-    "", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "<na>", "\\n", "?", ".", "-",
+    "", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "<na>", "\\n", "?", ".", "-",
     "--", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
-    *_STATA_DOTS,
+    *_NO_ANSWER,
 ])  # fmt: skip
 SMALL_CATEGORY = 20
 
@@ -32,8 +36,8 @@ _NO_NUMBER = (
     "write the limit, as in <0.5. Otherwise correct it."
 )
 _MIXED_UNITS = (
-    "and other numbers without that unit. Write them all alike, or make the column a category "
-    "with --kinds."
+    "and other numbers without that unit. Write them all alike, make the column a category with "
+    "--kinds, or --exclude it."
 )
 _AMBIGUOUS = "which could be a fraction or thousands. Say which: --decimal=, or --decimal=."
 _NUMBER = re.compile(
@@ -131,7 +135,7 @@ def possible_values(cell: str) -> set[float]:
 
 def missing_among(cells: Sequence[str]) -> frozenset[str]:
     """Return what marks a missing value in a category with these cells."""
-    return MISSING_VALUES - _STATA_DOTS - ({"none", "-", "--"} if "+" in cells else {"none"})
+    return MISSING_VALUES - _NO_ANSWER - ({"-", "--"} if "+" in cells else set())
 
 
 def as_text(series: pd.Series) -> pa.ChunkedArray:
@@ -259,13 +263,17 @@ def _spelled_numbers(column: RawColumn, marks: set[str], forced: bool) -> np.nda
 
     counts = np.bincount(index, minlength=len(cells))
     wrong, right = counts[bad].sum(), counts[~np.isnan(values)].sum()
-    stray = len(bad) <= 5 or wrong <= 0.05 * right
-    named = units.keys() - {None}
-    # 5k is not 5, nor is stage 2a stage 2. But $5 is 5 wherever the sign is left out.
-    lettered = [p for unit in named - set("$€£¥") for p in units[unit]] if None in units else []
+    # A few words among many numbers, such as ND, or any words that are rare, need correcting.
+    stray = wrong <= 0.05 * right or (
+        len(bad) <= 5 and (wrong < right or len(cells) > SMALL_CATEGORY)
+    )
+    named = units.keys() - {None, *"$€£¥"}  # $5 is 5 wherever the sign is left out.
+    # 5k is not 5, nor is stage 2a stage 2.
+    is_mixed = None in units or (len(named) > 1 and named <= {"k", "m", "b", "bn"})
+    lettered = [place for unit in sorted(named) for place in units[unit]] if is_mixed else []
     odd = bad + lettered
     is_few = len(cells) <= SMALL_CATEGORY and counts[odd].sum() > len(odd)  # such as 1, 2 and 3+
-    if is_few or (len(named) > 1 and None not in units) or (bad and (wrong >= right or not stray)):
+    if is_few or (bad and not stray) or (len(units.keys() - {None}) > 1 and not lettered):
         return None
     for places, problem in ((bad, _NO_NUMBER), (lettered, _MIXED_UNITS), (doubtful, _AMBIGUOUS)):
         if places:

@@ -9,7 +9,7 @@ from fondue_tf.datasets.tables.parsing import RawColumn
 _PARTS = re.compile(
     r"(?s)(?:'(?=[-+]))?[<>≤≥= ]*(.*?)([.,]?\d(?:.*?\d)??)(e[-+]?\d+)?(\D*|\D+[23])", re.I
 )
-_EXAMPLES = 32
+_GLANCE = 10_000  # rows
 
 
 def spelling_of(column: RawColumn, values: np.ndarray) -> tuple[str, ...]:
@@ -18,10 +18,11 @@ def spelling_of(column: RawColumn, values: np.ndarray) -> tuple[str, ...]:
     They are what surrounds a positive and a negative number, its format, the decimal mark followed
     by the mark between thousands, and what to strip from the end of a fraction.
     """
-    sizes = np.nan_to_num(np.abs(values))
-    picks = (sizes % 1 > 0, sizes > 0, values < 0, sizes == sizes.max())
-    rows = np.concatenate([np.flatnonzero(pick)[:_EXAMPLES] for pick in picks])
-    rows = rows[~np.isnan(values[rows])]
+    start = int(np.argmax(np.abs(values) > 0))  # A column may begin with gaps or zeros.
+    some = values[start : start + _GLANCE]
+    sizes = np.nan_to_num(np.abs(some))
+    picks = ((sizes % 1 > 0, 12), (sizes > 0, 6), (some < 0, 1), (np.abs(some) == sizes.max(), 1))
+    rows = start + np.concatenate([np.flatnonzero(pick)[:count] for pick, count in picks])
     own = values[rows].tolist() if column.text is None else column.text.take(rows).to_pylist()
     cells = [cell.strip() if column.text else repr(cell).removesuffix(".0") for cell in own]
     if column.type == "b" or (cells and cells[0].lower() in ("true", "false")):
@@ -32,7 +33,7 @@ def spelling_of(column: RawColumn, values: np.ndarray) -> tuple[str, ...]:
     for cell, value in zip(reversed(cells), values[rows[::-1]], strict=True):
         if match := found.get(cell):
             around[bool(value < 0)] = f"{match[1]}{{}}{match[4]}"
-    if not (values < 0).any():
+    if not (some < 0).any():
         around[True] = "-" + around[False].removeprefix("+")
     parts = [match[2].partition(mark) for match in found.values()]
     decimals = {len(fraction) for _, _, fraction in parts}

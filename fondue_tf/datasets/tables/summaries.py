@@ -1,5 +1,6 @@
 """Recognising numbers that sum up other rows, and so are no samples."""
 
+import re
 from collections.abc import Collection
 
 import numpy as np
@@ -9,9 +10,10 @@ from fondue_tf.datasets.tables.features import Feature
 from fondue_tf.datasets.tables.parsing import RawColumn
 from fondue_tf.errors import DataError, warn
 
-_TOTAL = r"(^|\s)(sub[ -]?)?(totals?|summe|ergebnis):?\s*$|^\s*(sub[ -]?)?total\s"
+_TOTAL = r"(?i)(^|\s)(sub[ -]?)?(totals?|summe|ergebnis):?\s*$"
+_TOTAL_FIRST = r"^\s*(sub[ -]?)?total\s"  # Some firms' names begin so too.
 _LABEL_COLUMNS = 3
-_GLANCE = 20  # columns
+_GLANCE = 8  # columns
 
 
 def total_rows(
@@ -21,18 +23,16 @@ def total_rows(
 
     Rare labels that add up nothing are refused, since they may be totals of other rows.
     """
-    numbers = [
-        np.nan_to_num(f.values, posinf=0, neginf=0) for f in features[:_GLANCE] if not f.levels
-    ]
+    numbers = [feature.values for feature in features if not feature.levels][:_GLANCE]
     count, found = columns[0].size, np.empty(0, int)
     for column in columns[:_LABEL_COLUMNS]:
         if column.text is None or column.name in included or not numbers:
             continue
-        rows = np.flatnonzero(pc.match_substring_regex(column.text, _TOTAL, ignore_case=True))
+        rows = np.flatnonzero(pc.match_substring_regex(column.text, f"{_TOTAL}|{_TOTAL_FIRST}"))
         if len(rows) and any(_adds_up(values, rows) for values in numbers):
             found = rows
             break
-        if 0 < len(rows) <= count / 4:
+        if 0 < len(rows) <= count / 4 and re.search(_TOTAL, column.text[rows[0]].as_py()):
             raise DataError(
                 f"Column {column.name!r} has {column.text[rows[0]].as_py()!r} in data row "
                 f"{rows[0] + 1}. If such rows are totals, remove them. If they are samples, pass "
@@ -48,7 +48,8 @@ def total_rows(
 
 def _adds_up(values: np.ndarray, rows: np.ndarray) -> bool:
     """Tell whether most of some rows hold the sum of those since the one before, up to rounding."""
-    sums = np.diff(np.cumsum(values)[rows], prepend=0) - values[rows]
+    values = np.where(np.isfinite(values), values, 0)
+    sums = np.add.reduceat(values[: rows[-1] + 1], [0, *rows[:-1] + 1]) - values[rows]
     return bool(np.mean(np.abs(sums - values[rows]) < 1e-3 * np.abs(sums)) > 0.5)
 
 

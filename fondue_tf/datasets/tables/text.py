@@ -49,7 +49,7 @@ def read_text(path: Path, options: ReadOptions) -> Table:
         if body is None:
             check_memory(len(content) + 90 * count, path, _REMEDY)  # Python's strings are large.
             body = rows.rectangular(list(_checked_rows(content, separator, found)), found)
-        elif b'"' in content and _matches(body, "[\r\n]"):
+        elif content.find(b'"', skipped) >= 0 and _matches(body, "[\r\n]"):
             collections.deque(_checked_rows(content, separator, found), maxlen=0)
     except csv.Error as error:
         raise DataError(f"Can't read {path}: {error}. Close or remove any stray quote.") from error
