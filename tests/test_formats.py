@@ -241,6 +241,8 @@ def test_windows_of_sensors_are_a_table_with_series(tmp_path):
     np.save(tmp_path / "w.npy", windows)
     with pytest.warns(DataWarning, match="--series"):
         load_data(windows)
+    with pytest.raises(DataError, match=r"--channels=1.*--series"):
+        load_data(tmp_path / "w.npy")
     data = load_data(tmp_path / "w.npy", series=True)
     np.testing.assert_array_equal(data.inputs[:, data.columns.index("t5_s2")], windows[:, 5, 2])
     assert (data.series_shape, data.arguments[1:]) == ((24, 3), ("--series",))

@@ -307,3 +307,10 @@ def test_arrays_resize_without_losing_greys():
     with pytest.raises(DataError, match="--image_size"):
         load_data(stripes)
     np.testing.assert_allclose(load_data(stripes, image_size=10).inputs, 0.5, atol=0.01)
+
+
+def test_floats_beside_whole_pixels_are_refused(tmp_path):
+    save(tmp_path / "a.png", np.full((4, 4), 255, np.uint8))
+    tifffile.imwrite(tmp_path / "b.tif", np.ones((4, 4), np.float32))
+    with pytest.raises(DataError, match="no common scale"):
+        load_data(tmp_path)

@@ -9,7 +9,7 @@ from fondue_tf.datasets.dataset import Dataset
 from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import COLUMNS, IMAGES, ReadOptions
 from fondue_tf.datasets.sparse import SparseRows
-from fondue_tf.errors import ConfigError, warn
+from fondue_tf.errors import ConfigError, DataError, warn
 
 _MOST_SENSORS = 16
 
@@ -21,7 +21,7 @@ def finish(data: Dataset, options: ReadOptions) -> Dataset:
     if data.is_image:
         options.allow("images", *IMAGES, "key", "shape")
         if not (options.image_size or options.channels):
-            _warn_of_series(data)
+            _check_not_series(data)
     if options.transpose:
         inputs = data.inputs
         turned = inputs.matrix.T if isinstance(inputs, SparseRows) else inputs.T
@@ -52,8 +52,8 @@ def _as_series(data: Dataset) -> Dataset:
     )
 
 
-def _warn_of_series(data: Dataset) -> None:
-    """Warn where grey images are very narrow, or their columns of pixels differ in scale."""
+def _check_not_series(data: Dataset) -> None:
+    """Doubt grey images that are very narrow, or whose columns of pixels differ in scale."""
     _, times, sensors, channels = data.inputs.shape
     if channels > 1 or data.inputs.dtype == np.uint8:
         return
@@ -62,10 +62,13 @@ def _warn_of_series(data: Dataset) -> None:
         spread = data.inputs[:200, :, :, 0].std(axis=(0, 1), dtype=float)
     jumps = np.abs(np.diff(np.log10(spread[spread > 0])))
     if narrow or (len(jumps) and np.mean(jumps > 0.7) > 0.3):
-        warn(
-            f"Read {data.name} as images of {times}×{sensors}, on one scale of intensity. If it "
-            "is (rows, times, sensors), pass --series, so that each sensor has its own scale."
+        doubt = (
+            f"{data.name} could be images of {times}×{sensors}, or (rows, times, sensors). Pass "
+            "--channels=1 for images, or --series, so that each sensor has its own scale."
         )
+        if data.name != "array":
+            raise DataError(doubt)
+        warn(f"{doubt} It was read as images.")  # It may be a batch for a model of such images.
 
 
 def _with_columns(data: Dataset, options: ReadOptions, given: set[str]) -> Dataset:

@@ -81,10 +81,13 @@ def decode(root: Path, names: list[str], options: ReadOptions) -> cache.Contents
     channels = options.channels or max(header.channels for header in headers.values())
     depths = {header.dtype for header in headers.values()}
     dtype = np.result_type(*depths)
-    if len(depths) > 1:
-        warn(
-            f"The images differ in depth ({', '.join(sorted(depths))}), and may not be comparable."
+    if len(depths) > 1 and "float32" in depths:
+        raise DataError(
+            f"The images under {root} differ in depth ({', '.join(sorted(depths))}), so their "
+            "intensities have no common scale. Save them all in one depth."
         )
+    if len(depths) > 1:
+        warn("The images differ in depth. Those of 8 bits were scaled up to 16.")
     if stacks := [name for name, header in headers.items() if header.pages > 1]:
         warn(f"Only the first of several frames was read from {listing(stacks)}.")
 

@@ -15,7 +15,6 @@ class Selection(NamedTuple):
     """The part that each column plays.
 
     Attributes:
-        excluded: The columns that `exclude` and `label` name.
         included: The names of the inputs that are read as they are written, and never set aside.
         kinds: The kinds that the user gave, by the column's own name.
         levels: The categories that a trained model knows, by the column's own name.
@@ -24,7 +23,6 @@ class Selection(NamedTuple):
     inputs: list[RawColumn]
     covariates: list[RawColumn]
     id_column: RawColumn | None
-    excluded: list[RawColumn]
     included: set[str]
     kinds: dict[str, str]
     levels: dict[str, tuple[str, ...]]
@@ -54,7 +52,7 @@ def select(columns: list[RawColumn], options: ReadOptions) -> Selection:
     pairs = (item.rpartition(":") for item in options.kinds or ())
     kinds = {find([name], columns, "--kinds names")[0].name: kind for name, _, kind in pairs}
     inputs = [column for column in inputs if column.name not in left_out]
-    return Selection(inputs, covariates, id_column, excluded, {c.name for c in included}, kinds, {})
+    return Selection(inputs, covariates, id_column, {c.name for c in included}, kinds, {})
 
 
 def _for_model(
@@ -83,7 +81,7 @@ def _for_model(
     known = trained.categories or {}
     levels = {c.name: tuple(known[n]) for n, c in zip(names, found, strict=True) if known.get(n)}
     count = len(trained.columns)
-    return Selection(found[:count], found[count:], id_column, [], set(), {}, levels)
+    return Selection(found[:count], found[count:], id_column, set(), {}, levels)
 
 
 def find(names: Sequence[str], columns: Sequence[RawColumn], wanted_by: str) -> list[RawColumn]:
