@@ -66,10 +66,11 @@ class _VAEEstimator(BaseEstimator):
         with _quietly(FondueWarning):
             data = load_data(frame, include=list(typed) or None, kinds=self.kinds)
             self.result_, doubt = self._fit(data, size)
-        if self.result_.status not in ("ok", "no_structure"):
+        if self.model_ is None or self.result_.status == "diverged":
             raise RunError(f"The model is {self.result_.status}. {self.result_.advice}")
-        if doubt:
-            warnings.warn(f"{doubt} One component is kept.", DataWarning, stacklevel=2)
+        if doubt or self.result_.advice:
+            said = f"{doubt} One component is kept." if doubt else self.result_.advice
+            warnings.warn(said, DataWarning, stacklevel=2)
         self.n_components_ = self.model_.latent_dim
         self._types, self._gives_frames = FrameTypes.of(frame, data), isinstance(X, pd.DataFrame)
         self._finish(data)
@@ -92,7 +93,7 @@ class _VAEEstimator(BaseEstimator):
                 doubt = str(error)
         trained = train(dataclasses.replace(model, latent_dim=size or 1), data, **options)
         self.model_ = trained.model
-        return found if found and trained.status == "ok" else trained, doubt
+        return found if found and trained.status != "diverged" else trained, doubt
 
     def _finish(self, data: Dataset) -> None:
         """Fit what a subclass adds to the model."""
@@ -111,7 +112,7 @@ class _VAEEstimator(BaseEstimator):
         check_is_fitted(self)
         frame = self._frame(X)
         with _quietly(DataWarning, "The data has .* missing values"):
-            return frame, self.model_.rows(frame)
+            return frame, self.model_.preprocessing.load(frame).whole()
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Return how usual each row is. Lower is odder, as everywhere in scikit-learn."""

@@ -86,3 +86,12 @@ def test_mistakes_are_named():
         search_with(print, math.nan)
     with pytest.raises(ConfigError, match="threshold"):
         search_with(print, 3, threshold=-1)
+
+
+def test_search_with_drops_copies_of_a_row():
+    def probe(size, copies=1):
+        rng, used = np.random.default_rng(size), np.arange(size) < 3
+        mean = (rng.normal(size=(400, size)) * used).repeat(copies, axis=0)
+        return mean, mean + rng.normal(size=mean.shape) * np.where(used, 0.01, 1)
+
+    assert search_with(lambda size: probe(size, 30), data_dimension=3).latent_dim == 3

@@ -8,16 +8,15 @@ from hypothesis import strategies as st
 from keras import ops
 from scipy import special, stats
 
-from fondue_tf import load_data
+from fondue_tf import VAE, load_data
 from fondue_tf.datasets.preprocessing import Batch, restore
+from fondue_tf.datasets.preprocessing.column_schema import ColumnSchema
 from fondue_tf.datasets.preprocessing.columns import fit_column
+from fondue_tf.datasets.preprocessing.count_schema import CountSchema
 from fondue_tf.datasets.preprocessing.factors import Factors, fit_factors
-from fondue_tf.datasets.preprocessing.schema import ColumnSchema, CountSchema
-from fondue_tf.models.column_likelihood import Columns
-from fondue_tf.models.count_likelihoods import NegativeBinomial, Poisson
-from fondue_tf.models.linear_start import start_linear
+from fondue_tf.models.likelihoods.columns import Columns
+from fondue_tf.models.likelihoods.counts import NegativeBinomial, Poisson
 from fondue_tf.models.narrowing import rotate
-from fondue_tf.models.table_vae import TableVAE
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
 
@@ -132,12 +131,12 @@ def test_the_linear_fill_is_the_conditional_mean_of_a_normal():
 
 def test_turning_the_latents_changes_no_loss(table):
     part = load_data(pd.DataFrame(table).add_prefix("x")).whole()
-    model = TableVAE(ColumnSchema.fit(part), 3, hidden_units=8)
-    start_linear(model, part)
+    model = VAE(12, 3, likelihood="columns", hidden_units=8, preprocessing=ColumnSchema.fit(part))
+    model.start(part)
     model.decoder.kernel_3.assign(np.full(model.decoder.kernel_3.shape, 0.01, np.float32))
     inputs, noise = (
         model.preprocessing.apply(table),
-        model.draw_noise(np.random.default_rng(0), 900),
+        np.random.default_rng(0).standard_normal((900, 3), np.float32),
     )
     before, turn = model(inputs, noise=noise), stats.ortho_group.rvs(3, random_state=0)
     rotate(model, turn)

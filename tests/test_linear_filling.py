@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fondue_tf import ModelConfig, TrainConfig, evaluation, load_data, train
-from fondue_tf.datasets.preprocessing.schema import ColumnSchema
+from fondue_tf.datasets.preprocessing.column_schema import ColumnSchema
 from fondue_tf.evaluation import linear_filling
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")

@@ -17,10 +17,12 @@ from fondue_tf import (
     load_run,
 )
 from fondue_tf.errors import DataError, FondueWarning
-from fondue_tf.records import Fit, Trial, sentences
+from fondue_tf.prose import sentences
+from fondue_tf.records import Fit, Trial
 from fondue_tf.records.progress import Progress
-from fondue_tf.search import budget
-from fondue_tf.search.outcome import Outcome
+from fondue_tf.records.settings import TrainingSettings
+from fondue_tf.search.fondue.lengthening import until_settled
+from fondue_tf.search.fondue.verdict import Outcome
 from fondue_tf.search.run import median_of
 
 find_latent_dim = functools.partial(fondue_tf.find_latent_dim, method="single")
@@ -135,7 +137,14 @@ def test_seeds_then_training(table, tmp_path):
     assert load_run(tmp_path).result == result
 
 
-def test_the_median_rounds_up_and_one_doubt_speaks_for_all(plain):
+def test_any_limit_on_the_steps_will_do(table):
+    result = find_latent_dim(table, model=SMALL, max_steps=3000)
+    assert [check.train_steps for check in result.checks] == [1000, 3000]
+
+
+def test_the_median_is_one_run_and_one_doubt_speaks_for_all(plain):
+    two = [dataclasses.replace(plain, latent_dim=n, seed=n, model=n, notes=(n,)) for n in (3, 5)]
+    assert [getattr(median_of(two), key) for key in ("latent_dim", "model", "seed")] == [5] * 3
     runs = [dataclasses.replace(plain, latent_dim=size, seed=size) for size in (3, 4, 5, 9)]
     assert (median_of(runs).latent_dim, median_of(runs).status) == (5, "ok")
     runs[3] = dataclasses.replace(runs[3], status="at_max_dim", advice="More.")
@@ -156,7 +165,7 @@ def test_when_lengthening_stops(answers, held_out, expected):
         fit = Fit(30, steps, 1.0, 5, gain=10, halfway_gain=9, held_out_gain=held_out[stage])
         return Outcome(answers[stage], (Trial(1, 1, 1, 0, True, 0),), fit=fit)
 
-    found, checks, stopped = budget.until_settled(run, 8000, 1e-3, Progress())
+    found, checks, stopped = until_settled(run, TrainingSettings(max_steps=8000), Progress())
     assert (found.answer, checks[-1].train_steps, stopped) == expected
 
 

@@ -40,10 +40,10 @@ def test_loss_terms_agree_with_tensorflow_probability(tfd, likelihood):
 
 
 def test_bernoulli_is_exact_at_extreme_logits():
-    loss = models.Bernoulli().loss(
-        np.array([[1, 0, 0, 1]], "f"), np.array([[500, -500, 500, -500]], "f")
+    loss = models.Bernoulli().negative_log_density(
+        np.array([1, 0, 0, 1], "f"), np.array([500, -500, 500, -500], "f")
     )
-    assert numpy(loss).tolist() == [1000]
+    assert numpy(loss).tolist() == [0, 0, 500, 500]
 
 
 def test_the_convolutional_network_is_table_3():

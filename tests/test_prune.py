@@ -10,12 +10,11 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.decomposition import FactorAnalysis
 
-from fondue_tf import ModelConfig, find_latent_dim, load_data, load_model, load_run
+from fondue_tf import VAE, ModelConfig, find_latent_dim, load_data, load_model, load_run
 from fondue_tf.errors import ConfigError, DataError
-from fondue_tf.evaluation.latent_density import fit_mixture
 from fondue_tf.evaluation.loadings import varimax
+from fondue_tf.models.prior import Prior
 from fondue_tf.search.pruning.choice import choose
-from fondue_tf.search.pruning.folds import make_folds
 from fondue_tf.search.run import median_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
@@ -37,12 +36,10 @@ def test_with_no_flags_it_finds_the_traits_of_a_mixed_table(pruned):
     assert load_run(pruned.run_dir).result == pruned
 
 
-def test_every_released_key_is_filled(pruned):
-    values = pruned.to_dict()
-    empty = {key for key, value in values.items() if value in (None, [])}
-    assert empty == {"advice", "runs", "latent_dim_sd", "trained", "warnings"}
-    assert [trial.latent_dim for trial in pruned.trials][:2] == [2, 3]
-    assert pruned.trials[1].mean_dimension == pytest.approx(3, abs=0.4)
+def test_the_keys_of_other_methods_are_empty(pruned):
+    empty = {key for key, value in pruned.to_dict().items() if value in (None, [])}
+    of_fondue = {"trials", "max_gap", "informative_dim"}
+    assert empty == of_fondue | {"advice", "runs", "latent_dim_sd", "trained", "warnings"}
 
 
 def test_the_columns_are_named_with_their_kinds_loadings_and_shares(pruned):
@@ -130,7 +127,7 @@ def test_seeds_count_no_structure_as_0(pruned):
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
-        ({"model": ModelConfig(covariance="full")}, ConfigError, "needs `covariance=diagonal`"),
+        ({"model": lambda size: VAE(12, size, covariance="full")}, ConfigError, "is diagonal"),
         ({"model": ModelConfig(likelihood="columns", noise_scale=1)}, ConfigError, "Drop one"),
         ({"model": ModelConfig(likelihood="poisson")}, DataError, "whole numbers"),
         ({"data": linear(2, rows=12)}, DataError, "at least 20"),
@@ -153,25 +150,15 @@ def test_the_choices_are_in_order(seed):
     assert choice.curve[-1].standard_error == pytest.approx(stats.sem(differences))
 
 
-def test_folds_keep_copies_together_and_never_use_a_test_split():
-    values = linear(2, rows=200)
-    data = dataclasses.replace(load_data(np.vstack([values, values])), test=load_data(values + 1))
-    pool, folds = make_folds(*data.split(0), seed=0)
-    assert pool.data is data
-    assert sorted(np.concatenate([fold.validation for fold in folds])) == list(range(400))
-    for fold in folds:
-        assert not set(pool.rows[fold.training] % 200) & set(pool.rows[fold.validation] % 200)
-
-
 def test_the_fitted_prior_is_a_density_and_finds_clusters():
     rng = np.random.default_rng(0)
     points = 0.2 * rng.normal(size=(3000, 2)) + rng.choice([-1, 1], (3000, 2))
-    mixture = fit_mixture(points, 3000, rng)
+    mixture = Prior.fit(points, 3000, rng)
     parts = zip(mixture.weights, mixture.means, map(np.array, mixture.scales), strict=True)
     density = sum(w * stats.multivariate_normal(m, s @ s.T).pdf(points) for w, m, s in parts)
-    np.testing.assert_allclose(mixture.log_density(points), np.log(density), atol=1e-6)
+    np.testing.assert_allclose(mixture.log_prob(points), np.log(density), atol=1e-6)
     entropy = 2 * (stats.norm(0, 0.2).entropy() + np.log(2))
-    assert -mixture.log_density(points).mean() == pytest.approx(entropy, abs=0.06)
+    assert -mixture.log_prob(points).mean() == pytest.approx(entropy, abs=0.06)
     assert np.abs(mixture.sample(4000, rng)).std() == pytest.approx(0.2, abs=0.02)
 
 

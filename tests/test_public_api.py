@@ -1,11 +1,13 @@
-"""What programs and scripts may rely on. `public_api.txt` only ever gains lines.
+"""What programs and scripts may rely on: the names, flags and JSON keys that the manual shows.
 
-`python -m tests.test_public_api` adds the lines of whatever has become public.
+`python -m tests.test_public_api` adds to `public_api.txt` whatever the manual has begun to show. A
+line goes only with its upgrade step in `CHANGELOG.md`.
 """
 
 import argparse
 import dataclasses
 import inspect
+import re
 from pathlib import Path
 
 import fondue_tf
@@ -13,6 +15,9 @@ from fondue_tf import records
 from fondue_tf.cli.arguments import build_parser
 
 PINNED = Path(__file__).with_name("public_api.txt")
+PAGES = [Path(__file__).parents[1] / "README.md", *Path(__file__).parents[1].glob("docs/*.md")]
+MANUAL = "".join(page.read_text("utf-8") for page in PAGES if page.stem != "architecture")
+SHOWN = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`]+`", MANUAL, re.S))))
 
 
 def signature(name, function):
@@ -20,10 +25,7 @@ def signature(name, function):
     parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
     required = [p.name for p in parameters if p.default is p.empty and "VAR" not in p.kind.name]
     yield f"{name}({', '.join(required)})"
-    for place, each in enumerate(parameters):
-        if each.default is not each.empty:
-            where = "*" if each.kind == each.KEYWORD_ONLY else place
-            yield f"{name} {where} {each.name}={each.default!r}"
+    yield from (f"{name} {p.name}" for p in parameters if p.default is not p.empty)
 
 
 def names(prefix, module):
@@ -68,24 +70,21 @@ def pinned():
     return set(PINNED.read_text("utf-8").splitlines())
 
 
-# These defaults are None now, with the same effect, so that a call can be seen to leave them out.
-NOW_NONE = {
-    "find_latent_dim * estimator='mle'",
-    "find_latent_dim * model='auto'",
-    "find_latent_dim * seed=0",
-    "find_latent_dim * threshold=0.2",
-    "train * seed=0",
-}
+def shown():
+    def words(line):
+        line = re.sub(r"^json \w+|__init__|\(.*|\b[A-Z_]{4,}\b", "", line)
+        return re.findall(r"[A-Za-z]\w*", line)
+
+    return {line for line in current() if SHOWN.issuperset(words(line))}
 
 
-def test_nothing_public_has_changed_or_gone():
-    expected = {f"{line.partition('=')[0]}=None" if line in NOW_NONE else line for line in pinned()}
-    assert not sorted(expected - current())
+def test_nothing_that_the_manual_showed_has_changed_or_gone():
+    assert not sorted(pinned() - current())
 
 
-def test_everything_public_is_pinned():
-    assert not sorted(current() - pinned())
+def test_everything_that_the_manual_shows_is_pinned():
+    assert not sorted(shown() - pinned())
 
 
 if __name__ == "__main__":
-    PINNED.write_text("\n".join(sorted(pinned() | current())) + "\n", "utf-8")
+    PINNED.write_text("\n".join(sorted(pinned() | shown())) + "\n", "utf-8")

@@ -9,7 +9,7 @@ import pytest
 
 from fondue_tf import write_report
 from fondue_tf.errors import RunError
-from fondue_tf.records import sentences
+from fondue_tf.prose import sentences
 from tests.conftest import HOSTILE
 
 

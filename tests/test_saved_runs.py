@@ -105,13 +105,13 @@ def test_an_old_model_gives_its_old_columns(saved, fondue):
     assert model.encode(codes).shape == (len(codes), model.latent_dim)
 
 
-def test_an_old_run_in_its_automatic_folder_is_returned_with_a_warning(saved, fondue, monkeypatch):
+def test_an_old_runs_automatic_folder_is_not_taken_for_a_new_run(saved, fondue, monkeypatch):
     monkeypatch.chdir(saved)
     [finished] = Path("runs").iterdir()
+    code, out, _ = fondue("search", "mixed.csv", f"--run_dir={finished}", "--json")
+    assert (code, out["method"]) == (0, "single")
     flags = ["--hidden_units=16", "--learning_rate=0.005", "--max_steps=4000"]
-    code, out, _ = fondue("search", "mixed.csv", *flags, "--json")
-    assert (code, out["method"], out["run_dir"]) == (0, "single", str(finished))
-    assert any("For a fresh run: fondue search mixed.csv" in text for text in out["warnings"])
+    assert fondue("search", "mixed.csv", *flags, "--json")[1]["method"] == "prune"
 
 
 def test_an_old_run_whose_data_now_reads_differently_opens_but_does_not_resume(saved):
@@ -180,9 +180,9 @@ def test_a_training_of_format_2_goes_on_from_its_checkpoint(second):
     assert after < before + 0.2
 
 
-def test_a_killed_search_of_format_2_ends_like_the_one_that_was_left_alone(second):
+def test_a_killed_prune_of_format_2_starts_again_and_ends_like_the_one_that_was_left_alone(second):
     alone, progress = load_run(second / "pruned").result, mock.Mock(Progress)
     resumed = find_latent_dim(second / "mixed.csv", run_dir=second / "killed", progress=progress)
-    assert progress.advance.call_args_list[0].args[0] == "Size 1"
+    assert progress.advance.call_args_list[0].args[0] == "Size 4"
     assert (resumed.status, resumed.latent_dim) == ("ok", alone.latent_dim)
     assert resumed.fit.loss == pytest.approx(alone.fit.loss, abs=0.1)

@@ -39,14 +39,14 @@ def test_the_folder_holds_the_evidence(found):
     run = load_run(found.run_dir)
     assert (run.result, run.trials) == (found, found.trials)
     assert set(run.curves()) == {trial.latent_dim for trial in found.trials}
-    assert run.config["format_version"] == 2
+    assert run.config["format_version"] == 3
 
 
 def test_a_finished_search_returns_at_once_and_inherits_its_settings(
     found, folder, table, monkeypatch
 ):
     monkeypatch.setattr(
-        "fondue_tf.training.loop.Loop.run", lambda *_, **__: pytest.fail("trained again")
+        "fondue_tf.training.trainer.Trainer.run", lambda *_, **__: pytest.fail("trained again")
     )
     assert find_latent_dim(table, run_dir=folder) == dataclasses.replace(found, run_dir=str(folder))
 
@@ -117,6 +117,7 @@ def test_a_model_function_and_duplicate_rows(table):
 
     result = find_latent_dim(
         np.vstack([table[:50]] * 9),
+        groups="none",
         model=lambda size: VAE(12, size, beta=0.5),
         method="fondue",
         estimator=estimator,

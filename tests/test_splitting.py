@@ -8,8 +8,9 @@ import pytest
 from sklearn import datasets as bundled
 
 from fondue_tf.datasets.loading import load_data
-from fondue_tf.datasets.splitting import HeldOutBy, Splitter, standard_error
+from fondue_tf.datasets.splitting import Splitter, standard_error
 from fondue_tf.errors import ConfigError, DataError
+from fondue_tf.records.results import HeldOutBy
 from fondue_tf.records.seeds import generator
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
@@ -244,3 +245,8 @@ def test_the_standard_error_counts_units(rng):
 )
 def test_real_tables(real_data, name, expected):
     assert found(pd.read_csv(real_data(f"tables/{name}.csv"))) == expected
+
+
+def test_a_part_is_read_in_its_own_order():
+    part = load_data(np.eye(3)).whole()._replace(rows=np.array([2, 2, 0]))
+    np.testing.assert_array_equal(part.read(), np.eye(3)[[2, 2, 0]])

@@ -3,11 +3,23 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.datasets import load_breast_cancer
 
-from fondue_tf import VAE, ModelConfig, TrainConfig, load_data, load_model, load_run, models, train
+from fondue_tf import (
+    VAE,
+    ModelConfig,
+    TrainConfig,
+    backend,
+    load_data,
+    load_model,
+    load_run,
+    models,
+    train,
+)
 from fondue_tf.errors import ConfigError, DataError, RunError
 from fondue_tf.evaluation.losses import held_out_terms, loss_terms
 from fondue_tf.records.request import Request
+from fondue_tf.training.adam_loop import AdamLoop
 from fondue_tf.training.schedule import Schedule
 
 
@@ -64,7 +76,7 @@ def test_the_folder_holds_the_run_and_the_preprocessing(trained, table):
 
 def test_a_finished_run_is_loaded_and_not_repeated(trained, table, monkeypatch):
     monkeypatch.setattr(
-        "fondue_tf.training.loop.Loop.run", lambda *_, **__: pytest.fail("trained again")
+        "fondue_tf.training.trainer.Trainer.run", lambda *_, **__: pytest.fail("trained again")
     )
     model = VAE(12, 5)
     assert train(model, table, run_dir=trained.run_dir) == trained
@@ -110,9 +122,9 @@ def test_validation_counts_a_layers_penalty_and_calls_the_test_hooks(table):
 
 
 def test_the_loss_on_a_few_rows_is_not_that_of_their_luck(trained, table):
-    model, few = trained.model, trained.model.rows(table[:12])
+    model, few = trained.model, load_data(table[:12]).whole()
     found = [held_out_terms(model, few, seed).loss for seed in range(5)]
-    many = loss_terms(model, model.rows(table[:12].repeat(2_000, axis=0)), seed=9).loss
+    many = loss_terms(model, load_data(table[:12].repeat(2_000, axis=0)).whole(), seed=9).loss
     np.testing.assert_allclose(found, many, atol=0.15)  # One draw a row strays by about 0.5.
 
 
@@ -138,7 +150,7 @@ def test_a_callback_can_stop_training():
     images = np.random.default_rng(0).integers(0, 2, (100, 9, 9), np.uint8)
     model = VAE((9, 9), 2, architecture="conv")
     result = train(model, images, training=TrainConfig(epochs=5), callbacks=[Stop()])
-    assert (result.status, result.train_steps) == ("ok", 2)
+    assert (result.status, result.train_steps) == ("undertrained", 2)
 
 
 def test_a_nan_loss_stops_the_run_as_diverged(table, tmp_path):
@@ -166,3 +178,42 @@ def test_mistakes_leave_no_folder(table, tmp_path):
     with pytest.raises(ConfigError, match="get_config"):
         train(unsavable, table, run_dir=tmp_path / "run")
     assert not list(tmp_path.iterdir())
+
+
+FIXED = ModelConfig(3, likelihood="gaussian", hidden_units=16)
+
+
+def steps(count):
+    return TrainConfig(steps=count)
+
+
+@pytest.mark.slow
+def test_training_with_no_length_stops_and_keeps_its_best():
+    values, config = load_breast_cancer().data, ModelConfig(8, likelihood="gaussian")
+    result = train(config, values)
+    assert result.best_step < result.train_steps < 6_000
+    assert result.loss < train(config, values, training=steps(6_000)).loss
+
+
+def test_a_second_model_of_one_shape_is_not_compiled_again(table, monkeypatch):
+    first = train(FIXED, table, training=steps(50))
+    monkeypatch.setattr(backend, "trace", lambda *_: pytest.fail("compiled again"))
+    assert train(FIXED, table, training=steps(50), seed=1).loss != first.loss
+
+
+def test_streamed_data_trains_as_resident_data_does(table, monkeypatch):
+    resident = train(FIXED, table, training=steps(120)).loss
+    monkeypatch.setattr("fondue_tf.training.feeding.CPU_SHARE", 0)
+    monkeypatch.setattr("fondue_tf.training.feeding.GPU_SHARE", 0)
+    assert train(FIXED, table, training=steps(120)).loss == pytest.approx(resident, rel=1e-4)
+
+
+def test_a_device_that_runs_out_of_memory_streams_the_rows(table, monkeypatch):
+    def run(loop, data, *arguments, **controls):
+        if len(data.inputs) != 50 * 64:
+            raise MemoryError
+        return usual(loop, data, *arguments, **controls)
+
+    resident, usual = train(FIXED, table, training=steps(120)).loss, AdamLoop.run
+    monkeypatch.setattr(AdamLoop, "run", run)
+    assert train(FIXED, table, training=steps(120)).loss == pytest.approx(resident, rel=1e-4)

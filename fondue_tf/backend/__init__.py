@@ -4,7 +4,8 @@ Importing this package imports neither Keras nor TensorFlow, so that `configure_
 before they read their environment.
 """
 
-from fondue_tf.backend.compiling import fused, jit, repeat, trace, value_and_gradients
+from fondue_tf.backend.cards import gpu_memory
+from fondue_tf.backend.compiling import fused, is_traced, jit, repeat, trace, value_and_gradients
 from fondue_tf.backend.devices import (
     DEVICES,
     OUT_OF_MEMORY,

@@ -67,6 +67,17 @@ def trace(function: Callable[..., Any], example: Any, xla: bool = True) -> Calla
     return lambda *args: concrete(*leaves(args))
 
 
+def is_traced(value: Any) -> bool:
+    """Say whether a variable's value is being compiled in, so that it has no number yet."""
+    if name() == "jax":
+        import jax
+
+        return isinstance(value, jax.core.Tracer)
+    import tensorflow as tf
+
+    return not tf.executing_eagerly()
+
+
 def value_and_gradients(
     function: Callable[[list[Tensor]], tuple[Tensor, Any]], weights: list[Tensor]
 ) -> tuple[Any, list[Tensor]]:

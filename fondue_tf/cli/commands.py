@@ -71,7 +71,7 @@ def diagnose(args: Namespace, progress: Progress) -> Record:
     """`fondue diagnose`."""
     options = _flags(args, "data_dimension", "threshold", "max_samples", "seed")
     estimator = _estimator(args)
-    from fondue_tf.search import diagnosis
+    from fondue_tf.search.fondue import diagnosis
 
     return diagnosis.diagnose(*diagnosis.read_posteriors(args.file), estimator=estimator, **options)
 
@@ -138,7 +138,12 @@ def use(args: Namespace, progress: Progress) -> Record:
     data = _new_data(args, model, progress)
     if is_copy:
         return writing.encode_cells(
-            model, data, path, source, _read_options(args, model), **options
+            model,
+            data,
+            path,
+            source,
+            model.preprocessing.read_options(args.source, **_reading(args)),
+            **options,
         )
     if command == "impute":
         is_named = has_column_names(source) and isinstance(data.inputs, np.ndarray)
@@ -166,26 +171,17 @@ COMMANDS: dict[str, Callable[[Namespace, Progress], Record]] = {
 
 def _open_model(args: Namespace) -> "VAE":
     backend.load()
-    from fondue_tf.models import load_model
+    from fondue_tf.runs.saved_models import load_model
 
     return load_model(args.model)
 
 
 def _new_data(args: Namespace, model: "VAE", progress: Progress) -> Dataset:
-    load = model.preprocessing.load if model.preprocessing else load_data
-    data = load(args.source, **_reading(args), progress=progress)
+    data = model.preprocessing.load(args.source, **_reading(args), progress=progress)
     progress.note(f"Read {data.describe()}.")
     if data.test:
         warn(f"The {len(data.test):,} rows of the test split are left out. --split=test uses them.")
     return data
-
-
-def _read_options(args: Namespace, model: "VAE") -> ReadOptions:
-    from fondue_tf.datasets.preprocessing.layout import TableLayout
-
-    if isinstance(model.preprocessing, TableLayout):
-        return model.preprocessing.read_options(args.source, **_reading(args))
-    return ReadOptions(**_reading(args))
 
 
 def _own_cells(args: Namespace, model: "VAE", data: Dataset, names: str | None) -> Any:
@@ -193,7 +189,9 @@ def _own_cells(args: Namespace, model: "VAE", data: Dataset, names: str | None) 
     from fondue_tf.datasets.original import original_columns
 
     wanted = ReadOptions(columns=names).columns
-    return original_columns(args.source, data, _read_options(args, model), wanted)
+    return original_columns(
+        args.source, data, model.preprocessing.read_options(args.source, **_reading(args)), wanted
+    )
 
 
 def _reading(args: Namespace) -> dict[str, Any]:

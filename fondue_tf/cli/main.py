@@ -21,8 +21,8 @@ from fondue_tf.errors import (
     ResourceError,
     collect_warnings,
 )
+from fondue_tf.prose.sentences import plain
 from fondue_tf.records.progress import Progress
-from fondue_tf.records.sentences import plain
 
 _NOT_OK = 3
 _STOPPED = "Interrupted. The same command goes on from here."

@@ -7,6 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from fondue_tf.prose import sentences
+from fondue_tf.prose.sentences import NO_BOUND, plain
 from fondue_tf.records import (
     DimensionResult,
     Evaluation,
@@ -16,10 +18,8 @@ from fondue_tf.records import (
     SweepResult,
     TrainResult,
     files,
-    sentences,
 )
 from fondue_tf.records.results import ReportResult
-from fondue_tf.records.sentences import NO_BOUND, plain
 
 
 @functools.singledispatch

@@ -3,9 +3,9 @@
 from rich import progress as bars
 from rich.console import Console
 
+from fondue_tf.prose.sentences import plain
 from fondue_tf.records import Check, Trial
 from fondue_tf.records.progress import LogProgress
-from fondue_tf.records.sentences import plain
 
 
 def console(*, stderr: bool = False) -> Console:

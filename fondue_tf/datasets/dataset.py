@@ -227,9 +227,10 @@ class Part(NamedTuple):
         return Part(self.data, np.array(list(first.values())))
 
     def read(self) -> np.ndarray:
-        """The values of the rows."""
+        """The values of the rows, in their order."""
         inputs = self.data.inputs
-        return inputs[:] if len(self.rows) == len(inputs) else inputs[self.rows]
+        is_whole = np.array_equal(self.rows, np.arange(len(inputs)))
+        return inputs[:] if is_whole else inputs[self.rows]
 
 
 def check_datum_shape(found: tuple[int, ...], expected: tuple[int, ...]) -> None:

@@ -17,7 +17,7 @@ from fondue_tf.datasets.dependence.groups import codes_of, find_groups
 from fondue_tf.datasets.sampling import some
 from fondue_tf.datasets.strings import normalize
 from fondue_tf.errors import ConfigError, DataError, listing
-from fondue_tf.records.base import Record
+from fondue_tf.records.results import HeldOutBy
 from fondue_tf.records.seeds import generator
 
 _FOLDS = 5
@@ -27,33 +27,6 @@ _MOST_IMAGES = 200_000
 _ENOUGH_HELD_OUT = 1_200  # units, after which another fold adds little
 _STRETCHES = 20  # of a long memory: two to test on, two to validate on, and four to a fold
 _MEMORIES = 10  # in a stretch, so that few of its rows resemble those of the next
-
-
-@dataclass(frozen=True)
-class HeldOutBy(Record):
-    """What is held out together.
-
-    Attributes:
-        kind: `rows`, `groups` or `time`.
-        column: The column of the groups or times. It is None for the order of the file.
-        units: The number of rows, groups or stretches of time.
-        copies: The number of rows that were left out as copies of others.
-    """
-
-    kind: str
-    column: str | None
-    units: int
-    copies: int = 0
-
-    def describe(self) -> str:
-        """Say what was held out, in a few words."""
-        column = repr(self.column) if self.column else None
-        what = {
-            "rows": "random rows",
-            "groups": f"whole groups, of the {self.units:,} in {column or 'the data'}",
-            "time": f"stretches of time, of {self.units:,} in the order of {column or 'the rows'}",
-        }[self.kind]
-        return what + (f", leaving out {self.copies:,} copies of other rows" if self.copies else "")
 
 
 class Fold(NamedTuple):

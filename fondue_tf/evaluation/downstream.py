@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.errors import DataError
-from fondue_tf.models import VAE
+from fondue_tf.models import VAE, inference
 from fondue_tf.records.seeds import generator
 from fondue_tf.records.settings import checked
 
@@ -30,7 +30,7 @@ def downstream_f1(
         max_samples: The most rows to use.
         seed: Fixes those rows and their split.
     """
-    part = model.rows(data)
+    part = inference.rows(model, data)
     targets = _targets(part.data.labels if labels is None else labels, len(part.data))
     rows = part.rows[(targets == targets).reshape(len(targets), -1).all(axis=1)[part.rows]]
     rng = generator(checked("seed", seed), "downstream")

@@ -3,12 +3,9 @@
 import math
 
 import numpy as np
-from keras import ops
 
 from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Batch
-from fondue_tf.datasets.preprocessing.layout import TableLayout
-from fondue_tf.models import VAE, inference, table_inference
+from fondue_tf.models import VAE, inference
 
 _SHOWN = 8  # images, and latents traversed
 _STOPS = np.linspace(-2, 2, 7, dtype=np.float32)  # standard deviations of the prior
@@ -19,25 +16,25 @@ _TABLE_ROWS = 2_000
 def examples(model: VAE, held_out: Part) -> dict[str, np.ndarray]:
     """For images, `originals`, `reconstructions` and `traversals`, in uint8. For a table,
     `columns` and `column_error`: the root-mean-square error, over that of guessing the mean."""
-    is_image = len(model.datum_shape) == 3
+    is_image = model.preprocessing.is_image
     count = min(len(held_out.rows), _SHOWN if is_image else _TABLE_ROWS)
     # Spread over the data, since a folder's first images are all of one class.
     places = np.linspace(0, len(held_out.rows) - 1, count).astype(int)
     part = Part(held_out.data, held_out.rows[places])
-    inputs = np.concatenate([ops.convert_to_numpy(batch) for _, batch in model.batches(part)])
+    inputs = inference.inputs(model, part)
     if not is_image:
-        batches = map(Batch.of, (batch for _, batch in inference.batches(model, part)))
-        redrawn = np.concatenate([table_inference.redraw(model, batch) for batch in batches])
+        batches = inference.batches(model, part)
+        redrawn = np.concatenate([inference.redraw(model, batch) for _, batch in batches])
         misses = np.mean(np.square(redrawn - inputs, dtype=np.float64), axis=0)
         spread = inputs.var(axis=0, dtype=np.float64)
         error = np.sqrt(np.divide(misses, spread, out=np.zeros_like(misses), where=spread > 1e-12))
         return {"columns": np.array(_column_names(model)), "column_error": error}
     means = model.encode(part)
-    redrawn = model.expected(means)
+    redrawn = inference.expected(model, means)
     liveliest = np.argsort(-means.std(axis=0), kind="stable")[:_SHOWN]
     walks = np.tile(means[0], (len(liveliest), len(_STOPS), 1))
     walks[np.arange(len(liveliest)), :, liveliest] = _STOPS
-    walked = _thumbnails(model.expected(walks.reshape(-1, model.latent_dim)))
+    walked = _thumbnails(inference.expected(model, walks.reshape(-1, model.latent_dim)))
     return {
         "originals": _thumbnails(inputs),
         "reconstructions": _thumbnails(redrawn),
@@ -53,12 +50,5 @@ def _thumbnails(images: np.ndarray) -> np.ndarray:
 
 
 def _column_names(model: VAE) -> list[str]:
-    fitted = model.preprocessing
-    if not isinstance(fitted, TableLayout) or not fitted.columns:
-        return [str(number) for number in range(math.prod(model.datum_shape))]
-    levels = dict(zip(fitted.columns, fitted.levels, strict=False))
-    return [
-        f"{name} = {level}" if level else name
-        for name in fitted.columns
-        for level in levels.get(name) or ("",)
-    ]
+    names, levels = model.preprocessing.names, model.preprocessing.categories
+    return [f"{n} = {level}" if level else n for n in names for level in levels.get(n) or ("",)]

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from fondue_tf.datasets import Dataset, load_data
+from fondue_tf.datasets import Dataset
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing import Batch
-from fondue_tf.datasets.preprocessing.schema import ColumnSchema
 from fondue_tf.errors import ConfigError, check_integer
 from fondue_tf.evaluation import linear_filling
-from fondue_tf.models import VAE, inference, table_inference
+from fondue_tf.models import VAE, inference
 from fondue_tf.records.seeds import generator
 
 _BLEND_ROWS = 1_000
@@ -33,18 +32,17 @@ def impute(model: VAE, data: Any, *, draws: int | None = None, seed: int = 0) ->
             with the best guess for each cell.
         seed: Fixes the draws.
     """
-    if len(model.datum_shape) != 1:
+    if model.preprocessing.is_image:
         raise ConfigError("`impute` is for tables, and this is a model of images.")
     if not isinstance(data, Dataset | Part):
-        load = model.preprocessing.load if model.preprocessing else load_data
-        data = load(data, missing="impute")
-    part, rng = model.rows(data), generator(seed, "impute")
+        data = model.preprocessing.load(data, missing="impute")
+    part, rng = inference.rows(model, data), generator(seed, "impute")
     values = np.array(part.read(), float)
     filled = np.repeat(values[None], 1 if draws is None else check_integer("draws", draws), axis=0)
     rows = np.flatnonzero(np.isnan(values).any(axis=1))
     batches = inference.batches(model, Part(part.data, part.rows[rows])) if len(rows) else ()
-    for span, each in batches:
-        batch, some = Batch.of(each), rows[span]
+    for span, batch in batches:
+        some = rows[span]
         guesses = _drawn(model, batch, rng, draws) if draws else [_expected(model, batch, seed)]
         for target, guess in zip(filled, guesses, strict=True):
             target[some] = np.where(np.isnan(values[some]), guess, values[some])
@@ -57,8 +55,8 @@ def fit_blend(model: VAE, training: Part, held_out: Part) -> tuple[tuple[float, 
     The two err differently, so a blend beats both. It is fitted on hidden cells of held-out rows,
     which the linear model sees only afterwards.
     """
-    schema = model.preprocessing
-    if not isinstance(schema, ColumnSchema) or not len(schema.numbers):
+    schema: Any = model.preprocessing
+    if not schema.maskable or not len(schema.numbers):
         return (), 0.0
     part = Part(held_out.data, np.resize(held_out.rows, _BLEND_ROWS))
     hidden = generator(0, "blend").random((_BLEND_ROWS, len(schema.described))) < _HIDDEN
@@ -67,7 +65,7 @@ def fit_blend(model: VAE, training: Part, held_out: Part) -> tuple[tuple[float, 
     is_scored = (hidden & (whole.mask > 0))[:, schema.numbers]
     truth, linear, own = (
         array[:, schema.starts[schema.numbers]][is_scored]
-        for array in (whole.inputs, guessed, table_inference.redraw(model, holed))
+        for array in (whole.inputs, guessed, inference.redraw(model, holed))
     )
     apart, rest = linear - own, slice(len(held_out.rows))
     both = Batch(
@@ -78,26 +76,24 @@ def fit_blend(model: VAE, training: Part, held_out: Part) -> tuple[tuple[float, 
 
 
 def _drawn(model: VAE, batch: Batch, rng: np.random.Generator, draws: int) -> Iterator[np.ndarray]:
-    mean, parameters = model.infer(batch.unwrap())
+    posterior = model.infer(batch)
     for _ in range(draws):
-        latents = mean + model.covariance.deviation(parameters, model.draw_noise(rng, len(mean)))
-        if isinstance(model.preprocessing, ColumnSchema):
-            yield table_inference.draw(model, model._outputs(latents, batch), rng)
-        else:
-            yield model.decode(ops.convert_to_numpy(latents))
+        latents = inference.draw_latents(model, posterior, rng)
+        yield inference.draw(model, model.generate(latents, batch.covariates), rng)
 
 
 def _expected(model: VAE, batch: Batch, seed: int) -> np.ndarray:
     """Return each number's mean, made valid, and each category's likeliest level."""
-    schema, (mean, parameters) = model.preprocessing, model.infer(batch.unwrap())
-    if not isinstance(schema, ColumnSchema):
+    schema: Any = model.preprocessing
+    mean, parameters = model.infer(batch)
+    if not schema.maskable:
         return model.decode(ops.convert_to_numpy(mean))
     half = generator(seed, "expected").standard_normal((_PAIRS, 1, model.covariance.noise_dim))
     noises = (ops.convert_to_tensor(x.repeat(len(mean), 0), "float32") for x in (*half, *-half))
     latents = (mean + model.covariance.deviation(parameters, noise) for noise in noises)
-    redrawn = [table_inference.redraw(model, batch, each) for each in latents]
+    redrawn = [inference.redraw(model, batch, each) for each in latents]
     centre, variance = np.mean(redrawn, axis=0), np.var(redrawn, axis=0)
-    values, scales = schema.undo(centre), ops.convert_to_numpy(model.likelihood_layer.scale)
+    values, scales = schema.undo(centre), ops.convert_to_numpy(model.likelihood.scale)
     if usual := model.calibration:
         linear = linear_filling.fill(schema, usual.input_factor, batch.map(ops.convert_to_numpy))
         centre += usual.linear_share * (linear - centre)

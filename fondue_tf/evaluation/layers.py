@@ -13,7 +13,7 @@ from fondue_tf.dimension.measure import dimension_of
 from fondue_tf.dimension.registry import EstimatorLike, estimator_request, make_estimator
 from fondue_tf.errors import ConfigError, check_integer, listing
 from fondue_tf.evaluation.latents import represent
-from fondue_tf.models import VAE
+from fondue_tf.models import VAE, inference
 from fondue_tf.records.request import Request
 from fondue_tf.records.settings import GeneralSettings, checked
 
@@ -40,22 +40,24 @@ def layer_dimensions(
     """
     settings = (estimator_request(estimator) | Request(seed=seed)).resolve("dimension")
     estimate = make_estimator(estimator, settings)
-    part = model.rows(data).sample(checked("max_samples", max_samples), checked("seed", seed))
+    part = inference.rows(model, data).sample(
+        checked("max_samples", max_samples), checked("seed", seed)
+    )
     part = part.distinct()  # Copies of a row have one mean but different samples.
     latents = represent(model, part, seed)
 
     def gather(compute: Callable[[slice, Tensor], Tensor]) -> np.ndarray:
         values = np.empty(0)
-        for span, batch in model.batches(part):
-            block = ops.convert_to_numpy(compute(span, batch)).reshape(len(batch), -1)
+        for span, (inputs, *_) in inference.batches(model, part):
+            block = ops.convert_to_numpy(compute(span, inputs)).reshape(len(inputs), -1)
             if span.start == 0:
                 values = np.empty((len(part.rows), block.shape[1]), np.float32)
             values[span] = block
         return values
 
     def stages(role: str, feed: Callable[[slice, Tensor], Tensor]) -> Iterator[tuple[str, Any]]:
-        network = getattr(model, role)
-        for name in _activations(network, feed(*next(model.batches(part)))):
+        network, (span, batch) = getattr(model, role), next(inference.batches(model, part))
+        for name in _activations(network, feed(span, batch.inputs)):
             output = functools.partial(_output, network, name, feed)
             yield f"{role}/{name}", functools.partial(gather, output)
 
@@ -99,7 +101,7 @@ class LayerDimensions(keras.callbacks.Callback):
         self.history: dict[int, dict[str, float]] = {}
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._data = self.model.rows(self._data)
+        self._data = inference.rows(self.model, self._data)
         self.on_train_batch_end(0)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fondue_tf.datasets.blocks import chunks
 from fondue_tf.datasets.preprocessing import Batch
-from fondue_tf.datasets.preprocessing.schema import ColumnSchema
+from fondue_tf.datasets.preprocessing.column_schema import ColumnSchema
 
 _WIDEST = 150  # inputs. The model stores a number for each pair of them.
 _ITERATIONS = 4

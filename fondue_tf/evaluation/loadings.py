@@ -3,26 +3,19 @@
 import numpy as np
 
 from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Preprocessing
-from fondue_tf.datasets.preprocessing.schema import ColumnSchema, CountSchema
-from fondue_tf.models.linear_start import log_normalised
+from fondue_tf.datasets.preprocessing import Schema
 
 _VARIMAX_ITERATIONS = 200
 
 
-def linear_view(part: Part, fitted: Preprocessing) -> tuple[np.ndarray, np.ndarray]:
+def linear_view(part: Part, fitted: Schema) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows as a linear method would read them, and the column of each value.
 
     Values are standardised and a missing one is 0. The covariates' effects are taken out.
     """
     batch = fitted.batch(part)
-    values = batch.inputs.reshape(len(part.rows), -1).astype(np.float32)
-    owners, shares = np.arange(values.shape[1]), np.zeros(values.shape[1])
-    if isinstance(fitted, CountSchema):
-        values = log_normalised(values, float(np.median(fitted.totals)))
-    elif isinstance(fitted, ColumnSchema):
-        owners, shares = fitted.owners, fitted.centre
-        values = np.where(batch.mask[:, owners], values, shares)
+    values, owners, shares = fitted.linear(batch)
+    values = values if batch.mask is None else np.where(batch.mask[:, owners], values, shares)
     values = values - values.mean(axis=0)
     if batch.covariates is not None:
         values -= batch.covariates @ np.linalg.lstsq(batch.covariates, values, 1e-4)[0]

@@ -6,12 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from keras import ops
 
-from fondue_tf.backend import Tensor
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing import Batch
 from fondue_tf.errors import BoundWarning, warn
 from fondue_tf.models import VAE, inference
-from fondue_tf.models.projections import Projected
 from fondue_tf.records.seeds import generator
 
 _NOISE_ROWS = 256
@@ -41,7 +39,7 @@ def warn_unless_bound(model: VAE) -> None:
     if model.covariance.is_bound:
         return
     cause = "It has no true KL term"
-    if isinstance(model.covariance, Projected):
+    if model.covariance.has_prior:
         cause = (
             "Below full rank, the published rp covariance has an infinite KL, and `kl` is the "
             "paper's stand-in, which can be negative. --covariance=rp_diagonal is the valid variant"
@@ -78,13 +76,23 @@ def held_out_terms(model: VAE, part: Part, seed: int) -> LossTerms:
 
 def baseline_loss(model: VAE, known: Part, part: Part) -> float:
     """Return the loss on `part` with no latent, for a model that has seen only the `known` rows."""
-    total = sum(np.nansum(ops.convert_to_numpy(x), axis=0) for _, x in model.batches(known))
-    mean = np.asarray(total / len(known.rows), np.float32)
-    losses = (
-        model.likelihood_layer.baseline_loss(Batch.of(batch), mean)
-        for _, batch in inference.batches(model, part)
+    inputs = (ops.convert_to_numpy(batch.inputs) for _, batch in inference.batches(model, known))
+    mean = np.asarray(sum(np.nansum(each, axis=0) for each in inputs) / len(known.rows), np.float32)
+    fits = (model.likelihood.baseline(batch, mean) for _, batch in inference.batches(model, part))
+    return -sum(float(ops.sum(each)) for each in fits) / len(part.rows)
+
+
+def why_no_better(model: VAE) -> str:
+    """Name a mistake that keeps a model from beating the mean, if it has one that we can see."""
+    outputs = ops.convert_to_numpy(
+        model.generate(5 * paired_noise(0, 0, slice(0, 64), model.latent_dim))
     )
-    return sum(float(ops.sum(each)) for each in losses) / len(part.rows)
+    if model.architecture != "custom" or outputs.min() < 0:
+        return ""
+    return (
+        f"Its decoder seems to end in a {'sigmoid' if outputs.max() <= 1 else 'ReLU'}, but must "
+        "give logits or means that are free to be negative. Remove that last activation."
+    )
 
 
 def repeated_terms(model: VAE, part: Part, seed: int, repeats: int) -> LossTerms:
@@ -120,9 +128,10 @@ def score_batches(model: VAE, data: Any, seed: int) -> Iterator[np.ndarray]:
         yield np.nan_to_num(pair, nan=_OVERFLOW, posinf=_OVERFLOW)
 
 
-def _by_row(model: VAE, batch: Tensor, draws: Iterator[np.ndarray]) -> np.ndarray:
+def _by_row(model: VAE, batch: Batch, draws: Iterator[np.ndarray]) -> np.ndarray:
     """A row of reconstruction terms for each draw of the noise, and a last row of KLs."""
-    mean, parameters = model.infer(batch)
-    deviations = (model.covariance.deviation(parameters, ops.convert_to_tensor(n)) for n in draws)
-    terms = [model.reconstruction_loss(batch, mean + deviation) for deviation in deviations]
-    return ops.convert_to_numpy(ops.stack([*terms, model.covariance.kl(mean, parameters)]))
+    posterior, terms = model.infer(batch), []
+    for noise in draws:
+        found = model.terms(batch, ops.convert_to_tensor(noise), posterior=posterior)
+        terms.append(found["reconstruction"])
+    return ops.convert_to_numpy(ops.stack([*terms, found["kl"]]))

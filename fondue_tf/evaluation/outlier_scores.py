@@ -14,18 +14,17 @@ from keras import ops
 
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing import Batch
-from fondue_tf.datasets.preprocessing.layout import TableLayout, widths
-from fondue_tf.datasets.preprocessing.schema import ColumnSchema, CountSchema
+from fondue_tf.datasets.preprocessing.layout import widths
 from fondue_tf.errors import RunError
 from fondue_tf.evaluation.imputation import fit_blend
-from fondue_tf.evaluation.latent_density import fit_mixture
 from fondue_tf.evaluation.latents import represent
-from fondue_tf.models import VAE, inference, table_inference
-from fondue_tf.models.table_vae import TableVAE
+from fondue_tf.models import VAE, inference
+from fondue_tf.models.prior import Prior
 from fondue_tf.records.calibration import Calibration
 from fondue_tf.records.seeds import generator
 
 _ROWS = 4_000
+_SHARE_ROWS = 8_000
 _VALUES = 2**22
 _LARGEST = 1e6  # A larger input would overflow the networks, and is as odd as can be anyway.
 _IMPOSSIBLE = 1e4  # the square that an unseen category, or a constant that has changed, adds
@@ -69,10 +68,10 @@ def outlier_batches(model: VAE, data: Any) -> Iterator[Outliers]:
             "This model has no record of its held-out rows to compare with. Train it with "
             "`train`, or use `evaluation.score` for its reconstruction term and KL."
         )
-    part, held_out = model.rows(data), np.array(model.calibration.held_out)
+    part, held_out = inference.rows(model, data), np.array(model.calibration.held_out)
     for span, batch in inference.batches(model, part):
         some = Part(part.data, part.rows[span])
-        sums, why = _sums(model, model.calibration, some, Batch.of(batch))
+        sums, why = _sums(model, model.calibration, some, batch)
         score = np.log(np.maximum(sums, 1e-6) / model.calibration.typical).astype(np.float32)
         as_odd = len(held_out) - np.searchsorted(held_out, score - 1e-5)
         yield Outliers(score, (1 + as_odd) / (1 + len(held_out)), why)
@@ -85,24 +84,26 @@ def calibrate(model: VAE, training: Part, held_out: Part) -> None:
         Part(part.data, np.sort(generator(0, "calibration").permutation(part.rows)[:count]))
         for part in (training, held_out)
     )
-    cells = [_cells(model, Batch.of(batch)) for _, batch in inference.batches(model, training)]
+    cells = [_cells(model, batch) for _, batch in inference.batches(model, training)]
     latents, errors, values = map(np.concatenate, zip(*cells, strict=True))
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(latents.T, bias=True)))
-    centres, mixture = np.ma.masked_invalid(values).mean(axis=0).filled(0), None
-    if isinstance(model, TableVAE):
+    centres = np.ma.masked_invalid(values).mean(axis=0).filled(0)
+    if model.likelihood.schema:
         copies = Part(training.data, training.rows.repeat(max(_ROWS // len(latents), 1)))
         points = represent(model, copies, 0).sampled
-        mixture = fit_mixture(points, len(latents), generator(0, "mixture"))
+        model.prior = Prior.fit(points, len(latents), generator(0, "mixture"))
+    typical_latents = model.prior.sample(
+        _SHARE_ROWS if model.preprocessing.categories else 1, generator(0, "shares")
+    )
     input_factor, linear_share = fit_blend(model, training, held_out)
     found = Calibration(
-        latents=mixture,
         error_scales=_scales(errors),
         value_centres=tuple(centres.astype(float).round(5).tolist()),
         value_scales=_scales(values - centres),
         latent_centre=tuple(latents.mean(axis=0).tolist()),
         whitening=tuple(map(tuple, (axes / np.sqrt(np.maximum(variances, 0.05))).tolist())),
         typical=len(variances) + 2 * len(centres),
-        offsets=table_inference.share_offsets(model, mixture) if mixture else (),
+        offsets=model.likelihood.share_offsets(model.generate(typical_latents)),
         input_factor=input_factor,
         linear_share=linear_share,
     )
@@ -123,43 +124,25 @@ def _scales(values: np.ndarray) -> tuple[float, ...]:
 
 def _cells(model: VAE, batch: Batch) -> _Cells:
     batch = batch._replace(inputs=ops.clip(batch.inputs, -_LARGEST, _LARGEST))
-    latents, schema = model.infer(batch.unwrap())[0], model.preprocessing
-    redrawn = table_inference.redraw(model, batch, latents).reshape(len(latents), -1)
-    values = np.array(ops.convert_to_numpy(batch.inputs)).reshape(redrawn.shape)
-    errors = values - redrawn
-    if isinstance(schema, CountSchema):  # On the scale of roots, the noise of counts is even.
-        errors = np.sqrt(values + 0.375) - np.sqrt(redrawn + 0.375)
-        values = np.sqrt(values * 1e3 / np.maximum(values.sum(axis=1, keepdims=True), 1))
-    elif isinstance(schema, ColumnSchema):
-        bounds, slots = ops.convert_to_numpy(batch.targets), schema.starts[schema.numbers]
-        lower, upper = bounds[:, 0], bounds[:, -1]
-        for place, own in schema.slots.items():
-            # For a category, the root of twice the surprise stands in for a standardised value.
-            inputs, start = np.unique(own), schema.starts[place]
-            chosen = inputs[values[:, inputs].argmax(axis=1)]
-            chances = redrawn[np.arange(len(chosen)), chosen], schema.centre[chosen]
-            errors[:, inputs] = values[:, inputs] = 0
-            errors[:, start], values[:, start] = np.sqrt(-2 * np.log(np.clip(chances, 1e-12, 1)))
-        errors[:, slots] = np.clip(redrawn[:, slots], lower, upper) - redrawn[:, slots]
-        values[:, slots] = np.clip(values[:, slots], lower, upper)
-        is_missing = ops.convert_to_numpy(batch.mask)[:, schema.owners] == 0
-        errors[is_missing] = values[is_missing] = np.nan
-    return _Cells(ops.convert_to_numpy(latents), errors, values)
+    latents = model.infer(batch)[0]
+    redrawn, batch = inference.redraw(model, batch, latents), batch.map(ops.convert_to_numpy)
+    return _Cells(ops.convert_to_numpy(latents), *model.preprocessing.residuals(batch, redrawn))
 
 
 def _sums(
     model: VAE, usual: Calibration, part: Part, batch: Batch
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's sum of squares, and the name of the column with the largest."""
-    (latents, errors, values), layout = _cells(model, batch), model.preprocessing
+    latents, errors, values = _cells(model, batch)
+    layout: Any = model.preprocessing
     misfit = np.square(errors / np.array(usual.error_scales))
     rarity = np.square((values - np.array(usual.value_centres)) / np.array(usual.value_scales))
-    if isinstance(layout, ColumnSchema):
+    if layout.maskable:
         starts = layout.starts[list(layout.slots)]
         misfit[:, starts], rarity[:, starts] = errors[:, starts] ** 2, values[:, starts] ** 2
     extra = np.square((latents - np.array(usual.latent_centre)) @ np.array(usual.whitening)).sum(1)
-    if not isinstance(layout, TableLayout):
-        why = np.char.add("pixel", np.maximum(misfit, rarity).argmax(axis=1).astype(str))
+    if layout.is_image or not layout:
+        why = np.array(layout.names)[np.maximum(misfit, rarity).argmax(axis=1)]
         return np.nan_to_num(misfit.sum(axis=1) + rarity.sum(axis=1) + extra, nan=1e30), why
     if layout.levels:
         starts = np.cumsum([0, *widths(layout.levels)[:-1]])
@@ -170,7 +153,7 @@ def _sums(
     misfit = np.where(is_missing, 0, np.where(is_unseen, _IMPOSSIBLE, misfit))
     rarity = np.where(is_missing | is_unseen, 0, rarity)
     blame = np.maximum(misfit, rarity)
-    if isinstance(layout, ColumnSchema):  # Ranks hide how far out a skewed column's value is.
+    if layout.maskable:  # Ranks hide how far out a skewed column's value is.
         centres, spreads = layout.moments
         blame = np.fmax(blame, np.square(np.clip((cells - centres) / spreads, -_LARGEST, _LARGEST)))
     why = np.array(layout.names, object)[blame.argmax(axis=1)]

@@ -7,11 +7,11 @@ import numpy as np
 from fondue_tf.dimension import latent_statistics
 from fondue_tf.errors import ConfigError, collect_warnings
 from fondue_tf.evaluation.downstream import downstream_f1
+from fondue_tf.evaluation.importance_sampling import log_likelihoods
 from fondue_tf.evaluation.latents import represent
 from fondue_tf.evaluation.layers import layer_dimensions
-from fondue_tf.evaluation.likelihood import log_likelihoods
 from fondue_tf.evaluation.losses import repeated_terms, warn_unless_bound
-from fondue_tf.models import VAE, Autoencoder
+from fondue_tf.models import VAE, inference
 from fondue_tf.records import Evaluation
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.settings import EvaluationSettings, checked
@@ -55,7 +55,7 @@ def evaluate(
     seed, repeats, samples = checked("seed", seed), settings.repeats, settings.importance_samples
     from_prior, is_bound = proposal == "prior", model.covariance.is_bound
     with collect_warnings() as warnings:
-        part = model.rows(data)
+        part = inference.rows(model, data)
         part = part.sample(settings.max_samples or len(part.rows), seed)
         warn_unless_bound(model)
         # First, since it is the one that bad labels can stop.
@@ -63,7 +63,7 @@ def evaluate(
         macro_f1 = downstream_f1(model, part, labels, seed=seed) if scored else None
         reconstruction, kl = repeated_terms(model, part, seed, repeats)
         estimates = None
-        if samples and (is_bound or from_prior) and not isinstance(model, Autoencoder):
+        if samples and (is_bound or from_prior) and model.covariance.has_prior:
             shown = progress or Progress()
             estimates = log_likelihoods(model, part, samples, seed, shown, from_prior)
         mean, variance, _ = represent(model, part.sample(_LATENT_ROWS, seed), seed, aligned=True)

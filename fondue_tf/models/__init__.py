@@ -10,8 +10,8 @@ from fondue_tf.models.covariance import Covariance
 from fondue_tf.models.dense import DenseDecoder, DenseEncoder
 from fondue_tf.models.diagonal import Diagonal
 from fondue_tf.models.full import Full
-from fondue_tf.models.likelihoods import Bernoulli, Gaussian, Likelihood
-from fondue_tf.models.loading import load_model
+from fondue_tf.models.likelihoods.base import Likelihood
+from fondue_tf.models.likelihoods.fixed import Bernoulli, Gaussian
 from fondue_tf.models.networks import Decoder, Encoder
 from fondue_tf.models.random_projection import RandomProjection
 from fondue_tf.models.rp_diagonal import RandomProjectionPlusDiagonal
@@ -34,5 +34,4 @@ __all__ = [
     "Likelihood",
     "RandomProjection",
     "RandomProjectionPlusDiagonal",
-    "load_model",
 ]

@@ -2,45 +2,58 @@
 
 from typing import Any
 
-from fondue_tf.datasets import preprocessing
+from fondue_tf.datasets import Dataset, preprocessing
 from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Preprocessing
-from fondue_tf.datasets.preprocessing.schema import Schema
+from fondue_tf.datasets.preprocessing import Schema
 from fondue_tf.errors import ConfigError, check_choice
 from fondue_tf.models import registry
-from fondue_tf.models.autoencoder import Autoencoder, PointMass
+from fondue_tf.models.autoencoder import Autoencoder
 from fondue_tf.models.covariance import Covariance
-from fondue_tf.models.likelihoods import Gaussian, Likelihood
+from fondue_tf.models.likelihoods.fixed import Gaussian
 from fondue_tf.models.projections import Projected
-from fondue_tf.models.table_vae import TableVAE
 from fondue_tf.models.triangles import Triangular
 from fondue_tf.models.vae import VAE
 from fondue_tf.records.request import Request
 from fondue_tf.records.settings import ModelSettings
 
-DETERMINISTIC = "none"  # the `covariance` setting that makes an `Autoencoder`
 
-
-def likelihood_of(settings: ModelSettings, shape: registry.Shape) -> Likelihood:
-    """Return the likelihood that the settings describe."""
-    likelihood = registry.get_likelihood(settings.likelihood, shape)
-    if settings.noise_scale is None:
-        return likelihood
-    if not isinstance(likelihood, Gaussian):
-        raise ConfigError(
-            "`noise_scale` is for the Gaussian likelihood. Add `likelihood=gaussian`, or drop it."
+def defaults(data: Dataset, request: Request, fixed_noise: bool = False) -> Request:
+    """Return the likelihood that suits the data, and the Adam that suits the likelihood."""
+    name = request.get("likelihood") or "auto"
+    if name == "auto" and ("noise_scale" in request or (fixed_noise and not data.is_image)):
+        name = "gaussian"
+    elif name == "auto":
+        name = (
+            "bernoulli" if data.is_image else "negative_binomial" if data.is_counts else "columns"
         )
-    return Gaussian(settings.noise_scale)
+    adam = Request(batch_size=128, learning_rate=2e-3) if learns_noise(name) else Request()
+    return Request(likelihood=name) | adam
+
+
+def learns_noise(likelihood: str) -> bool:
+    """Return whether the likelihood of this name learns its noise."""
+    return bool(likelihood in registry.LIKELIHOODS and registry.LIKELIHOODS[likelihood].schema)
+
+
+def fit_schema(settings: ModelSettings, part: Part) -> Schema:
+    """Fit the schema that the settings' likelihood needs."""
+    check_choice("likelihood", settings.likelihood, ("auto", *registry.LIKELIHOODS))
+    if settings.noise_scale and settings.likelihood not in ("auto", "gaussian"):
+        raise ConfigError(
+            f"`noise_scale` is for `likelihood=gaussian`, not {settings.likelihood}. Drop one."
+        )
+    kind = registry.LIKELIHOODS.get(settings.likelihood, Gaussian)
+    return kind.schema.fit(part) if kind.schema else preprocessing.fit(part, kind.unit_interval)
 
 
 def covariance_of(settings: ModelSettings) -> Covariance:
     """Return the covariance that the settings describe."""
     name = settings.covariance
-    check_choice("covariance", name, (*registry.COVARIANCES, DETERMINISTIC))
-    kind = registry.COVARIANCES.get(name, PointMass)
-    options: dict[str, Any] = (
-        {"triangle": settings.triangle} if issubclass(kind, Triangular) else {}
-    )
+    check_choice("covariance", name, registry.COVARIANCES)
+    kind = registry.COVARIANCES[name]
+    options: dict[str, Any] = {}
+    if issubclass(kind, Triangular):
+        options["triangle"] = settings.triangle
     if settings.rank is None:
         return kind(**options)
     if not issubclass(kind, Projected):
@@ -48,90 +61,36 @@ def covariance_of(settings: ModelSettings) -> Covariance:
     return kind(settings.rank, **options)
 
 
-def learns_noise(settings: ModelSettings) -> bool:
-    """Return whether the settings describe a `TableVAE`, and refuse what can't go with one."""
-    if settings.likelihood not in registry.TABLE_LIKELIHOODS:
-        return False
-    for name, value, fits in (
-        ("noise_scale", settings.noise_scale, settings.noise_scale is None),
-        ("architecture", settings.architecture, settings.architecture in ("auto", "mlp")),
-        ("covariance", settings.covariance, settings.covariance != DETERMINISTIC),
-    ):
-        if not fits:
-            raise ConfigError(
-                f"`{name}={value}` can't go with `likelihood={settings.likelihood}`. Drop one."
-            )
-    return True
-
-
-def fit_preprocessing(settings: ModelSettings, part: Part) -> Preprocessing:
-    """Fit the preprocessing that the settings' likelihood needs."""
-    if learns_noise(settings):
-        return registry.TABLE_LIKELIHOODS[settings.likelihood].schema.fit(part)
-    return preprocessing.fit(part, likelihood_of(settings, part.data.input_shape).unit_interval)
-
-
-def build(settings: ModelSettings, fitted: Preprocessing, seed: int) -> VAE:
-    """Return the model that resolved settings describe, for data that is preprocessed so."""
-    if isinstance(fitted, Schema):
-        return TableVAE(
-            fitted,
-            settings.latent_dim,
-            likelihood=settings.likelihood,
-            covariance=covariance_of(settings),
-            hidden_units=settings.hidden_units,
-            beta=settings.beta,
-            seed=seed,
-        )
-    model = build_for_shape(settings, fitted.output_shape, seed)
-    model.adapt(fitted)
+def build(settings: ModelSettings, schema: Schema, seed: int) -> VAE:
+    """Return the model that resolved settings describe, for data with this schema."""
+    covariance, scale = covariance_of(settings), settings.noise_scale
+    kind = VAE if covariance.has_prior else Autoencoder
+    model = kind(
+        schema.output_shape,
+        settings.latent_dim,
+        architecture=settings.architecture,
+        hidden_units=settings.hidden_units,
+        likelihood=Gaussian(scale) if scale else settings.likelihood,
+        seed=seed,
+        precision=settings.precision,
+        preprocessing=schema,
+        **{"covariance": covariance, "beta": settings.beta} if kind is VAE else {},  # type: ignore[arg-type]
+    )
+    model.adapt(schema)
     return model
-
-
-def build_for_shape(settings: ModelSettings, shape: registry.Shape, seed: int) -> VAE:
-    """Return a model with a fixed likelihood, and no preprocessing."""
-    covariance = covariance_of(settings)
-    shared: dict[str, Any] = {
-        "architecture": settings.architecture,
-        "hidden_units": settings.hidden_units,
-        "likelihood": likelihood_of(settings, shape),
-        "seed": seed,
-    }
-    if isinstance(covariance, PointMass):
-        return Autoencoder(shape, settings.latent_dim, **shared)
-    return VAE(shape, settings.latent_dim, covariance=covariance, beta=settings.beta, **shared)
 
 
 def describe(model: VAE) -> Request:
     """Return a model's settings, with `auto` resolved, apart from its latent size."""
-    covariance, likelihood = model.covariance, model.likelihood
+    covariance, likelihood = model.covariance, registry.name_of(model.likelihood)
     return Request(
         architecture=model.architecture,
-        covariance=DETERMINISTIC
-        if isinstance(model, Autoencoder)
-        else registry.name_of(covariance),
-        likelihood=registry.name_of(likelihood),
+        covariance=registry.name_of(covariance),
+        likelihood=likelihood,
         beta=model.beta,
         hidden_units=model.hidden_units,
-        rank=covariance.rank if isinstance(covariance, Projected) else None,
-        triangle=covariance.form if isinstance(covariance, Triangular) else None,
-        noise_scale=likelihood.scale if isinstance(likelihood, Gaussian) else None,
+        rank=getattr(covariance, "rank", None),
+        triangle=getattr(covariance, "form", None),
+        noise_scale=model.likelihood.scale if likelihood == "gaussian" else None,
+        precision=model.precision if model.precision == "mixed" else None,
     )
-
-
-def signature(model: VAE) -> str | None:
-    """Return text that is equal for models which differ only in the values of their variables.
-
-    It is None for a model with a part of the user's own, which may hold anything.
-    """
-    settings = describe(model).to_dict()
-    is_ours = type(model).__module__.startswith(f"{__package__}.")
-    if not is_ours or any(str(value).startswith("custom") for value in settings.values()):
-        return None
-    constants = (
-        model.seed if isinstance(model.covariance, Projected) else None,
-        getattr(model.encoder, "background", None),
-        model.likelihood_layer.constants,
-    )
-    variables = [(v.shape, v.trainable, v.regularizer, v.constraint) for v in model.variables]
-    return repr((settings, model.datum_shape, constants, variables))

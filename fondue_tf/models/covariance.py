@@ -24,6 +24,7 @@ class Covariance(keras.Layer, abc.ABC):
 
     Attributes:
         is_bound: Whether `kl` is a true KL, so that the loss bounds the likelihood.
+        has_prior: Whether the latents are trained towards a prior, from which to sample.
         has_own_axes: Whether Σ favours the latents' own axes. If not, idle directions can lie
             anywhere, and a search turns to the principal axes of the means before it counts them.
         why_not_searchable: The reason, if no search can use this covariance.
@@ -32,6 +33,7 @@ class Covariance(keras.Layer, abc.ABC):
     """
 
     is_bound = True
+    has_prior = True
     has_own_axes = True
     why_not_searchable: str | None = None
     max_latents = MAX_LATENTS
@@ -92,6 +94,17 @@ class Covariance(keras.Layer, abc.ABC):
     @abc.abstractmethod
     def distribution(self, mean: Tensor, parameters: Parameters) -> Any:
         """N(μ, Σ) as a TensorFlow Probability distribution."""
+
+    def start(self, variances: np.ndarray) -> None:
+        """Begin with about these variances for every datum, if that can be done."""
+
+    def gated(self, parameters: Parameters, is_on: Tensor) -> Parameters:
+        """Return the parameters with the latents that are off at the prior, if that can be done."""
+        return parameters
+
+    def latent_axes(self) -> list[tuple[Any, int]] | None:
+        """List the weights that have an axis for the latents, or None if a latent has none."""
+        return None
 
     def scale(self, parameters: Parameters) -> Tensor:
         """A itself: (n, latent_dim, noise_dim)."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from keras import ops
 
 from fondue_tf.backend import Tensor
@@ -34,6 +35,15 @@ class Diagonal(Covariance):
         scale = ops.exp(0.5 * parameters["log_variance"])
         return distributions.module().MultivariateNormalDiag(mean, scale)
 
+    def start(self, variances: np.ndarray) -> None:
+        self.log_variance.set_weights([np.zeros(self.log_variance.kernel.shape), np.log(variances)])
+
+    def gated(self, parameters: Parameters, is_on: Tensor) -> Parameters:
+        return {"log_variance": parameters["log_variance"] * is_on}
+
+    def latent_axes(self) -> list[tuple[Any, int]] | None:
+        return [(weight, -1) for weight in self.log_variance.weights]
+
 
 @serializable
 class RotatedDiagonal(Diagonal):
@@ -56,3 +66,8 @@ class RotatedDiagonal(Diagonal):
 
     def distribution(self, mean: Tensor, parameters: Parameters) -> Any:
         return distributions.with_scale(mean, self.scale(parameters))
+
+    def latent_axes(self) -> list[tuple[Any, int]] | None:
+        own = super().latent_axes()
+        is_turned = not np.array_equal(self.rotation.numpy(), np.eye(self.latent_dim))
+        return None if is_turned or not own else [*own, (self.rotation, 0), (self.rotation, 1)]

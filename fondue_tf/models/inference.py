@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from fondue_tf.datasets import load_data
+from fondue_tf.backend import Tensor
 from fondue_tf.datasets.blocks import chunks
 from fondue_tf.datasets.dataset import Part, check_datum_shape
-from fondue_tf.datasets.preprocessing import Batch, Preprocessing
-from fondue_tf.errors import DataError, check_integer
+from fondue_tf.datasets.preprocessing import Batch
+from fondue_tf.errors import ConfigError, DataError, check_integer
 from fondue_tf.records.seeds import generator
 
 Model = Any  # A `VAE`, which imports this module.
@@ -27,36 +27,38 @@ def spans(count: int, width: int) -> Iterator[slice]:
 
 def rows(model: Model, data: Any) -> Part:
     """Return a `Part` as it is, or every row of a source, laid out like the training data."""
-    if not isinstance(data, Part):
-        data = (model.preprocessing.load if model.preprocessing else load_data)(data).whole()
-    check_datum_shape(data.data.input_shape, model.datum_shape)
-    return data
+    part = data if isinstance(data, Part) else model.preprocessing.load(data).whole()
+    check_datum_shape(part.data.input_shape, model.datum_shape)
+    return part
 
 
-def read(part: Part, preprocessing: Preprocessing | None) -> Batch:
-    """Read and preprocess some rows."""
-    if preprocessing:
-        return preprocessing.batch(part)
-    return Batch(np.asarray(part.data.inputs[part.rows]))
-
-
-def batches(model: Model, data: Any, width: int = 0) -> Iterator[tuple[slice, Any]]:
-    """Give the place of each batch, and what to call the model on. A row may need `width`."""
+def batches(model: Model, data: Any, width: int = 0) -> Iterator[tuple[slice, Batch]]:
+    """Give the place of each batch, and its tensors. A row may need `width` values."""
     part = rows(model, data)
-    width = max(width, math.prod(model.datum_shape), model.covariance.values_per_datum)
+    width = max(width, math.prod(part.data.input_shape), model.covariance.values_per_datum)
     for span in spans(len(part.rows), width):
-        batch = read(Part(part.data, part.rows[span]), model.preprocessing)
-        yield span, model._as_batch(batch.map(ops.convert_to_tensor)).unwrap()
+        batch = model.preprocessing.batch(Part(part.data, part.rows[span]))
+        yield span, model.as_batch(batch.map(ops.convert_to_tensor))
 
 
-def encode(model: Model, data: Any, sampled: bool, seed: int) -> Iterator[np.ndarray]:
+def inputs(model: Model, data: Any) -> np.ndarray:
+    """Return some rows as the networks see them."""
+    return np.concatenate([ops.convert_to_numpy(each.inputs) for _, each in batches(model, data)])
+
+
+def draw_latents(model: Model, posterior: tuple, rng: np.random.Generator) -> Tensor:
+    """Sample what `infer` gave, with noise from NumPy, which is the same on every device."""
+    mean, parameters = posterior
+    noise = rng.standard_normal((len(mean), model.covariance.noise_dim), np.float32)
+    return mean + model.covariance.deviation(parameters, ops.convert_to_tensor(noise))
+
+
+def encode(model: Model, data: Any, sampled: bool = False, seed: int = 0) -> Iterator[np.ndarray]:
     """Give the mean of each row's posterior, or a sample from it."""
     rng = generator(seed, "encode")
     for _, batch in batches(model, data):
-        latents, parameters = model.infer(batch)
-        if sampled:
-            latents += model.covariance.deviation(parameters, model.draw_noise(rng, len(latents)))
-        yield ops.convert_to_numpy(latents)
+        posterior = model.infer(batch)
+        yield ops.convert_to_numpy(draw_latents(model, posterior, rng) if sampled else posterior[0])
 
 
 def expected(model: Model, latents: Any) -> np.ndarray:
@@ -65,13 +67,33 @@ def expected(model: Model, latents: Any) -> np.ndarray:
     if latents.ndim != 2 or latents.shape[1] != model.latent_dim or not len(latents):
         raise DataError(f"Latents must have shape (n, {model.latent_dim}); got {latents.shape}.")
     parts = spans(len(latents), math.prod(model.datum_shape))
-    means = (model.likelihood_layer.mean(model._outputs(latents[part])) for part in parts)
+    means = (model.likelihood.mean(model.generate(latents[part])) for part in parts)
     return np.concatenate([ops.convert_to_numpy(mean) for mean in means])
 
 
-def sample(model: Model, count: int, seed: int) -> Iterator[np.ndarray]:
-    """Give the decodings of draws from the prior."""
+def redraw(model: Model, batch: Batch, latents: Tensor | None = None) -> np.ndarray:
+    """Return the inputs that a model expects from some latents, by default the rows' means."""
+    latents = model.infer(batch)[0] if latents is None else latents
+    outputs = model.generate(latents, batch.covariates)
+    return ops.convert_to_numpy(model.likelihood.redraw(batch, outputs))
+
+
+def reconstruct(model: Model, data: Any) -> Iterator[np.ndarray]:
+    """Give the decoding of each row's mean, in the data's own units."""
+    return (model.preprocessing.undo(redraw(model, batch)) for _, batch in batches(model, data))
+
+
+def draw(model: Model, outputs: Tensor, rng: np.random.Generator) -> np.ndarray:
+    """Draw one valid row, in the data's own units, for each row of the decoder's outputs."""
+    return model.preprocessing.undo_draws(model.likelihood.sample(outputs, rng), rng)
+
+
+def sample(model: Model, count: int, seed: int = 0) -> Iterator[np.ndarray]:
+    """Give rows drawn from the likelihood, at latents drawn from the prior."""
+    if not model.covariance.has_prior:
+        raise ConfigError("An Autoencoder has no prior to sample from. Train a VAE.")
     rng = generator(seed, "prior")
-    for part in spans(check_integer("count", count), math.prod(model.datum_shape)):
-        size = (part.stop - part.start, model.latent_dim)
-        yield model.decode(rng.standard_normal(size, np.float32))
+    offsets = np.float32((model.calibration and model.calibration.offsets) or 0)
+    for span in spans(check_integer("count", count), math.prod(model.datum_shape)):
+        latents = model.prior.sample(span.stop - span.start, rng)
+        yield draw(model, model.generate(latents) + offsets, rng)

@@ -1,13 +1,8 @@
 """Makes a narrower model from some latents of a trained one, or turns its latents."""
 
-from typing import Any
-
 import numpy as np
 
-from fondue_tf.models.conv import ConvDecoder
-from fondue_tf.models.dense import DenseDecoder
-from fondue_tf.models.diagonal import Diagonal, RotatedDiagonal
-from fondue_tf.models.table_vae import TableVAE
+from fondue_tf.models.networks import as_decoder, as_encoder
 from fondue_tf.models.vae import VAE
 
 
@@ -16,37 +11,37 @@ def copy_latents(wide: VAE, narrow: VAE, kept: np.ndarray) -> bool:
 
     Returns False, and changes nothing, unless each latent has weights of its own to copy.
     """
-    covariance, size = wide.covariance, wide.latent_dim
-    if type(covariance) not in (Diagonal, RotatedDiagonal):
+    axes, own = _latent_axes(wide), wide.covariance.latent_axes()
+    if axes is None or own is None or type(narrow.covariance) is not type(wide.covariance):
         return False
-    heads = [*wide.mean_layer.weights, *covariance.log_variance.weights]
-    taken: dict[int, Any] = {id(each): (..., kept) for each in heads}
-    if isinstance(wide, TableVAE):
-        if not np.array_equal(covariance.rotation.numpy(), np.eye(size)):
-            return False
-        inputs = np.append(kept, np.arange(size, wide.decoder.linear.shape[0]))
-        taken |= {id(each): inputs for each in (wide.decoder.kernel_1, wide.decoder.linear)}
-        taken |= {id(wide.encoder.linear): (..., kept), id(covariance.rotation): np.ix_(kept, kept)}
-    elif type(wide.decoder) in (ConvDecoder, DenseDecoder):
-        taken[id(wide.decoder.weights[0])] = kept
-    else:
+    values = {id(each): each.numpy() for each in wide.weights}
+    for variable, axis in [*axes, *own, (wide.gates, 0)]:
+        rest = np.arange(wide.latent_dim, variable.shape[axis])  # those of the covariates
+        values[id(variable)] = values[id(variable)].take(np.append(kept, rest), axis)
+    if [value.shape for value in values.values()] != [tuple(w.shape) for w in narrow.weights]:
         return False
-    values = [
-        np.asarray(value)[taken.get(id(each), ...)]
-        for each, value in zip(wide.weights, wide.get_weights(), strict=True)
-    ]
-    if [value.shape for value in values] != [tuple(each.shape) for each in narrow.weights]:
-        return False
-    narrow.set_weights(values)
+    narrow.set_weights(list(values.values()))
     return True
 
 
-def rotate(model: TableVAE, rotation: np.ndarray) -> None:
-    """Replace a model's latents z by z · rotation, leaving its losses and samples as they were."""
-    size = model.latent_dim
-    for variable in (model.encoder.linear, *model.mean_layer.weights, model.covariance.rotation):
-        variable.assign((variable.numpy() @ rotation).astype("float32"))
-    for variable in (model.decoder.kernel_1, model.decoder.linear):
-        value = np.array(variable.numpy())
-        value[:size] = rotation.T @ value[:size]
-        variable.assign(value)
+def rotate(model: VAE, rotation: np.ndarray) -> bool:
+    """Replace a model's latents z by z · rotation, leaving its losses and samples as they were.
+
+    Returns False, and changes nothing, if the model can't be turned.
+    """
+    axes, own = _latent_axes(model), getattr(model.covariance, "rotation", None)
+    if axes is None or own is None:
+        return False
+    for variable, axis in [*axes, (own, 1)]:
+        value = np.moveaxis(np.array(variable.numpy()), axis, -1)
+        value[..., : model.latent_dim] = value[..., : model.latent_dim] @ rotation
+        variable.assign(np.moveaxis(value, -1, axis))
+    return True
+
+
+def _latent_axes(model: VAE) -> list[tuple] | None:
+    """List the weights that have an axis for the latents' means, each with that axis."""
+    if (decoding := as_decoder(model.decoder).latent_axes()) is None:
+        return None
+    heads = [(weight, -1) for weight in model.mean_layer.weights]
+    return [*as_encoder(model.encoder).latent_axes(), *heads, *decoding]

@@ -6,7 +6,10 @@ from typing import Any, Self
 import keras
 
 from fondue_tf.backend import Tensor
+from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.preprocessing import Batch
 from fondue_tf.records.seeds import derive_seed
+from fondue_tf.records.settings import checked
 
 # Registered names, like the names of attributes that hold layers, are part of the file format.
 serializable = keras.saving.register_keras_serializable("fondue_tf")
@@ -17,6 +20,16 @@ def seeded(name: str, seed: int, gain: float = 1.0) -> dict[str, Any]:
     glorot = (gain**2, "fan_avg", "uniform")
     initializer = keras.initializers.VarianceScaling(*glorot, seed=derive_seed(seed, name))
     return {"name": name, "kernel_initializer": initializer, "dtype": "float32"}
+
+
+def set_precision(precision: str | None, *networks: keras.Layer) -> str:
+    """Have unbuilt networks compute in bfloat16 if that is asked for, here or by Keras's policy."""
+    usual = "mixed" if keras.config.dtype_policy().name.startswith("mixed") else "float32"
+    if (precision := checked("precision", precision or usual)) == "mixed":
+        for network in networks:
+            for layer in network._flatten_layers():
+                layer.dtype_policy = "mixed_bfloat16"
+    return precision
 
 
 class Network(keras.Model):
@@ -46,6 +59,62 @@ class Network(keras.Model):
             if stage.weights:
                 outputs[stage.name] = inputs
         return outputs
+
+
+class Encoding:
+    """What a `VAE` asks of its encoder. These answers serve for any layer."""
+
+    def __init__(self, layer: keras.Layer) -> None:
+        self._layer = layer
+
+    def features(self, batch: Batch, training: bool) -> tuple[Tensor, Tensor]:
+        """Return a batch's features, and a part of the latents' means that bypasses them."""
+        return self._layer(batch.inputs, training=training), 0.0
+
+    def start(self, model: Any, rows: Part) -> None:
+        """Set an untrained model's weights from its training rows."""
+
+    def penalty(self, head: Tensor) -> Tensor:
+        """Return −log of a prior on the weights, and on the `head` that gives the means."""
+        return 0.0
+
+    def latent_axes(self) -> list[tuple[Any, int]]:
+        """List the weights that have an axis for the latents, each with that axis."""
+        return []
+
+
+class Decoding:
+    """What a `VAE` asks of its decoder. These answers serve for any layer."""
+
+    def __init__(self, layer: keras.Layer) -> None:
+        self._layer = layer
+
+    def outputs(self, latents: Tensor, covariates: Tensor | None, training: bool) -> Tensor:
+        """Return a logit or a mean for each input value."""
+        return self._layer(latents, training=training)
+
+    def penalty(self) -> Tensor:
+        """Return −log of a prior on the weights, which a search may strengthen."""
+        return 0.0
+
+    def slope_penalty(self) -> Tensor:
+        """Return −log of a prior that keeps its strength."""
+        return 0.0
+
+    def latent_axes(self) -> list[tuple[Any, int]] | None:
+        """As for an encoder, or None if it isn't known where the latents enter."""
+        first = self._layer.stages[0] if type(self._layer).call is Network.call else None
+        return [(first.kernel, 0)] if first and type(first) is keras.layers.Dense else None
+
+
+def as_encoder(layer: keras.Layer) -> Encoding:
+    """Return a layer's own answers to a `VAE`, or the usual ones."""
+    return layer if isinstance(layer, Encoding) else Encoding(layer)
+
+
+def as_decoder(layer: keras.Layer) -> Decoding:
+    """Return a layer's own answers to a `VAE`, or the usual ones."""
+    return layer if isinstance(layer, Decoding) else Decoding(layer)
 
 
 class Encoder(Network):

@@ -2,22 +2,27 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
-from fondue_tf.datasets.preprocessing.schema import ColumnSchema, CountSchema
+import keras
+
+from fondue_tf.datasets.preprocessing import Schema
 from fondue_tf.errors import ConfigError, check_choice
-from fondue_tf.models.column_likelihood import Columns
 from fondue_tf.models.conv import ConvDecoder, ConvEncoder
-from fondue_tf.models.count_likelihoods import NegativeBinomial, Poisson
 from fondue_tf.models.covariance import Covariance
 from fondue_tf.models.dense import DenseDecoder, DenseEncoder
 from fondue_tf.models.diagonal import Diagonal, RotatedDiagonal
+from fondue_tf.models.factor_networks import UNITS, FactorDecoder, FactorEncoder
 from fondue_tf.models.full import Full
-from fondue_tf.models.likelihood_layer import LikelihoodLayer
-from fondue_tf.models.likelihoods import Bernoulli, Gaussian, Likelihood
+from fondue_tf.models.likelihoods.base import Likelihood
+from fondue_tf.models.likelihoods.columns import Columns
+from fondue_tf.models.likelihoods.counts import NegativeBinomial, Poisson
+from fondue_tf.models.likelihoods.fixed import Bernoulli, Gaussian
 from fondue_tf.models.networks import Decoder, Encoder
+from fondue_tf.models.point_mass import PointMass
 from fondue_tf.models.random_projection import RandomProjection
 from fondue_tf.models.rp_diagonal import RandomProjectionPlusDiagonal
+from fondue_tf.records.seeds import derive_seed
 from fondue_tf.records.settings import custom
 
 Shape: TypeAlias = tuple[int, ...]
@@ -54,21 +59,14 @@ COVARIANCES: dict[str, type[Covariance]] = {
     "full": Full,
     "rp": RandomProjection,
     "rp_diagonal": RandomProjectionPlusDiagonal,
+    "none": PointMass,
 }
-LIKELIHOODS: dict[str, type[Likelihood]] = {"bernoulli": Bernoulli, "gaussian": Gaussian}
-
-
-class TableLikelihood(NamedTuple):
-    """A likelihood that learns its noise, and the schema that prepares a table for it."""
-
-    layer: Any
-    schema: type[ColumnSchema | CountSchema]
-
-
-TABLE_LIKELIHOODS = {
-    "columns": TableLikelihood(Columns, ColumnSchema),
-    "negative_binomial": TableLikelihood(NegativeBinomial, CountSchema),
-    "poisson": TableLikelihood(Poisson, CountSchema),
+LIKELIHOODS: dict[str, Any] = {
+    "bernoulli": Bernoulli,
+    "gaussian": Gaussian,
+    "columns": Columns,
+    "negative_binomial": NegativeBinomial,
+    "poisson": Poisson,
 }
 
 
@@ -97,24 +95,35 @@ def get_covariance(covariance: str | Covariance) -> Covariance:
     return COVARIANCES[covariance]()
 
 
-def get_likelihood(likelihood: str | Likelihood, shape: Shape) -> Likelihood:
-    """A likelihood. `auto` is Bernoulli for images and Gaussian for tables."""
-    if isinstance(likelihood, Likelihood | LikelihoodLayer):
+def get_likelihood(likelihood: str | Likelihood, schema: Schema) -> Likelihood:
+    """A likelihood for some data. `auto` is Bernoulli for images and Gaussian for tables."""
+    if isinstance(likelihood, Likelihood):
         return likelihood
-    check_choice("likelihood", likelihood, ("auto", *LIKELIHOODS, *TABLE_LIKELIHOODS))
-    if likelihood in TABLE_LIKELIHOODS:
+    check_choice("likelihood", likelihood, ("auto", *LIKELIHOODS))
+    kind = LIKELIHOODS.get(likelihood, Bernoulli if schema.is_image else Gaussian)
+    if kind is Gaussian and not schema.is_image:
+        return Gaussian.for_columns(math.prod(schema.output_shape))
+    if kind.schema and kind.schema is not type(schema):
         raise ConfigError(
             f"The likelihood {likelihood} is fitted to the data. Pass "
             f"ModelConfig(likelihood={likelihood!r}) to train or find_latent_dim."
         )
-    if len(shape) != 3 and likelihood in ("auto", "gaussian"):
-        return Gaussian.for_columns(math.prod(shape))
-    return LIKELIHOODS.get(likelihood, Bernoulli)()
+    return kind(schema) if kind.schema else kind()
+
+
+def networks(name: str, model: Any) -> tuple[keras.Layer, keras.Layer]:
+    """The encoder and decoder of an architecture, for a model that is being made."""
+    schema, units, seed = model.preprocessing, model.hidden_units, model.seed
+    if name == "mlp" and model.likelihood.schema:
+        options = schema, model.latent_dim, units or UNITS, seed
+        return FactorEncoder(*options), FactorDecoder(*options)
+    if schema.covariate_width:
+        raise ConfigError("`covariates` needs `architecture=mlp`. Use that, or `exclude` them.")
+    seeds = derive_seed(seed, "encoder"), derive_seed(seed, "decoder")
+    return ARCHITECTURES[name](model.datum_shape, *seeds, *[units] if units else [])
 
 
 def name_of(plug_in: Any) -> str:
     """The name under which a covariance or likelihood is registered."""
     names = {kind: name for name, kind in (COVARIANCES | LIKELIHOODS).items()}
-    names |= {each.layer: name for name, each in TABLE_LIKELIHOODS.items()}
-    names[RotatedDiagonal] = "diagonal"
-    return names.get(type(plug_in)) or custom(plug_in)
+    return (names | {RotatedDiagonal: "diagonal"}).get(type(plug_in)) or custom(plug_in)

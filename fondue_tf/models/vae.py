@@ -1,7 +1,7 @@
 """The variational autoencoder."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -11,14 +11,15 @@ from keras import ops
 from fondue_tf import backend
 from fondue_tf.backend import Tensor
 from fondue_tf.datasets.dataset import Part, check_datum_shape
-from fondue_tf.datasets.preprocessing import Batch, Preprocessing, restore
-from fondue_tf.datasets.preprocessing.images import ImageScaling
+from fondue_tf.datasets.preprocessing import Batch, Schema, restore
+from fondue_tf.datasets.preprocessing.base import Unscaled
 from fondue_tf.errors import ConfigError, check_integer
 from fondue_tf.models import inference, registry
 from fondue_tf.models.covariance import Covariance, Parameters
-from fondue_tf.models.likelihood_layer import FixedLikelihood, LikelihoodLayer
-from fondue_tf.models.likelihoods import Likelihood
-from fondue_tf.models.networks import seeded, serializable
+from fondue_tf.models.diagonal import Diagonal, RotatedDiagonal
+from fondue_tf.models.likelihoods.base import Likelihood
+from fondue_tf.models.networks import as_decoder, as_encoder, seeded, serializable, set_precision
+from fondue_tf.models.prior import Prior
 from fondue_tf.records.calibration import Calibration
 from fondue_tf.records.seeds import derive_seed
 from fondue_tf.records.settings import checked
@@ -33,7 +34,7 @@ class VAE(keras.Model):
     It is an ordinary Keras model: `compile` it with an optimizer alone, and `fit` it on inputs
     alone. Calling it, `fit` and `posterior` take what the networks see, with uint8 pixels read as
     255ths. `encode`, `decode`, `reconstruct` and `sample` work in the data's own units, through
-    the preprocessing that `train` fitted, and return NumPy arrays.
+    the schema that `train` fitted, and return NumPy arrays.
 
     Args:
         input_shape: (columns,) for a table; (height, width) or (height, width, channels).
@@ -46,6 +47,14 @@ class VAE(keras.Model):
         likelihood: `bernoulli`, `gaussian`, `auto`, or a `Likelihood`.
         beta: The weight of the KL.
         seed: Fixes the first weights and the sampling.
+        precision: `float32`; or `mixed`, for bfloat16 in the networks. By default Keras's policy.
+        preprocessing: A fitted schema. A likelihood that learns its noise is made for one.
+
+    Attributes:
+        prior: Where `sample` draws latents. A table's is fitted to those of its training rows.
+        gates: 1 for each latent that is on, and 0 for one that a search has turned off.
+        prior_weight: What the prior on the weights counts for beside one row's loss.
+        prior_strength: How many times stronger than usual the decoder's is.
 
     >>> model = VAE((8, 8), latent_dim=3)
     >>> model.encode(np.zeros((5, 8, 8))).shape, model.sample(2).shape
@@ -65,100 +74,170 @@ class VAE(keras.Model):
         likelihood: str | Likelihood = "auto",
         beta: float = 1.0,
         seed: int = 0,
+        precision: str | None = None,
+        preprocessing: Schema | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{"name": "vae", "dtype": "float32", **kwargs})
         self.datum_shape = shape = _datum_shape(input_shape)
-        self.latent_dim = checked("latent_dim", latent_dim)
-        self.beta = checked("beta", beta)
-        self.seed = checked("seed", seed)
-        self.preprocessing: Preprocessing | None = None
+        self.latent_dim, self.seed = checked("latent_dim", latent_dim), checked("seed", seed)
+        self.hidden_units = None if hidden_units is None else checked("hidden_units", hidden_units)
+        self.preprocessing, self.prior = preprocessing or Unscaled(shape), Prior(self.latent_dim)
         self.calibration: Calibration | None = None
-        self.likelihood: Any = registry.get_likelihood(likelihood, shape)
+        # What may change between steps is a variable, since a Python number is compiled in.
+        self.prior_weight = self.add_weight((), "zeros", trainable=False, name="prior_weight")
+        self.prior_strength = self.add_weight((), "ones", trainable=False, name="prior_strength")
+        self._beta = self.add_weight((), "ones", trainable=False, name="beta")
+        self.gates = self.add_weight((self.latent_dim,), "ones", trainable=False, name="gates")
+        self.beta = beta
+        self.likelihood = registry.get_likelihood(likelihood, self.preprocessing)
 
         self.architecture = "custom"
-        self.hidden_units = None if hidden_units is None else checked("hidden_units", hidden_units)
         if encoder is None or decoder is None:
             name = registry.architecture_name(architecture, shape)
-            seeds = derive_seed(seed, "encoder"), derive_seed(seed, "decoder")
-            width = [self.hidden_units] if self.hidden_units else []
-            usual = registry.ARCHITECTURES[name](shape, *seeds, *width)
+            usual = registry.networks(name, self)
             if encoder is None and decoder is None:
                 self.architecture = name
             encoder = usual[0] if encoder is None else encoder
             decoder = usual[1] if decoder is None else decoder
         self.encoder = _checked_layer("encoder", encoder)
         self.mean_layer = keras.layers.Dense(self.latent_dim, **seeded("mean", seed))
-        self.covariance = registry.get_covariance(covariance)
+        covariance = registry.get_covariance(covariance)
+        is_turnable = self.likelihood.schema and type(covariance) is Diagonal
+        self.covariance = RotatedDiagonal() if is_turnable else covariance
         self.covariance.start_log_variance = self.likelihood.start_log_variance
         self.covariance.attach(self.latent_dim, self.seed)
         self.decoder = _checked_layer("decoder", decoder)
-        is_layer = isinstance(self.likelihood, LikelihoodLayer)
-        self.likelihood_layer: Any = (
-            self.likelihood if is_layer else FixedLikelihood(self.likelihood, shape)
-        )
+        self.precision = set_precision(precision, self.encoder, self.decoder)
 
         # Two streams, so that validating or predicting never changes what training draws.
         self.training_noise = keras.random.SeedGenerator(derive_seed(seed, "training noise"))
         self.inference_noise = keras.random.SeedGenerator(derive_seed(seed, "inference noise"))
         self.trackers = [keras.metrics.Mean(name, "float32") for name in ("reconstruction", "kl")]
-        self.build()
+        self.build((None, *shape))
 
-    def build(self, input_shape: Any = None) -> None:
+    def build(self, input_shape: Any) -> None:
         mean, _ = self.infer(ops.zeros((1, *self.datum_shape), "float32"))
-        produced = tuple(self.decoder(mean).shape[1:])
+        produced = tuple(as_decoder(self.decoder).outputs(mean, None, False).shape[1:])
         if math.prod(produced) != math.prod(self.datum_shape):
             raise ConfigError(
                 f"The decoder returns shape {produced}, and the input has shape "
                 f"{self.datum_shape}. It must give one value for each value of the input."
             )
 
-    def adapt(self, preprocessing: Preprocessing) -> None:
-        """Keep the data's preprocessing, and centre an untrained `mlp` on its images."""
+    @property
+    def beta(self) -> Any:
+        """The weight of the KL. A callback may set it at any time."""
+        value = self._beta.value
+        return value if backend.is_traced(value) else float(f"{self._beta.numpy():.7g}")
+
+    @beta.setter
+    def beta(self, value: float) -> None:
+        self._beta.assign(
+            np.float32(checked("beta", float(value) if ops.is_tensor(value) else value))
+        )
+
+    @property
+    def controls(self) -> dict[str, Any]:
+        """The variables that a training may set afresh for each step, by name."""
+        return {each.name: each for each in (self.prior_strength, self._beta, self.gates)}
+
+    def adapt(self, preprocessing: Schema) -> None:
+        """Keep the data's schema, and centre an untrained `mlp` on its images."""
         self.preprocessing = preprocessing
         is_trained = self.compiled and int(ops.convert_to_numpy(self.optimizer.iterations)) > 0
-        if (
-            self.architecture == "mlp"
-            and isinstance(preprocessing, ImageScaling)
-            and not is_trained
-        ):
-            self.encoder.background = preprocessing.background
+        if self.architecture == "mlp" and preprocessing.is_image and not is_trained:
+            self.encoder.background = getattr(preprocessing, "background", 0.0)
 
-    suit = adapt  # its name in the first release
+    def start(self, rows: Part) -> None:
+        """Set an untrained model's weights from its training rows, if its networks know how."""
+        as_encoder(self.encoder).start(self, rows)
 
-    def infer(self, inputs: Tensor, training: bool = False) -> tuple[Tensor, Parameters]:
+    def as_batch(self, inputs: Tensor | Batch) -> Batch:
+        """Check the shape of preprocessed inputs, and make a batch of floats of them."""
+        batch = inputs if isinstance(inputs, Batch) else Batch(inputs)
+        check_datum_shape(tuple(batch.inputs.shape[1:]), self.datum_shape)
+        is_pixels = len(self.datum_shape) == 3 or self.likelihood.unit_interval
+        is_bytes = keras.backend.standardize_dtype(batch.inputs.dtype) == "uint8"
+        floats = ops.cast(ops.reshape(batch.inputs, (-1, *self.datum_shape)), "float32")
+        return batch._replace(inputs=floats / 255 if is_bytes and is_pixels else floats)
+
+    def infer(self, inputs: Tensor | Batch, training: bool = False) -> tuple[Tensor, Parameters]:
         """Return the posterior's mean and its covariance's parameters, for a preprocessed batch."""
-        batch = self._as_batch(inputs)
+        batch = self.as_batch(inputs)
+        features, bypass = as_encoder(self.encoder).features(batch, training)
+        if keras.tree.is_nested(features):
+            raise ConfigError(
+                "The encoder returns several tensors, and must return one, of features. End it "
+                "at the layer before its mean and log-variance, since a VAE adds those itself."
+            )
+        features = ops.cast(ops.reshape(features, (-1, math.prod(features.shape[1:]))), "float32")
         stored = () if batch.projections is None else (batch.projections,)
-        features = self.encoder(batch.inputs, training=training)
-        features = ops.reshape(features, (-1, math.prod(features.shape[1:])))
-        return self.mean_layer(features), self.covariance(features, batch.inputs, *stored)
+        return bypass + self.mean_layer(features), self.covariance(features, batch.inputs, *stored)
 
-    def call(
-        self, inputs: Tensor, noise: Tensor | None = None, training: bool = False
+    def generate(
+        self, latents: Tensor, covariates: Tensor | None = None, training: bool = False
+    ) -> Tensor:
+        """Return the decoder's outputs, by default at the average covariates."""
+        latents = ops.convert_to_tensor(latents)
+        outputs = as_decoder(self.decoder).outputs(latents, covariates, training)
+        return ops.cast(ops.reshape(outputs, (-1, *self.datum_shape)), "float32")
+
+    def terms(
+        self,
+        batch: Tensor | Batch,
+        noise: Tensor | None = None,
+        gates: Tensor | None = None,
+        training: bool = False,
+        posterior: tuple[Tensor, Parameters] | None = None,
     ) -> dict[str, Tensor]:
-        """Make one pass, with one sample of z for each datum, made from `noise` if given.
+        """Compute the ELBO's terms with one sample of z for each row.
+
+        Args:
+            batch: Preprocessed rows.
+            noise: The standard normals that make the samples. By default the model draws them.
+            gates: What each latent is multiplied by, in place of the model's own `gates`.
+            training: Whether this is a training step, to which the weights' prior is added.
+            posterior: What `infer` gave for these rows, if that is known.
 
         Returns:
-            `mean`, `variance` and `sampled`, each (n, latent_dim); `decoded`, the expected input
-            given `sampled`; and the loss terms `reconstruction` and `kl`, each (n,).
+            `mean`, `variance` and `sampled`, each (n, latent_dim); the decoder's `outputs`; the
+            loss of each of a row's `cells`; and `reconstruction` and `kl`, each (n,).
         """
-        batch = self._as_batch(inputs)
-        mean, parameters = self.infer(batch.unwrap(), training)
+        batch, gates = self.as_batch(batch), self.gates if gates is None else gates
+        mean, parameters = posterior or self.infer(batch, training)
         if noise is None:
             stream = self.training_noise if training else self.inference_noise
             size = (ops.shape(mean)[0], self.covariance.noise_dim)
             noise = keras.random.normal(size, dtype="float32", seed=stream)
+        # A fading latent pays its whole KL, or the encoder would answer the fade by shouting.
+        is_on = ops.ceil(gates)
+        parameters = self.covariance.gated(parameters, is_on)
         sampled = mean + self.covariance.deviation(parameters, noise)
-        outputs = self._outputs(sampled, batch, training)
+        outputs = self.generate(sampled * gates, batch.covariates, training)
+        cells = -self.likelihood.log_prob(batch, outputs)
+        if training:
+            encoder, decoder = as_encoder(self.encoder), as_decoder(self.decoder)
+            penalty = encoder.penalty(self.mean_layer.kernel) + decoder.slope_penalty()
+            self.add_loss(self.prior_weight * (penalty + self.prior_strength * decoder.penalty()))
         return {
             "mean": mean,
             "variance": self.covariance.variances(parameters),
             "sampled": sampled,
-            "decoded": self.likelihood_layer.mean(outputs),
-            "reconstruction": self.likelihood_layer.loss(batch, outputs),
-            "kl": self.covariance.kl(mean, parameters),
+            "outputs": outputs,
+            "cells": cells,
+            "reconstruction": ops.sum(cells, axis=1),
+            "kl": self.covariance.kl(mean * is_on, parameters),
         }
+
+    def call(
+        self, inputs: Tensor, noise: Tensor | None = None, training: bool = False
+    ) -> dict[str, Tensor]:
+        """Return `terms`, with `decoded`, the expected input, in place of `outputs` and `cells`."""
+        terms = self.terms(inputs, noise, training=training)
+        del terms["cells"]
+        terms["decoded"] = self.likelihood.mean(terms.pop("outputs"))
+        return terms
 
     def compute_loss(
         self,
@@ -168,7 +247,7 @@ class VAE(keras.Model):
         sample_weight: Tensor | None = None,
         training: bool = True,
     ) -> Tensor:
-        losses = y_pred["reconstruction"] + self.beta * y_pred["kl"]
+        losses = y_pred["reconstruction"] + self._beta * y_pred["kl"]
         if sample_weight is not None:
             losses = losses * ops.cast(ops.reshape(sample_weight, (-1,)), "float32")
         return ops.mean(losses) + sum(ops.sum(loss) for loss in self.losses)
@@ -194,115 +273,84 @@ class VAE(keras.Model):
         self.compile(**keras.saving.deserialize_keras_object(config) | {"jit_compile": "auto"})
         self.optimizer.build(self.trainable_variables)
 
+    def export(self, *arguments: Any, **options: Any) -> None:
+        """As in Keras. The export takes what the networks see, and gives what `call` does."""
+        self(np.zeros((1, *self.datum_shape), np.float32))  # Keras refuses an uncalled one.
+        super().export(*arguments, **options)
+
     def posterior(self, x: Tensor) -> Any:
         """Return q(z | x) for a preprocessed batch, as a TensorFlow Probability distribution."""
         return self.covariance.distribution(*self.infer(ops.convert_to_tensor(x)))
 
     def encode(self, data: Any, *, sampled: bool = False, seed: int = 0) -> np.ndarray:
         """Return the mean representation of each datum, or a sample from its posterior."""
-        return np.concatenate(list(self.encode_batches(data, sampled=sampled, seed=seed)))
-
-    def encode_batches(
-        self, data: Any, *, sampled: bool = False, seed: int = 0
-    ) -> Iterator[np.ndarray]:
-        """Do as `encode` does, a batch at a time."""
-        return inference.encode(self, data, sampled, seed)
+        return np.concatenate(list(inference.encode(self, data, sampled, seed)))
 
     def decode(self, latents: Any) -> np.ndarray:
         """Return the expected datum for each row of (n, latent_dim) latents."""
-        decoded = self.expected(latents)
-        return self.preprocessing.undo(decoded) if self.preprocessing else decoded
-
-    def expected(self, latents: Any) -> np.ndarray:
-        """Do as `decode` does, in the units that the networks see."""
-        return inference.expected(self, latents)
+        return self.preprocessing.undo(inference.expected(self, latents))
 
     def reconstruct(self, data: Any) -> np.ndarray:
-        """Return the decoding of each datum's mean representation."""
-        return self.decode(self.encode(data))
-
-    def reconstruct_batches(self, data: Any) -> Iterator[np.ndarray]:
-        """Do as `reconstruct` does, a batch at a time."""
-        return map(self.decode, self.encode_batches(data))
+        """Return the decoding of each datum's mean, at its own covariates and total."""
+        return np.concatenate(list(inference.reconstruct(self, data)))
 
     def sample(self, count: int = 1, *, seed: int = 0) -> np.ndarray:
         """Return `count` new data, drawn from the model."""
-        return np.concatenate(list(self.sample_batches(count, seed=seed)))
-
-    def sample_batches(self, count: int, *, seed: int = 0) -> Iterator[np.ndarray]:
-        """Do as `sample` does, a batch at a time."""
-        return inference.sample(self, count, seed)
-
-    def draw_noise(self, rng: np.random.Generator, count: int) -> Tensor:
-        """Draw noise for `call` from NumPy, whose draws are the same on every device."""
-        size = (count, self.covariance.noise_dim)
-        return ops.convert_to_tensor(rng.standard_normal(size, np.float32))
-
-    def rows(self, data: Any) -> Part:
-        """Return every row of anything that `load_data` reads, laid out like the training data."""
-        return inference.rows(self, data)
-
-    def batches(self, data: Any, width: int = 0) -> Iterator[tuple[slice, Tensor]]:
-        """Give preprocessed inputs and their places, few enough to hold `width` values a row."""
-        return ((span, Batch.of(x).inputs) for span, x in inference.batches(self, data, width))
-
-    def reconstruction_loss(self, inputs: Tensor, latents: Tensor) -> Tensor:
-        """Return −log p(x | z) for each row of a preprocessed batch."""
-        batch = self._as_batch(inputs)
-        return self.likelihood_layer.loss(batch, self._outputs(latents, batch))
-
-    def _outputs(
-        self, latents: Tensor, batch: Batch | None = None, training: bool = False
-    ) -> Tensor:
-        outputs = self.decoder(latents, training=training)
-        return ops.reshape(outputs, (-1, *self.likelihood_layer.output_shape))
-
-    def _as_batch(self, inputs: Tensor | Batch) -> Batch:
-        """Check the shape of the inputs, and make floats of them."""
-        batch = Batch.of(inputs)
-        check_datum_shape(tuple(batch.inputs.shape[1:]), self.datum_shape)
-        is_pixels = len(self.datum_shape) == 3 or self.likelihood.unit_interval
-        is_bytes = keras.backend.standardize_dtype(batch.inputs.dtype) == "uint8"
-        floats = ops.cast(ops.reshape(batch.inputs, (-1, *self.datum_shape)), "float32")
-        return batch._replace(inputs=floats / 255 if is_bytes and is_pixels else floats)
+        return np.concatenate(list(inference.sample(self, count, seed)))
 
     def get_config(self) -> dict[str, Any]:
         # The networks are stored as they are, so a saved model outlives changes to the registry.
-        parts = ("encoder", "decoder", "covariance", "likelihood")
+        # Those that were made for a schema are made from it again.
+        parts = {name: getattr(self, name) for name in ("covariance", "encoder", "decoder")}
+        parts["likelihood"] = self.likelihood
+        if self.likelihood.schema:
+            parts["likelihood"] = registry.name_of(self.likelihood)
+            parts |= {"encoder": None, "decoder": None} if self.architecture == "mlp" else {}
+        plain = ("name", "latent_dim", "architecture", "hidden_units", "beta", "seed", "precision")
         return {
-            "name": self.name,
             "input_shape": list(self.datum_shape),
-            "latent_dim": self.latent_dim,
-            "architecture": self.architecture,
-            "hidden_units": self.hidden_units,
-            "beta": self.beta,
-            "seed": self.seed,
-            "preprocessing": self.preprocessing and self.preprocessing.to_config(),
-            **({"calibration": self.calibration.to_dict()} if self.calibration else {}),
-            **{name: keras.saving.serialize_keras_object(getattr(self, name)) for name in parts},
+            **{name: getattr(self, name) for name in plain},
+            **keras.saving.serialize_keras_object(parts),
+            "preprocessing": self.preprocessing.to_config() if self.preprocessing else None,
+            "prior": self.prior.to_dict(),
+            "calibration": self.calibration and self.calibration.to_dict(),
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "VAE":
-        config = dict(config)
-        preprocessing, calibration = config.pop("preprocessing"), config.pop("calibration", None)
+        own = {
+            k: v for k, v in config.items() if k not in ("preprocessing", "prior", "calibration")
+        }
         # A covariance can't be built before `attach`, so its recorded build is left to ours.
-        if "covariance" in config:
-            config["covariance"] = {**config["covariance"], "build_config": None}
-        model = cls(**keras.saving.deserialize_keras_object(config))
+        if "covariance" in own:
+            own["covariance"] = {**own["covariance"], "build_config": None}
+        schema = config["preprocessing"] and restore(config["preprocessing"])
+        options = {"precision": "float32"} | keras.saving.deserialize_keras_object(own)
+        model = cls(**options, preprocessing=schema)
         model.architecture = config["architecture"]
-        model.preprocessing = preprocessing and restore(preprocessing)
-        model.calibration = calibration and Calibration.from_dict(calibration)
+        model.recall(config)
         return model
+
+    def recall(self, config: dict[str, Any]) -> None:
+        """Take from a saved model's config what was fitted after its training."""
+        prior, calibration = config.get("prior"), config.get("calibration")
+        self.prior = Prior.from_dict(prior) if prior else Prior(self.latent_dim)
+        self.calibration = calibration and Calibration.from_dict(calibration)
 
     # Keras leaves the state of a seed generator out of its files. Without it, training that
     # goes on from a saved model would draw the noise of its first steps again.
     def save_own_variables(self, store: Any) -> None:
-        store["training_noise"] = ops.convert_to_numpy(self.training_noise.state)
+        for name, variable in self._saved().items():
+            store[name] = ops.convert_to_numpy(variable)
 
     def load_own_variables(self, store: Any) -> None:
-        state = self.training_noise.state
-        state.assign(np.asarray(store["training_noise"]).astype(state.dtype))
+        for name in self._saved().keys() & store.keys():
+            variable = self._saved()[name]
+            variable.assign(np.asarray(store[name]).astype(variable.dtype))
+
+    def _saved(self) -> dict[str, Any]:
+        priors = {each.name: each for each in (self.prior_weight, self.prior_strength)}
+        return {"training_noise": self.training_noise.state, **priors}
 
 
 def _datum_shape(input_shape: int | Sequence[int]) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fondue_tf.datasets import Dataset
-from fondue_tf.datasets.preprocessing.schema import ColumnSchema
+from fondue_tf.datasets.preprocessing.column_schema import ColumnSchema
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,19 @@
 """`encode`, `score`, `impute`, `reconstruct` and `sample`, to a file of any kind."""
 
 import dataclasses
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from keras import ops
 
 from fondue_tf.datasets import Dataset
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.options import ReadOptions
-from fondue_tf.datasets.preprocessing.layout import TableLayout
-from fondue_tf.datasets.preprocessing.schema import CountSchema
 from fondue_tf.errors import ConfigError
 from fondue_tf.evaluation import imputation, outliers
 from fondue_tf.evaluation.losses import LossTerms, score_batches
-from fondue_tf.models import VAE
+from fondue_tf.models import VAE, inference
 from fondue_tf.outputs import grids, tables
 from fondue_tf.outputs.tables import Columns, Rows
 from fondue_tf.records import OutputResult
@@ -42,7 +38,7 @@ def encode(
     seed: int = 0,
 ) -> OutputResult:
     """Write each row's mean representation, or a sample from its posterior."""
-    batches = model.encode_batches(data.whole(), sampled=sampled, seed=seed)
+    batches = inference.encode(model, data.whole(), sampled, seed)
     columns = [f"z{number}" for number in range(model.latent_dim)]
     return _write(Rows(batches, len(data), columns, ids=_ids(data), last=kept), path, progress)
 
@@ -80,7 +76,7 @@ def impute(
     seed: int = 0,
 ) -> OutputResult:
     """Write a table with its missing values filled. `original` has a table file's own cells."""
-    if isinstance(model.preprocessing, CountSchema):
+    if model.preprocessing.kind == "counts":
         raise ConfigError("Counts have no missing values. `reconstruct` gives their expected ones.")
     values = imputation.impute(model, data.whole(), draws=draws, seed=seed)
     progress.note(f"Filled {np.isnan(data.inputs[:]).sum():,} missing values.")
@@ -104,18 +100,17 @@ def reconstruct(model: VAE, data: Dataset, path: Path, progress: Progress) -> Ou
         # Spread over the data, since a folder's first images are all of one class.
         count = min(len(data), GRID_RECONSTRUCTIONS)
         part = Part(data, np.linspace(0, len(data) - 1, count).astype(int))
-        originals = np.concatenate([ops.convert_to_numpy(x) for _, x in model.batches(part)])
+        originals = inference.inputs(model, part)
         return _draw(model, model.reconstruct(part), path, originals)
-    batches = model.reconstruct_batches(data.whole())
+    batches = inference.reconstruct(model, data.whole())
     return _write(_in_own_units(model, batches, len(data), _ids(data)), path, progress)
 
 
 def sample(model: VAE, count: int, path: Path, progress: Progress, seed: int = 0) -> OutputResult:
     """Write new rows, drawn from the model."""
     if not _is_grid(model, path):
-        batches = model.sample_batches(count, seed=seed)
-        rows = _in_own_units(model, batches, count, None)
-        spellings = dict(getattr(model.preprocessing, "spellings", ()))
+        rows = _in_own_units(model, inference.sample(model, count, seed), count, None)
+        spellings = dict(model.preprocessing.spellings)
         return _write(dataclasses.replace(rows, spellings=spellings), path, progress)
     if count > _GRID_SAMPLES:
         raise ConfigError(
@@ -125,7 +120,7 @@ def sample(model: VAE, count: int, path: Path, progress: Progress, seed: int = 0
 
 
 def _is_grid(model: VAE, path: Path) -> bool:
-    return path.suffix.lower() == ".png" and len(model.datum_shape) == 3
+    return path.suffix.lower() == ".png" and model.preprocessing.is_image
 
 
 def _ids(data: Dataset) -> tuple[str, np.ndarray] | None:
@@ -140,12 +135,7 @@ def _ids(data: Dataset) -> tuple[str, np.ndarray] | None:
 def _in_own_units(
     model: VAE, batches: Iterator[np.ndarray], count: int, ids: tuple[str, np.ndarray] | None
 ) -> Rows:
-    fitted = model.preprocessing
-    if isinstance(fitted, TableLayout) and fitted.columns:
-        return Rows(batches, count, fitted.columns, fitted.categories, ids)
-    stem = "pixel" if len(model.datum_shape) == 3 else "x"
-    columns = [f"{stem}{number}" for number in range(math.prod(model.datum_shape))]
-    return Rows(batches, count, columns, ids=ids)
+    return Rows(batches, count, model.preprocessing.names, model.preprocessing.categories, ids)
 
 
 def _write(rows: Rows, path: Path, progress: Progress) -> OutputResult:
@@ -173,6 +163,6 @@ def _draw(
     model: VAE, images: np.ndarray, path: Path, originals: np.ndarray | None = None
 ) -> OutputResult:
     with atomic.replacing(path, "another --output") as temporary:
-        unit = model.preprocessing.apply(images) if model.preprocessing else images
+        unit = model.preprocessing.apply(images)
         grids.write_grid(unit, temporary, originals)
     return OutputResult(str(path), len(images))

@@ -1,13 +1,14 @@
 """The settings that a caller gave, and how they combine with defaults, presets and a folder's."""
 
 import dataclasses
+import zlib
 from collections.abc import Sequence
 from typing import Any, Self, TypeVar
 
 from fondue_tf.errors import ConfigError, check_choice
 from fondue_tf.records.base import jsonable
 from fondue_tf.records.presets import PRESETS
-from fondue_tf.records.settings import OPTIONS, Group, Settings, checked
+from fondue_tf.records.settings import GIVEN_VALUES, OPTIONS, Group, Settings, checked
 
 G = TypeVar("G", bound=Group)
 
@@ -29,6 +30,13 @@ class Request:
         if config is not None and not isinstance(config, kind):
             raise ConfigError(f"{argument} must be a {kind.__name__}; got {config!r}.")
         return cls(**config.given() if config else {})
+
+    @classmethod
+    def of_groups(cls, groups: Any) -> Self:
+        """Return the setting for a column's name, or for a value for each row, which it hashes."""
+        if groups is None or isinstance(groups, str):
+            return cls(groups=groups)
+        return cls(groups=f"{GIVEN_VALUES}{zlib.crc32(repr(list(map(str, groups))).encode())}")
 
     def __or__(self, other: "Request") -> "Request":
         return Request(**self._values | other._values)

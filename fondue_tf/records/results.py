@@ -49,11 +49,39 @@ class PrepareResult(Record):
 
 
 @dataclass(frozen=True)
+class HeldOutBy(Record):
+    """What is held out together.
+
+    Attributes:
+        kind: `rows`, `groups` or `time`.
+        column: The column of the groups or times. It is None for the order of the file.
+        units: The number of rows, groups or stretches of time.
+        copies: The number of rows that were left out as copies of others.
+    """
+
+    kind: str
+    column: str | None
+    units: int
+    copies: int = 0
+
+    def describe(self) -> str:
+        """Say what was held out, in a few words."""
+        column = repr(self.column) if self.column else None
+        what = {
+            "rows": "random rows",
+            "groups": f"whole groups, of the {self.units:,} in {column or 'the data'}",
+            "time": f"stretches of time, of {self.units:,} in the order of {column or 'the rows'}",
+        }[self.kind]
+        return what + (f", leaving out {self.copies:,} copies of other rows" if self.copies else "")
+
+
+@dataclass(frozen=True)
 class TrainResult(Shown):
     """A finished training.
 
     Attributes:
-        status: `ok`, or `diverged` if the loss stopped being a number.
+        status: `ok`; `diverged` if the loss stopped being a number; or, if the model is no better
+            than guessing the mean, `undertrained` or `collapsed`. Those two still save it.
         loss: Reconstruction plus KL on the held-out part, without β. None if diverged.
         advice: What to try next, when the status isn't `ok`.
         is_bound: Whether the loss bounds the likelihood. If not, it can't be compared with others.
@@ -77,6 +105,8 @@ class TrainResult(Shown):
     model: Any = field(default=None, repr=False, compare=False, metadata=TRANSIENT)
     curve: Any = field(default=(), repr=False, compare=False, metadata=TRANSIENT)
     best_step: int | None = None
+    likelihood: str | None = None
+    held_out_by: HeldOutBy | None = None
     device: str | None = None
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fondue_tf.records.base import TRANSIENT, Record, Shown
-from fondue_tf.records.results import TrainResult
+from fondue_tf.records.results import HeldOutBy, TrainResult
 
 
 @dataclass(frozen=True)
@@ -108,19 +108,21 @@ class SearchResult(Shown):
 
     Attributes:
         latent_dim: The method's answer. Unless `status` is `ok` it is not advice, and may be None.
-        informative_dim: The latents in use in the model behind it, judged by their mean KL.
+        informative_dim: From FONDUE's methods, the latents in use, judged by their mean KL.
         status: `ok`, `undertrained`, `collapsed`, `at_max_dim`, `diverged`, `inconclusive`, or
             `no_structure` if no latent beats independent columns.
-        max_gap: The largest gap that passes: the threshold times the data's dimension.
-        trials: Each size examined, in order, at the length of training that gave the answer.
+        max_gap: From those, the largest gap that passes: the threshold times the data's dimension.
+        trials: From those, each size examined, in order, at the answer's length of training.
         train_steps: The sum over every model trained.
         advice: What to try next, when the status isn't `ok`.
+        likelihood: The name of the models' likelihood.
+        held_out_by: What was held out together: rows, groups or stretches of time.
         fit: The model behind the answer.
         checks: The answer at each length of training that was tried.
         stopped: Why training ended: `settled`, `overfitting`, `max_steps`, `failed`, `given`
             or `pruned`.
         compresses: False if the model uses about as many latents as the data has values.
-        runs: With several seeds, the result of each. `latent_dim` is then their median.
+        runs: With several seeds, the result of each. The rest is that of the median run.
         latent_dim_sd: The standard deviation of their answers.
         trained: The further training of the chosen size, if that was asked for.
         notes: How the method arrived at its answer, in sentences.
@@ -133,32 +135,34 @@ class SearchResult(Shown):
         columns: From `prune`, what the model makes of each column of a table.
     """
 
-    latent_dim: int | None
-    informative_dim: int | None
     status: str
-    data_dimension: float
-    max_gap: float
-    trials: tuple[Trial, ...]
-    models_trained: int
-    train_steps: int
-    seconds: float
-    method: str = "fondue"
-    run_dir: str | None = None
+    latent_dim: int | None = None
+    latent_dim_range: tuple[int, int] | None = None
+    major_dim: int | None = None
+    linear_dim: int | None = None
+    informative_dim: int | None = None
     advice: str | None = None
-    warnings: tuple[str, ...] = ()
-    seed: int | None = None
+    method: str = "fondue"
+    likelihood: str | None = None
+    held_out_by: HeldOutBy | None = None
+    data_dimension: float | None = None
+    max_gap: float | None = None
+    trials: tuple[Trial, ...] = ()
+    loss_by_size: tuple[SizeLoss, ...] = field(default=(), repr=False)
+    columns: tuple[ColumnFit, ...] = field(default=(), repr=False)
     fit: Fit | None = field(default=None, repr=False)
     checks: tuple[Check, ...] = ()
     stopped: str | None = None
     compresses: bool | None = None
+    seed: int | None = None
     runs: tuple["SearchResult", ...] = field(default=(), repr=False)
     latent_dim_sd: float | None = None
     trained: TrainResult | None = None
+    models_trained: int = 0
+    train_steps: int = 0
+    seconds: float = 0.0
     notes: tuple[str, ...] = field(default=(), repr=False)
+    warnings: tuple[str, ...] = ()
+    run_dir: str | None = None
     device: str | None = None
     model: Any = field(default=None, repr=False, compare=False, metadata=TRANSIENT)
-    latent_dim_range: tuple[int, int] | None = None
-    major_dim: int | None = None
-    linear_dim: int | None = None
-    loss_by_size: tuple[SizeLoss, ...] = field(default=(), repr=False)
-    columns: tuple[ColumnFit, ...] = field(default=(), repr=False)

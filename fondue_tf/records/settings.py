@@ -1,6 +1,7 @@
 """Every setting of a run, as one frozen tree. Each option is declared here, once."""
 
 import dataclasses
+import math
 import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from fondue_tf.records.limits import MAX_LATENTS, MAX_POINTS, MAX_SEED
 from fondue_tf.records.options import integer, one_of, option, options_of, real
 
 CUSTOM = "custom:"
+GIVEN_VALUES = f"{CUSTOM}values "
 ENGINES = ("auto", "numpy", "xla")
 
 
@@ -65,7 +67,8 @@ class ModelSettings(Group):
         "diagonal", "diagonal, full, rp, rp_diagonal, or none for an autoencoder"
     )
     likelihood: str = option(
-        "auto", "columns, negative_binomial, poisson, bernoulli, gaussian or auto"
+        "auto",
+        "columns, negative_binomial, poisson, bernoulli, gaussian, or auto for the data's own",
     )
     noise_scale: float | None = option(
         None, "gaussian's deviation (default: 0.5, more past 64 columns)", real()
@@ -78,6 +81,11 @@ class ModelSettings(Group):
         parse=rank,
     )
     hidden_units: int | None = option(None, "the width of its dense layers", integer())
+    precision: str | None = option(
+        None,
+        "float32, or mixed for bfloat16 in the networks (default: Keras's policy)",
+        one_of(("float32", "mixed")),
+    )
     triangle: str = option(
         "scaled",
         "of full, rp or rp_diagonal: scaled divides the entries under the diagonal by √side, and "
@@ -105,6 +113,7 @@ class TrainingSettings(Group):
     max_steps: int | None = option(
         32_000, "the most steps for a model when no length is given", integer(2)
     )
+    warm_up: int | None = option(None, "the steps over which β rises from 0", integer(0))
     adam_start: int | None = option(
         None, "the steps that Adam's bias correction counts before the first", integer(0)
     )
@@ -117,7 +126,10 @@ class TrainingSettings(Group):
 
     def length(self, n_rows: int) -> int | None:
         """Return the steps that were asked for, as steps or as epochs, or None if neither was."""
-        return self.epochs * -(-n_rows // self.batch_size) if self.epochs else self.steps
+        steps = self.epochs * -(-n_rows // self.batch_size) if self.epochs else self.steps
+        if self.warm_up and self.warm_up >= (most := steps or self.max_steps or math.inf):
+            raise ConfigError(f"`warm_up` must end before the training does, at {most:,} steps.")
+        return steps
 
 
 LENGTHS = ("steps", "epochs", "max_steps")  # Each replaces the others.
@@ -171,7 +183,9 @@ class SearchSettings(Group):
         None, "estimate dimensions on this, not the training rows", metavar="SOURCE"
     )
     seeds: int | None = option(
-        None, "search with this many seeds, and give the median", integer(high=1_000)
+        None,
+        "search with this many seeds, and give the one whose answer is the median",
+        integer(high=1_000),
     )
     shared_adam: bool | None = option(
         None, "fondue's models share Adam's count of steps, as in the authors' code"
@@ -186,6 +200,7 @@ class GeneralSettings(Group):
     Attributes:
         scale: How the table's columns were to be scaled.
         model: The name of the user's model function.
+        optimizer: The name of the user's optimizer, unless it is a plain Adam.
         parameters: How many weights the trained model has.
         model_seed: The seed of that model's first weights.
     """
@@ -197,6 +212,17 @@ class GeneralSettings(Group):
     max_samples: int = option(
         10_000, "the most rows for a dimension estimate, drawn at random", integer(3, MAX_POINTS)
     )
+    groups: str | None = option(
+        None,
+        "hold out rows with one value of this together; none turns the detection off",
+        metavar="COLUMN",
+    )
+    time: str | None = option(
+        None,
+        "hold out stretches of this; rows is the file's order; none turns the detection off",
+        metavar="COLUMN",
+    )
+    optimizer: str | None = None
     scale: str | None = None
     model: str | None = None
     parameters: int | None = None
@@ -245,6 +271,12 @@ class Settings:
     def seed(self) -> int:
         return self.general.seed
 
+    def units(self, groups: Any) -> tuple[Any, str | None]:
+        """Return what says which rows are held out together, given a call's own `groups`."""
+        if groups is None and (self.general.groups or "").startswith(GIVEN_VALUES):
+            raise ConfigError("This run was given a group for each row. Pass `groups` again.")
+        return self.general.groups if groups is None else groups, self.general.time
+
     def replace(self, **changes: Any) -> Self:
         """Return a copy in which some settings, of any group, have other values."""
         if changes.keys() & set(LENGTHS):
@@ -280,7 +312,7 @@ def _names(*groups: str, without: tuple[str, ...] = ()) -> tuple[str, ...]:
 NAMES = {
     "train": _names("general", "model", "training", without=("max_samples",)),
     "search": _names(*GROUPS, without=("latent_dim",)),
-    "dimension": _names("general", "estimator"),
+    "dimension": _names("general", "estimator", without=("groups", "time")),
 }
 
 

@@ -19,7 +19,7 @@ def of_search(result: SearchResult) -> Iterator[Section]:
         yield from factor_charts.sections(result, {})
         return
     answer = result.latent_dim if result.status == "ok" else None
-    yield from of_trials(result.trials, result.max_gap, answer)
+    yield from of_trials(result.trials, result.max_gap or 0, answer)
     yield from of_latents(result.fit.latent_kl if result.fit else ())
 
 

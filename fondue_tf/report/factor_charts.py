@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from fondue_tf.prose.sentences import plain
 from fondue_tf.records import SearchResult
 from fondue_tf.records.searches import ColumnFit
-from fondue_tf.records.sentences import plain
 from fondue_tf.report.charts import COLORS, MARKERS
 from fondue_tf.report.page import Section
 

@@ -3,8 +3,8 @@
 import dataclasses
 import shlex
 
+from fondue_tf.prose.advice import remedy
 from fondue_tf.records import SearchResult, files
-from fondue_tf.records.advice import remedy
 from fondue_tf.records.request import Request, command_line
 from fondue_tf.records.settings import CUSTOM, LENGTHS
 from fondue_tf.runs import Run

@@ -9,7 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fondue_tf.errors import RunError
-from fondue_tf.records import Evaluation, SearchResult, SweepResult, TrainResult, sentences
+from fondue_tf.prose import sentences
+from fondue_tf.records import Evaluation, SearchResult, SweepResult, TrainResult
 from fondue_tf.report import charts, evidence, page, run_page, sweep_page
 from fondue_tf.report.page import Section
 from fondue_tf.runs import load_run

@@ -11,7 +11,7 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fondue_tf.records.sentences import Table, plain
+from fondue_tf.prose.sentences import Table, plain
 from fondue_tf.report.charts import STYLE
 
 SIZE = (4.8, 3.3)  # inches: narrow enough to read on a phone

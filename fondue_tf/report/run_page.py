@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from fondue_tf.records import SearchResult, TrainResult, files, sentences
+from fondue_tf.prose import sentences
+from fondue_tf.records import SearchResult, TrainResult, files
 from fondue_tf.report import evidence, factor_charts, next_step
 from fondue_tf.report.page import Page, Section
 from fondue_tf.runs import Run, load_run
@@ -54,7 +55,7 @@ def _of_search(whole: Run) -> Iterator[Section]:
     if isinstance(result, SearchResult):
         fit = result.fit or next((f for f in run.fits if f.latent_dim == result.latent_dim), fit)
         answer = result.latent_dim if result.status == "ok" else None
-        yield from evidence.of_trials(result.trials, result.max_gap, answer)
+        yield from evidence.of_trials(result.trials, result.max_gap or 0, answer)
     elif run.trials and (max_gap := run.evidence().get("max_gap")) is not None:
         stage = run.trials[-1].train_steps, run.trials[-1].model_dim
         latest = [trial for trial in run.trials if (trial.train_steps, trial.model_dim) == stage]

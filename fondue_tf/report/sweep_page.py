@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from fondue_tf.records import files, sentences
-from fondue_tf.records.sentences import Table, cell
+from fondue_tf.prose import sentences
+from fondue_tf.prose.sentences import Table, cell
+from fondue_tf.records import files
 from fondue_tf.report import charts
 from fondue_tf.report.page import Page, Section
 from fondue_tf.runs.sweep_folder import SweepFolder

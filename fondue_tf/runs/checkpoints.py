@@ -19,17 +19,15 @@ DAMAGE = (ValueError, KeyError, EOFError, OSError, RuntimeError, zipfile.BadZipF
 
 
 class Checkpoints:
-    """One model's files, `checkpoints/NAME-STEP.npz`. With no run folder, it keeps nothing."""
+    """One model's files, `checkpoints/NAME-STEP.npz`."""
 
-    def __init__(self, run_dir: Path | None, name: str, check: Callable[[], None]) -> None:
+    def __init__(self, run_dir: Path, name: str, check: Callable[[], None]) -> None:
         """`check` is called before each save, and raises if the state can't be trusted."""
-        self.folder = run_dir / files.CHECKPOINTS if run_dir else None
+        self.folder = run_dir / files.CHECKPOINTS
         self._name, self._check = name, check
 
     def save(self, step: int, arrays: Mapping[str, Any]) -> None:
         """Add a checkpoint, and only then drop the oldest."""
-        if self.folder is None:
-            return
         self._check()
         with atomic.replacing(self.folder / f"{self._name}-{step}.npz", locked=True) as temporary:
             np.savez(temporary, **arrays)
@@ -48,7 +46,7 @@ class Checkpoints:
                 warn(f"{path} is damaged ({error}), so its steps are done again.", RunWarning)
 
     def _newest_first(self) -> list[tuple[int, Path]]:
-        paths = self.folder.glob(f"{self._name}-*.npz") if self.folder else ()
+        paths = self.folder.glob(f"{self._name}-*.npz")
         named = ((path.stem.rpartition("-")[2], path) for path in paths)
         return sorted(((int(step), path) for step, path in named if step.isdecimal()), reverse=True)
 

@@ -7,7 +7,6 @@ import json
 import os
 import platform
 import re
-import shlex
 import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -18,10 +17,10 @@ import numpy as np
 
 from fondue_tf import backend
 from fondue_tf.datasets import Dataset, load_data
-from fondue_tf.errors import RunError, RunWarning, listing, raised_so_far, warn
+from fondue_tf.errors import RunError, RunWarning, raised_so_far, warn
 from fondue_tf.records import Fit, Trial, files
 from fondue_tf.records.base import Record
-from fondue_tf.records.request import Request, command_line
+from fondue_tf.records.request import Request
 from fondue_tf.records.settings import CUSTOM, Settings
 from fondue_tf.runs import atomic
 from fondue_tf.runs.checkpoints import Checkpoints
@@ -52,9 +51,8 @@ class RunFolder:
     def __init__(self, run_dir: RunDir, command: str, data: Dataset, request: Request) -> None:
         """Look at the folder, writing nothing."""
         self._command, self._data, self._reading = command, data, ""
-        self._is_automatic = isinstance(run_dir, AutoFolder)
         if isinstance(run_dir, AutoFolder):
-            given = json.dumps(request.to_dict(), sort_keys=True)
+            given = json.dumps([files.FORMAT_VERSION, request.to_dict()], sort_keys=True)
             name = folder_name(command, data.name, data.fingerprint, given)
             run_dir = Path(run_dir.parent) / name
         self.path = None if run_dir is None else Path(run_dir).expanduser()
@@ -69,11 +67,6 @@ class RunFolder:
     def settings(self) -> Settings | None:
         """The settings that a call inherits."""
         return self.earlier.settings if self.earlier else None
-
-    @property
-    def version(self) -> int:
-        """The format in which the run began."""
-        return self.earlier.config["format_version"] if self.earlier else files.FORMAT_VERSION
 
     @contextlib.contextmanager
     def open(
@@ -99,9 +92,9 @@ class RunFolder:
         """The path of a subfolder that holds a run of its own."""
         return self.path / name if self.path else None
 
-    def checkpoints(self, name: str) -> Checkpoints:
-        """Those of one model."""
-        return Checkpoints(self.path, name, self.check_data)
+    def checkpoints(self, name: str) -> Checkpoints | None:
+        """Those of one model, or None with no folder."""
+        return Checkpoints(self.path, name, self.check_data) if self.path else None
 
     def add_fit(self, fit: Fit) -> None:
         """Add a line to `fits.jsonl`."""
@@ -149,21 +142,6 @@ class RunFolder:
         """Delete every checkpoint."""
         if self.path:
             shutil.rmtree(self.path / files.CHECKPOINTS, ignore_errors=True)
-
-    def warn_if_outdated(self, fresh: Settings) -> None:
-        """Say so if an automatic folder holds a finished run that today's defaults would change."""
-        run = self.earlier
-        if not (self._is_automatic and run and run.result) or self.version == files.FORMAT_VERSION:
-            return
-        then, now = run.settings.to_dict(), fresh.to_dict()
-        if changed := [k for k in sorted(now) if now[k] not in (then.get(k), "auto")]:
-            data = run.config["data"].get("arguments") or ["DATA"]
-            words = [*command_line(fresh, data), f"--run_dir={self.path}-2"]
-            warn(
-                f"{self.path} was made under an older release's defaults for {listing(changed)}. "
-                f"For a fresh run: {shlex.join(words)}",
-                RunWarning,
-            )
 
     def _write_config(self, settings: Settings) -> None:
         data = self._data
@@ -228,6 +206,7 @@ class RunFolder:
             for name in sorted({*stored, *settings} - set(may_change))
             # As text, since a rank of 1 is not a rank of 1.0.
             if json.dumps(stored.get(name)) != json.dumps(settings.get(name))
+            and (name in stored or name != "parameters")
         ]
         if changes:
             raise RunError(
@@ -262,7 +241,6 @@ def set_up(
         warn(unused, RunWarning)
     folder = RunFolder(run_dir, command, dataset, request)
     settings = request.resolve(command, folder.settings, defaults)
-    folder.warn_if_outdated(request.resolve(command, None, defaults))
     if not dataset.scale and settings.general.scale:
         dataset = load_data(dataset, scale=settings.general.scale)
     return dataset, folder, settings

@@ -11,8 +11,9 @@ import numpy as np
 
 from fondue_tf.errors import RunError, RunWarning, warn
 from fondue_tf.records import Fit, SearchResult, TrainResult, Trial, files
-from fondue_tf.records.settings import Settings
-from fondue_tf.runs import checkpoints, migrations
+from fondue_tf.records.settings import GROUP_OF, Settings
+from fondue_tf.runs import checkpoints
+from fondue_tf.runs.legacy import folders as legacy
 
 _RESULTS: dict[str, type[SearchResult | TrainResult]] = {
     "search": SearchResult,
@@ -40,7 +41,9 @@ class Run:
     @property
     def settings(self) -> Settings:
         """The settings of `config`, typed."""
-        return migrations.settings_of(self.config)
+        stored = {k: v for k, v in self.config["settings"].items() if k in GROUP_OF}
+        given = frozenset(self.config["given"])
+        return Settings(self.config["command"], given=given).replace(**stored)
 
     def evidence(self) -> dict[str, np.ndarray]:
         """The arrays of `evidence.npz`."""
@@ -74,7 +77,7 @@ def load_run(path: str | os.PathLike) -> Run:
         fits = (*own, *map(Fit.from_dict, _lines(folder / files.FITS)))
         return Run(
             folder,
-            config,
+            legacy.upgrade(config),
             kind.from_dict(parse(result)) if result.exists() else None,
             trials,
             tuple({(fit.latent_dim, fit.train_steps): fit for fit in fits}.values()),

@@ -1,23 +1,20 @@
 """The entry point of a search: from data to a latent size."""
 
-import math
-import time
 from collections.abc import Sequence
+from time import perf_counter
 from typing import Any
 
 from fondue_tf.datasets import load_data
 from fondue_tf.dimension.registry import EstimatorLike, estimator_request
-from fondue_tf.errors import ConfigError, check_integer, collect_warnings
-from fondue_tf.models.defaults import defaults_for
+from fondue_tf.errors import ConfigError, collect_warnings
 from fondue_tf.records import SearchResult, TrainConfig
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.request import Request
-from fondue_tf.records.settings import Settings
 from fondue_tf.runs import RunDir, set_up
 from fondue_tf.search import methods
-from fondue_tf.search.final_training import train_answer
-from fondue_tf.search.model_factory import ModelFactory, ModelLike, model_request
+from fondue_tf.search.model_factory import ModelLike, model_request
 from fondue_tf.search.run import Search
+from fondue_tf.training import callbacks as hooks
 
 
 def find_latent_dim(
@@ -36,6 +33,9 @@ def find_latent_dim(
     keep_mixed: bool | None = None,
     shared_adam: bool | None = None,
     estimate_on: Any = None,
+    groups: Any = None,
+    time: str | None = None,
+    callbacks: Sequence[Any] = (),
     seeds: int | None = None,
     train: bool = False,
     seed: int | None = None,
@@ -68,14 +68,18 @@ def find_latent_dim(
         shared_adam: Whether each model of `fondue` takes Adam's count of steps from the one before.
         estimate_on: Other data, of the same layout, on which to estimate every dimension in place
             of the training rows. A regular grid of factors, for one, misleads the estimators.
-        seeds: How many searches to run, from `seed` up. The answer is their median.
+        groups: A column's name, or a value for each row. Rows with one value are held out together.
+        time: A column's name, or `rows`. Stretches of it are held out. Both are detected, unless
+            they are `none`.
+        callbacks: Keras callbacks. They see the training of each model as one `fit`.
+        seeds: How many searches to run, from `seed` up. The result is that of their median.
         train: Whether to go on training the model of the chosen size, as the result's `trained`.
         seed: Fixes the held-out rows, the estimates and every model. By default 0.
         run_dir: Where to keep the trials and the result. The same call on the same folder takes
             up where it stopped, or returns the finished result.
         progress: Told how the work is going.
     """
-    began, progress = time.perf_counter(), progress or Progress()
+    began, progress = perf_counter(), progress or Progress()
     request = Request.of("training", training, TrainConfig) | Request(
         method=method,
         preset=preset,
@@ -86,33 +90,23 @@ def find_latent_dim(
         sizes=sizes,
         keep_mixed=keep_mixed or None,
         shared_adam=shared_adam or None,
+        time=time,
         seeds=seeds,
         seed=seed,
     )
-    request |= model_request(model) | estimator_request(estimator)
+    request |= model_request(model) | estimator_request(estimator) | Request.of_groups(groups)
+    hooks.check(callbacks)
     with collect_warnings() as warnings:
         if estimate_on is not None:
             estimate_on = load_data(estimate_on)
             request |= Request(estimate_on=estimate_on.fingerprint)
         dataset = load_data(data, progress=progress)
-        dataset, folder, settings = set_up(
-            "search", dataset, request, run_dir, defaults_for(dataset, request)
-        )
-        chosen = methods.method_of(settings)
+        defaults = methods.defaults(dataset, request)
+        dataset, folder, settings = set_up("search", dataset, request, run_dir, defaults)
         if settings.search.estimate_on and estimate_on is None:
             raise ConfigError("This run estimates its dimensions on other data. Give it again.")
-        factory = ModelFactory(model, settings, dataset)
-        settings = _limit_sizes(settings.replace(**factory.described.to_dict()), factory)
-        chosen.check(settings, dataset)
-        search = Search(dataset, estimate_on, factory, chosen, estimator, progress, warnings)
-        found = search.run(folder, settings, began)
-        return train_answer(search, found, folder, settings) if train else found
-
-
-def _limit_sizes(settings: Settings, factory: ModelFactory) -> Settings:
-    n_features = math.prod(factory.shape)
-    largest, widest = factory.covariance.max_latents, max(settings.search.sizes or [1])
-    max_dim = settings.search.max_dim or min(max(4 * n_features, widest), largest)
-    check_integer("max_dim, with this covariance,", max_dim, high=largest)
-    check_integer("Each of `sizes`, within `max_dim`,", widest, high=max_dim)
-    return settings.replace(max_dim=max_dim)
+        how = model, methods.method_of(settings, request), estimator, groups, callbacks
+        search = Search(dataset, estimate_on, *how, progress, warnings)
+        problem = search.problem(folder, settings)
+        found = search.run(problem, began)
+        return search.train(problem, found) if train else found

@@ -1,28 +1,26 @@
-"""What a method is given: one seed's rows, the data's dimension, and a way to make models."""
+"""What a method is given: one seed's rows, and a way to make models."""
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
+from fondue_tf.datasets import Dataset
 from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Preprocessing
-from fondue_tf.datasets.preprocessing.schema import CountSchema, dense_sample
+from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.dimension.points import Points
 from fondue_tf.dimension.registry import Estimate
-from fondue_tf.errors import DataError
-from fondue_tf.evaluation.loadings import linear_view
-from fondue_tf.models import VAE
 from fondue_tf.records.limits import MAX_LATENTS
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.seeds import derive_seed
 from fondue_tf.records.settings import CUSTOM, Settings
 from fondue_tf.runs import RunFolder
+from fondue_tf.search.model_factory import ModelFactory
 
-LOSS_ROWS = 2_000  # enough to compare two losses on the same rows
-_ROUGH_ROWS = 5_000
+_LOSS_ROWS = 2_000  # enough to compare two losses on the same rows
 
 
 def model_seed(seed: int, size: int) -> int:
@@ -35,23 +33,63 @@ class Problem:
     """One seed's search.
 
     Attributes:
-        make_model: From a latent size and a seed to an untrained model, adapted to the data.
-        probed: The distinct rows whose representations are compared.
-        seen: Some training rows, on which to tell whether a model is still learning.
-        held_out: Some rows that no model trains on.
+        estimate_on: Other data on which to estimate dimensions, or None.
+        callbacks: The user's, for every model that is trained.
     """
 
     settings: Settings
     folder: RunFolder
     progress: Progress
-    preprocessing: Preprocessing
-    make_model: Callable[[int, int], VAE]
+    splitter: Splitter
+    models: ModelFactory
     estimate: Callable[[np.ndarray], Estimate]
-    training: Part
-    probed: Part
-    seen: Part
-    held_out: Part
-    data_dimension: float
+    estimate_on: Dataset | None
+    callbacks: Sequence[Any]
+
+    @functools.cached_property
+    def training(self) -> Part:
+        return self.splitter.split()[0]
+
+    @functools.cached_property
+    def held_out(self) -> Part:
+        """Some rows that no model trains on."""
+        return self.splitter.split()[1].sample(_LOSS_ROWS, self.settings.seed)
+
+    @functools.cached_property
+    def sample(self) -> Part:
+        """The rows on which to estimate dimensions."""
+        other = self.estimate_on and self.models.schema.load(self.estimate_on).whole()
+        return (other or self.training).sample(
+            self.settings.general.max_samples, self.settings.seed
+        )
+
+    @functools.cached_property
+    def seen(self) -> Part:
+        """Some training rows, on which to tell whether a model is still learning."""
+        rows = self.training if self.estimate_on else self.sample
+        return rows.sample(_LOSS_ROWS, self.settings.seed)
+
+    @functools.cached_property
+    def _measured(self) -> tuple[float, Part]:
+        values, rows = self.models.schema.apply(self.sample.read()), self.sample.rows
+        # Copies of a row have one mean but different samples, so probing them would skew the gap.
+        # Our own estimators drop copies and ignore scale, and are quicker on pixels left as bytes.
+        if self.settings.estimator.estimator.startswith(CUSTOM):
+            distinct = Points(values).rows
+            values, rows = values[distinct], rows[distinct]
+            values = values / np.float32(255) if values.dtype == np.uint8 else values
+        measured, distinct = self.estimate(values)
+        return measured.dimension, Part(self.sample.data, rows[distinct])
+
+    @property
+    def data_dimension(self) -> float:
+        """The intrinsic dimension of the data, as the models see it."""
+        return self._measured[0]
+
+    @property
+    def probed(self) -> Part:
+        """The distinct rows behind that, whose representations FONDUE compares."""
+        return self._measured[1]
 
     def model_seed(self, size: int) -> int:
         """Return the seed of this search's model of a size."""
@@ -66,40 +104,3 @@ class Problem:
         """The largest gap that passes."""
         search, whole = self.settings.search, max(math.floor(self.data_dimension), 1)
         return search.threshold * (whole if search.truncate_dimension else self.data_dimension)
-
-
-class DataDimension(NamedTuple):
-    """The intrinsic dimension of what the models see, and the distinct rows behind it."""
-
-    value: float
-    rows: Part
-
-
-def measure_dimension(
-    sample: Part,
-    fitted: Preprocessing,
-    estimate: Callable[[np.ndarray], Estimate],
-    settings: Settings,
-    is_needed: bool,
-) -> DataDimension:
-    """Estimate the dimension of some rows, as the models see them.
-
-    Where it isn't needed, fewer rows will do, and data with too many ties for an estimate has 0.
-    """
-    sample = sample if is_needed else dense_sample(sample, _ROUGH_ROWS)
-    is_counts = isinstance(fitted, CountSchema)
-    values = linear_view(sample, fitted)[0] if is_counts else fitted.apply(sample.read())
-    rows = sample.rows
-    # Copies of a row have one mean but different samples, so probing them would skew the gap.
-    # Our own estimators drop copies and ignore scale, and are quicker on pixels left as bytes.
-    if settings.estimator.estimator.startswith(CUSTOM):
-        distinct = Points(values).rows
-        values, rows = values[distinct], rows[distinct]
-        values = values / np.float32(255) if values.dtype == np.uint8 else values
-    try:
-        measured, distinct = estimate(values)
-    except DataError:
-        if is_needed:
-            raise
-        return DataDimension(0.0, sample)
-    return DataDimension(measured.dimension, Part(sample.data, rows[distinct]))

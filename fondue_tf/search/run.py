@@ -1,34 +1,34 @@
 """Runs a search into its folder: one seed's, or the median of several."""
 
 import dataclasses
-import functools
 import math
-import statistics
+import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fondue_tf import backend, report
 from fondue_tf.datasets import Dataset
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Preprocessing
-from fondue_tf.dimension.registry import Estimate, EstimatorLike, make_estimator
-from fondue_tf.errors import ConfigError, RunError, RunWarning, warn
+from fondue_tf.datasets.splitting import Splitter
+from fondue_tf.dimension.registry import EstimatorLike, make_estimator
+from fondue_tf.errors import ConfigError, RunError, RunWarning, check_integer, warn
 from fondue_tf.evaluation.outlier_scores import calibrate
-from fondue_tf.models import VAE
-from fondue_tf.models.loading import check_savable
+from fondue_tf.models import VAE, building, optimizers
+from fondue_tf.prose import sentences
 from fondue_tf.records import SearchResult, files
 from fondue_tf.records.configs import as_given
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.request import Request
-from fondue_tf.records.settings import Settings
+from fondue_tf.records.settings import LENGTHS, Settings
 from fondue_tf.runs import RunFolder
+from fondue_tf.runs.legacy import folders as legacy
+from fondue_tf.runs.saved_models import check_savable
 from fondue_tf.search.methods import Method
-from fondue_tf.search.model_factory import ModelFactory
-from fondue_tf.search.noise import warn_if_noise_counts
-from fondue_tf.search.problem import LOSS_ROWS, Problem, measure_dimension, model_seed
+from fondue_tf.search.model_factory import ModelFactory, ModelLike
+from fondue_tf.search.problem import Problem, model_seed
 from fondue_tf.training import train
 
 _INCOMPRESSIBLE = 0.9  # latents in use, for each value of the input
@@ -44,124 +44,156 @@ class Search:
 
     dataset: Dataset
     estimate_on: Dataset | None
-    factory: ModelFactory
+    model: ModelLike | None
     method: Method
     estimator: EstimatorLike | None
+    groups: Any
+    callbacks: Sequence[Any]
     progress: Progress
     warnings: Sequence[str]
 
-    def run(self, folder: RunFolder, settings: Settings, began: float) -> SearchResult:
+    def problem(self, folder: RunFolder, settings: Settings) -> Problem:
+        """Split the rows and resolve `auto`. A mistake stops here, and leaves no folder."""
+        splitter = Splitter.of(self.dataset, settings.seed, *settings.units(self.groups))
+        if callable(self.model):  # Its inputs are fixed, and may include the column of groups.
+            splitter = dataclasses.replace(splitter, data=self.dataset)
+        models = ModelFactory(self.model, settings, splitter.split()[0])
+        own = {
+            k: v
+            for k, v in optimizers.describe(models.example).to_dict().items()
+            if k not in settings.given
+        }
+        own |= building.describe(models.example).to_dict() | {"rank": settings.model.rank}
+        settings = _limit_sizes(settings.replace(**own), models.example)
+        parts = splitter, models, make_estimator(self.estimator, settings), self.estimate_on
+        problem = Problem(settings, folder, self.progress, *parts, self.callbacks)
+        self.method.check(problem)
+        return problem
+
+    def run(self, problem: Problem, began: float) -> SearchResult:
         """Return the folder's result, finishing its work first if need be."""
-        # These come first, so that bad data or a bad estimator leaves no folder.
-        estimate = make_estimator(self.estimator, settings)
-        split = self.dataset.split(settings.seed)
-        fitted = self.factory.fit_preprocessing(split[0])
-        reading = f"Read {self.dataset.describe()}; {fitted.describe()}."
+        folder, settings = problem.folder, problem.settings
+        reading = sentences.reading(problem.splitter, problem.models.schema, settings)
         if not settings.search.seeds:
             self.progress.note(f"{reading} Running on {backend.describe_device()}.")
-        if self.method.uses_gap:
-            warn_if_noise_counts(split[0], fitted, settings)
         with folder.open(settings, reading=reading):
-            if result := self._finished(folder, fitted):
+            if result := _finished(problem):
                 self.progress.note(f"{folder.name} is finished already.")
             else:
-                if settings.search.seeds:
-                    result = self._each_seed(folder, settings)
-                else:
-                    problem = self._problem(folder, settings, split, fitted, estimate)
-                    result = self._one_seed(problem, began)
+                is_one = not settings.search.seeds
+                result = self._one_seed(problem, began) if is_one else self._each_seed(problem)
                 _save_model(folder, result.model)
                 result = dataclasses.replace(result, warnings=tuple(self.warnings))
                 folder.finish(dataclasses.replace(result, run_dir=folder.name))
             report.write_if_missing(folder.path)
         return dataclasses.replace(result, run_dir=folder.name)
 
-    def _finished(self, folder: RunFolder, fitted: Preprocessing) -> SearchResult | None:
-        """Return the folder's result with its model, or None if either has still to be made."""
-        result = folder.earlier.result if folder.earlier else None
-        if not (folder.path and isinstance(result, SearchResult)):
-            return None
-        file, size = folder.path / files.MODEL, result.latent_dim
-        if result.status != "ok" or not size or (folder.version == 1 and not result.trained):
-            return result
-        seed = model_seed(result.seed or 0, size)
-        try:
-            return dataclasses.replace(result, model=self.factory.load(file, size, seed, fitted))
-        except RunError:
-            warn(f"{file} is missing or damaged, so the model is made again.", RunWarning)
-            return None
-
-    def _problem(
-        self,
-        folder: RunFolder,
-        settings: Settings,
-        split: tuple[Part, Part],
-        fitted: Preprocessing,
-        estimate: Callable[[np.ndarray], Estimate],
-    ) -> Problem:
-        (training, held_out), seed = split, settings.seed
-        source = fitted.load(self.estimate_on).whole() if self.estimate_on else training
-        sample = source.sample(settings.general.max_samples, seed)
-        dimension = measure_dimension(sample, fitted, estimate, settings, self.method.uses_gap)
-        return Problem(
-            settings=settings,
-            folder=folder,
-            progress=self.progress,
-            preprocessing=fitted,
-            make_model=functools.partial(self.factory.make, fitted=fitted),
-            estimate=estimate,
-            training=training,
-            probed=dimension.rows,
-            seen=(training if self.estimate_on else sample).sample(LOSS_ROWS, seed),
-            held_out=held_out.sample(LOSS_ROWS, seed),
-            data_dimension=dimension.value,
-        )
+    def train(self, problem: Problem, found: SearchResult) -> SearchResult:
+        """Go on training the answer's model in the subfolder `train`, and keep it here too."""
+        folder, settings, seed = problem.folder, problem.settings, found.seed
+        if found.status != "ok" or not found.latent_dim:
+            self.progress.note("No model is trained, since the search has no answer to trust.")
+            return found
+        model = found.model
+        if model is None or (folder.earlier and legacy.keeps_no_model(folder.earlier.config)):
+            model, seed = problem.models.make(found.latent_dim, settings.seed), settings.seed
+        own = {"learning_rate", "adam_epsilon"} if settings.general.optimizer else set()
+        groups, times = settings.units(self.groups)
+        with folder.open(settings):
+            trained = train(
+                model,
+                self.dataset,
+                preset=settings.general.preset,
+                # The search's Adam, with the length that the user gave, if any.
+                training=as_given(
+                    settings.training,
+                    {"warm_up", *own, *{*LENGTHS} - (settings.given - {"max_steps"})},
+                ),
+                callbacks=self.callbacks,
+                groups=groups,
+                time=times,
+                seed=seed,
+                run_dir=folder.inside(files.TRAINED),
+                progress=self.progress,
+            )
+            result = dataclasses.replace(found, trained=trained, model=trained.model)
+            if trained.status != "ok":
+                return dataclasses.replace(
+                    result, model=None, status=trained.status, advice=trained.advice
+                )
+            if path := folder.inside(files.TRAINED):
+                folder.save(files.MODEL, lambda copy: shutil.copyfile(path / files.MODEL, copy))
+                folder.finish(result)
+                report.write_if_missing(folder.path)
+        return result
 
     def _one_seed(self, problem: Problem, began: float) -> SearchResult:
-        result = self.method.search(problem)
+        result, settings = self.method.search(problem), problem.settings
         if result.model and not result.model.calibration:
             calibrate(result.model, problem.training, problem.held_out)
         return dataclasses.replace(
             result,
-            method=problem.settings.search.method,
-            seed=problem.settings.seed,
+            method=settings.search.method,
+            likelihood=settings.model.likelihood,
+            held_out_by=problem.splitter.held_out_by,
+            seed=settings.seed,
             seconds=result.seconds + time.perf_counter() - began,
             compresses=self._compresses(result),
             device=backend.describe_device(),
         )
 
     def _compresses(self, result: SearchResult) -> bool | None:
-        if result.status not in ("ok", "at_max_dim") or not result.informative_dim:
+        in_use = result.informative_dim or result.latent_dim
+        if result.status not in ("ok", "at_max_dim") or not in_use:
             return None
         values = math.prod(self.dataset.inputs.shape[1:])
-        if result.informative_dim < _INCOMPRESSIBLE * values:
+        if in_use < _INCOMPRESSIBLE * values:
             return True
         warn(
-            f"The data doesn't compress: {result.informative_dim} latents are in use for its "
-            f"{values} values, which are close to independent. A VAE can't make it much smaller."
+            f"The data doesn't compress: {in_use} latents are in use for its {values} values, "
+            "which are close to independent. A VAE can't make it much smaller."
         )
         return False
 
-    def _each_seed(self, folder: RunFolder, settings: Settings) -> SearchResult:
-        runs = []
+    def _each_seed(self, problem: Problem) -> SearchResult:
+        settings, runs = problem.settings, []
         for seed in range(settings.seed, settings.seed + (settings.search.seeds or 0)):
             self.progress.note(f"Seed {seed}:")
-            path = folder.inside(files.seed_folder(seed))
-            own = RunFolder(path, "search", self.dataset, Request())
-            runs.append(self.run(own, settings.replace(seeds=None, seed=seed), time.perf_counter()))
-        result = median_of(runs)
-        return dataclasses.replace(result, model=self._median_model(result, settings))
+            path, began = problem.folder.inside(files.seed_folder(seed)), time.perf_counter()
+            folder = RunFolder(path, "search", self.dataset, Request())
+            runs.append(
+                self.run(self.problem(folder, settings.replace(seeds=None, seed=seed)), began)
+            )
+        return median_of(runs)
 
-    def _median_model(self, result: SearchResult, settings: Settings) -> VAE | None:
-        """Return the model of the seed that is quoted, or a new one if no seed gave the median."""
-        quoted, size, factory = result.model, result.latent_dim, self.factory
-        if result.status != "ok" or not size:
-            return None
-        if quoted and quoted.latent_dim == size:
-            return quoted
-        model = factory.make(size, settings.seed) if factory.function else factory.config(size)
-        training = as_given(settings.training)
-        return train(model, self.dataset, training=training, seed=result.seed).model
+
+def _limit_sizes(settings: Settings, example: VAE) -> Settings:
+    largest, widest = example.covariance.max_latents, max(settings.search.sizes or [1])
+    usual = min(max(4 * math.prod(example.datum_shape), widest), largest)
+    max_dim = settings.search.max_dim or usual
+    check_integer("max_dim, with this covariance,", max_dim, high=largest)
+    check_integer("Each of `sizes`, within `max_dim`,", widest, high=max_dim)
+    return settings.replace(max_dim=max_dim)
+
+
+def _finished(problem: Problem) -> SearchResult | None:
+    """Return the folder's result with its model, or None if either has still to be made."""
+    run = problem.folder.earlier
+    if not (run and isinstance(result := run.result, SearchResult)):
+        return None
+    file, size = run.path / files.MODEL, result.latent_dim
+    if (
+        result.status != "ok"
+        or not size
+        or (legacy.keeps_no_model(run.config) and not result.trained)
+    ):
+        return result
+    try:
+        model = problem.models.load(file, size, model_seed(result.seed or 0, size))
+    except RunError:
+        warn(f"{file} is missing or damaged, so the model is made again.", RunWarning)
+        return None
+    return dataclasses.replace(result, model=model)
 
 
 def _save_model(folder: RunFolder, model: VAE | None) -> None:
@@ -177,24 +209,17 @@ def _save_model(folder: RunFolder, model: VAE | None) -> None:
 
 
 def median_of(runs: Sequence[SearchResult]) -> SearchResult:
-    """Combine the results of several seeds. A half rounds up, and any seed's doubt counts."""
-    answers = [run.latent_dim for run in runs if run.latent_dim is not None]
-    in_use = [run.informative_dim for run in runs if run.informative_dim is not None]
-    median = math.ceil(statistics.median(answers)) if answers else None
-    wide_enough = (run for run in runs if (run.latent_dim or 0) >= (median or 0))
-    typical = min(wide_enough, key=lambda run: run.latent_dim or 0)
+    """Return the run whose answer is the median, or the larger of two, or any that has a doubt."""
+    answers = sorted(run.latent_dim for run in runs if run.latent_dim is not None)
     # A seed that found no structure has answered 0, and the median decides.
     doubt = next((run for run in runs if run.status not in ("ok", "no_structure")), None)
+    chosen = doubt or next(run for run in runs if run.latent_dim == answers[len(answers) // 2])
     ranges = np.array([run.latent_dim_range for run in runs if run.latent_dim_range], int)
-    majors = [run.major_dim for run in runs if run.major_dim is not None]
     return dataclasses.replace(
-        doubt or typical,
-        latent_dim=median,
+        chosen,
         latent_dim_sd=float(np.std(answers, ddof=1)) if len(answers) > 1 else None,
-        informative_dim=math.ceil(statistics.median(in_use)) if in_use else None,
         latent_dim_range=(int(ranges.min()), int(ranges.max())) if len(ranges) else None,
-        major_dim=math.ceil(statistics.median(majors)) if majors else None,
-        advice=f"With seed {doubt.seed}: {doubt.advice}" if doubt else typical.advice,
+        advice=f"With seed {doubt.seed}: {doubt.advice}" if doubt else chosen.advice,
         models_trained=sum(run.models_trained for run in runs),
         train_steps=sum(run.train_steps for run in runs),
         seconds=sum(run.seconds for run in runs),

@@ -1,12 +1,15 @@
 """Runs a user's Keras callbacks as `fit` would."""
 
-from collections.abc import Sequence
+import contextlib
+import importlib.util
+from collections.abc import Iterator, Sequence
 
 import keras
 import numpy as np
 from keras import ops
 
 from fondue_tf.datasets.dataset import Part
+from fondue_tf.errors import ConfigError
 from fondue_tf.evaluation.losses import loss_terms
 from fondue_tf.training.loop import TERMS
 from fondue_tf.training.trainer import Observer, Trainer
@@ -14,7 +17,35 @@ from fondue_tf.training.trainer import Observer, Trainer
 _BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
 
 
-class Callbacks(Observer):
+def check(callbacks: Sequence[keras.callbacks.Callback]) -> None:
+    """Refuse callbacks that would fail once training is under way."""
+    if not all(isinstance(each, keras.callbacks.Callback) for each in callbacks):
+        raise ConfigError(f"callbacks must be a list of Keras callbacks; got {callbacks!r}.")
+    writes = any(isinstance(each, keras.callbacks.TensorBoard) for each in callbacks)
+    if writes and not importlib.util.find_spec("tensorboard"):
+        raise ConfigError("The TensorBoard callback needs its package: pip install tensorboard.")
+
+
+@contextlib.contextmanager
+def watching(
+    callbacks: Sequence[keras.callbacks.Callback],
+    trainer: Trainer,
+    steps: int,
+    held_out: Part,
+    may_stop: bool = False,
+) -> Iterator[None]:
+    """Have callbacks see what a trainer does in a block as one `fit`, of up to `steps`."""
+    if not callbacks:
+        yield
+        return
+    watcher = _Callbacks(callbacks, trainer, steps, held_out, may_stop)
+    trainer.observers.insert(0, watcher)
+    yield
+    trainer.observers.remove(watcher)
+    watcher.end()
+
+
+class _Callbacks(Observer):
     """Calls the hooks of each epoch, with a validation, and those of each batch if there are any.
 
     The model is up to date in every hook, and what a hook changes in it takes effect.
@@ -26,8 +57,9 @@ class Callbacks(Observer):
         trainer: Trainer,
         steps: int,
         held_out: Part,
+        may_stop: bool,
     ) -> None:
-        self._trainer, self._held_out = trainer, held_out
+        self._trainer, self._held_out, self._may_stop = trainer, held_out, may_stop
         self._epoch_steps = trainer.schedule.steps_per_epoch
         self._by_batch = any(map(_watches_batches, callbacks))
         self.period = 1 if self._by_batch else self._epoch_steps
@@ -41,43 +73,44 @@ class Callbacks(Observer):
         )
         self._epoch: int | None = None  # the one in progress
         self._count, self._sums, self._logs = 0, np.zeros(len(TERMS)), dict[str, float]()
-
-    def begin(self) -> None:
-        self._trainer.model.stop_training = False
-        self._hooks.on_train_begin()
-        self._trainer.loop.load()
+        with trainer.loop.exposed():
+            trainer.model.stop_training = False
+            self._hooks.on_train_begin()
 
     def before(self) -> None:
         epoch, batch = divmod(self._trainer.step, self._epoch_steps)
-        is_new = self._epoch is None
-        if is_new:
-            self._epoch, self._count, self._sums = epoch, 0, np.zeros(len(TERMS))
-            self._hooks.on_epoch_begin(epoch)
-        if self._by_batch:
-            self._hooks.on_train_batch_begin(batch)
-        if is_new or self._by_batch:
-            self._trainer.loop.load()
+        if self._epoch is not None and not self._by_batch:
+            return
+        with self._trainer.loop.exposed():
+            if self._epoch is None:
+                self._epoch, self._count, self._sums = epoch, 0, np.zeros(len(TERMS))
+                self._hooks.on_epoch_begin(epoch)
+            if self._by_batch:
+                self._hooks.on_train_batch_begin(batch)
 
     def after(self, count: int, totals: np.ndarray) -> bool:
         trainer = self._trainer
         self._count, self._sums = self._count + count, self._sums + totals
         self._logs = dict(zip(TERMS, (self._sums / self._count).tolist(), strict=True))
         batch = (trainer.step - 1) % self._epoch_steps
-        if self._by_batch:
-            trainer.loop.store()
-            self._hooks.on_train_batch_end(batch, self._logs)
-        if batch == self._epoch_steps - 1:
-            trainer.loop.store()
-            self._end_epoch()
-        if self._by_batch or self._epoch is None:
-            trainer.loop.load()
+        if (is_last := batch == self._epoch_steps - 1) or self._by_batch:
+            with trainer.loop.exposed():
+                if self._by_batch:
+                    self._hooks.on_train_batch_end(batch, self._logs)
+                if is_last:
+                    self._end_epoch()
+        if trainer.model.stop_training and not self._may_stop:
+            raise ConfigError(
+                "A callback stopped the training, but a search must decide how long each model "
+                "trains. Leave that callback out, and limit the length with `max_steps`."
+            )
         return trainer.model.stop_training
 
     def end(self) -> None:
-        if self._epoch is not None:
-            self._end_epoch()
-        self._hooks.on_train_end(self._logs)
-        self._trainer.loop.load()
+        with self._trainer.loop.exposed():
+            if self._epoch is not None:
+                self._end_epoch()
+            self._hooks.on_train_end(self._logs)
 
     def _end_epoch(self) -> None:
         model = self._trainer.model

@@ -3,21 +3,20 @@
 import functools
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from keras import ops
 
 from fondue_tf import backend
 from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Batch, Preprocessing
-from fondue_tf.datasets.preprocessing.schema import ColumnSchema, Schema
-from fondue_tf.models import VAE, building, inference
-from fondue_tf.models.projections import Projected
+from fondue_tf.datasets.preprocessing import Batch, Schema
+from fondue_tf.models import VAE, inference
+from fondue_tf.models.signature import is_ours
 from fondue_tf.records.seeds import generator
 
-# The most preprocessed data that stays on the device, in bytes.
-CPU_SHARE = 2**28
-GPU_SHARE = 2**32
+CPU_SHARE = 2**28  # bytes of preprocessed data that stay in the memory
+GPU_SHARE = 0.25  # of a card's memory, likewise
 
 _MASKS = 1_021
 _MOST_HIDDEN = 0.5
@@ -32,38 +31,45 @@ class Feed:
         is_resident: Whether all of them are kept on the device.
     """
 
-    def __init__(
-        self, part: Part, preprocessing: Preprocessing | None, hides: bool = False
-    ) -> None:
+    def __init__(self, part: Part, schema: Schema, hides: bool = False) -> None:
         """`hides` adds a copy of each row with some cells hidden, if the model can mask them."""
-        self.part, self._preprocessing = part, preprocessing
+        self.part, self._schema = part, schema
         self._copies, self._masks = 1, np.empty((0, 0), bool)
-        if hides and isinstance(preprocessing, ColumnSchema):
-            rng, size = generator(0, "hidden cells"), (_MASKS, len(preprocessing.described))
+        if hides and schema.maskable:
+            rng, size = generator(0, "hidden cells"), (_MASKS, schema.maskable)
             self._copies = 2
             self._masks = rng.random(size, np.float32) < rng.uniform(0, _MOST_HIDDEN, (_MASKS, 1))
         self._example = self._read(np.arange(1))
         self.row_bytes = sum(array.nbytes for array in self._example if array is not None)
-        self._share = GPU_SHARE if backend.gpu_names() else CPU_SHARE
+        self._share = GPU_SHARE * backend.gpu_memory() if backend.gpu_names() else CPU_SHARE
         self.is_resident = self.row_bytes * len(self) * self._copies <= self._share
 
     def __len__(self) -> int:
         return len(self.part.rows)
 
+    def rows(self, positions: np.ndarray) -> Part:
+        """Return the rows at some positions."""
+        return Part(self.part.data, self.part.rows[positions])
+
     def batch_size(self, asked: int, rows: int) -> int:
         """Return the size of a batch. A tiny table repeats its rows, to share a program."""
-        return min(asked, max(rows, 128) if isinstance(self._preprocessing, Schema) else rows)
+        return min(asked, max(rows, 128) if self._schema.kinds else rows)
 
     def store_projections(self, model: VAE) -> None:
         """Keep each row's random projection beside it if there is room, to spare a QR a step."""
-        covariance = model.covariance
-        is_ours = type(model) is VAE and building.signature(model)  # Others expect a bare tensor.
+        covariance: Any = model.covariance
         fits = (self.row_bytes + 4 * covariance.values_per_datum) * len(self) <= self._share
-        if isinstance(covariance, Projected) and is_ours and fits:
+        if hasattr(covariance, "projection") and is_ours(model) and fits:
             stored = np.zeros((len(self._whole.inputs), model.latent_dim, covariance.n), np.float32)
-            for span, inputs in model.batches(self.part):
-                stored[span] = ops.convert_to_numpy(covariance.projection(inputs))
+            for span, batch in inference.batches(model, self.part):
+                stored[span] = ops.convert_to_numpy(covariance.projection(batch.inputs))
             self._whole = self._whole._replace(projections=ops.convert_to_tensor(stored))
+
+    def release(self) -> bool:
+        """Stream the rows from now on. Return whether that frees any of the device's memory."""
+        was_resident, self.is_resident = self.is_resident, False
+        vars(self).pop("_whole", None)
+        return was_resident
 
     def with_hidden(self, positions: np.ndarray) -> np.ndarray:
         """Replace every fourth row of each batch by its copy, so that the encoder expects gaps."""
@@ -104,8 +110,8 @@ class Feed:
         return whole.map(ops.convert_to_tensor)
 
     def _read(self, positions: np.ndarray) -> Batch:
-        part = Part(self.part.data, self.part.rows[positions % len(self)])
-        if self._copies == 1 or not isinstance(self._preprocessing, ColumnSchema):
-            return inference.read(part, self._preprocessing)
+        part = self.rows(positions % len(self))
+        if self._copies == 1:
+            return self._schema.batch(part)
         hidden = self._masks[positions % _MASKS] & (positions >= len(self))[:, None]
-        return self._preprocessing.batch(part, hidden)
+        return self._schema.batch(part, hidden)

@@ -2,38 +2,37 @@
 
 import dataclasses
 import math
-import time
 from collections.abc import Sequence
+from time import perf_counter
 from typing import Any
 
 import keras
 import numpy as np
 
 from fondue_tf import backend, report
-from fondue_tf.datasets import load_data, preprocessing
+from fondue_tf.datasets import Dataset, load_data, preprocessing
 from fondue_tf.datasets.dataset import Part, check_datum_shape
+from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.dimension import latent_statistics
 from fondue_tf.errors import ConfigError, RunError, RunWarning, collect_warnings, warn
-from fondue_tf.evaluation import latents
+from fondue_tf.evaluation import latents, losses
 from fondue_tf.evaluation.examples import examples
-from fondue_tf.evaluation.losses import held_out_terms, warn_unless_bound
 from fondue_tf.evaluation.outlier_scores import calibrate
-from fondue_tf.models import VAE, building
-from fondue_tf.models.defaults import defaults_for
-from fondue_tf.models.linear_start import start_linear
-from fondue_tf.models.loading import check_savable, load_weights
+from fondue_tf.models import VAE, building, optimizers
+from fondue_tf.prose import sentences
+from fondue_tf.prose.advice import FAIR_CHANCE, advice
 from fondue_tf.records import ModelConfig, TrainConfig, TrainResult, files
-from fondue_tf.records.advice import remedy
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.request import Request
 from fondue_tf.records.settings import LENGTHS, Settings
 from fondue_tf.runs import RunDir, RunFolder, set_up
-from fondue_tf.training import early_stopping
-from fondue_tf.training.callbacks import Callbacks
+from fondue_tf.runs.saved_models import check_savable, load_weights
+from fondue_tf.training import callbacks as hooks
+from fondue_tf.training.early_stopping import EarlyStopping
 from fondue_tf.training.feeding import Feed
-from fondue_tf.training.trainer import Observer, Trainer
+from fondue_tf.training.trainer import Trainer
 
-_KL_ROWS = 2_000
+_ROWS = 2_000  # enough for a mean
 
 
 def train(
@@ -43,56 +42,66 @@ def train(
     preset: str | None = None,
     training: TrainConfig | None = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
+    groups: Any = None,
+    time: str | None = None,
     seed: int | None = None,
     run_dir: RunDir = None,
     progress: Progress | None = None,
 ) -> TrainResult:
-    """Fit the preprocessing, train a model with Adam, and measure its loss on held-out rows.
+    """Fit the preprocessing, train a model, and measure its loss on held-out rows.
 
     With no steps or epochs, training stops when the loss on some rows of the training part no
     longer falls, and the best weights are kept.
 
     Args:
         model: A `VAE`, which is trained in place, or the `ModelConfig` of one to make. A preset
-            doesn't change a `VAE`'s networks.
+            doesn't change a `VAE`'s networks. One that was compiled keeps its optimizer.
         data: Anything that `load_data` reads. A tenth is held out unless it has a test split.
         preset: `fondue_paper`, `rp_paper` or None. `training` overrides it.
         training: The length of the training, and Adam's settings.
         callbacks: Keras callbacks. They see each batch, and `val_loss` after each epoch.
+        groups: A column's name, or a value for each row. Rows with one value are held out together.
+        time: A column's name, or `rows`. Stretches of it are held out. Both are detected, unless
+            they are `none`.
         seed: Fixes the held-out rows and the order of the batches. By default 0.
         run_dir: Where to save checkpoints, the model and the result. A run that was cut off goes
             on. A finished one is loaded into `model`, and goes on if it is given more steps.
         progress: Told how the work is going.
     """
-    began, progress = time.perf_counter(), progress or Progress()
-    request = Request(preset=preset, seed=seed) | Request.of("training", training, TrainConfig)
-    request |= _model_request(model)
+    began, progress = perf_counter(), progress or Progress()
+    request = Request(preset=preset, time=time, seed=seed) | _model_request(model)
+    request |= Request.of("training", training, TrainConfig) | Request.of_groups(groups)
+    hooks.check(callbacks)
     with collect_warnings() as warnings:
-        fitted = model.preprocessing if isinstance(model, VAE) else None
-        dataset = fitted.load(data) if fitted else load_data(data, progress=progress)
-        dataset, folder, settings = set_up(
-            "train", dataset, request, run_dir, defaults_for(dataset, request)
-        )
-        (part, held_out), is_new = dataset.split(settings.seed), False
-        if not isinstance(model, VAE):
-            fitted = building.fit_preprocessing(settings.model, part)
-            model, is_new = building.build(settings.model, fitted, settings.seed), True
+        own = model if isinstance(model, VAE) else None
+        read = own.preprocessing.load if own and not isinstance(data, Dataset) else load_data
+        dataset = read(data, progress=progress)
+        defaults = building.defaults(dataset, request)
+        defaults |= optimizers.describe(own) if own else Request()
+        dataset, folder, settings = set_up("train", dataset, request, run_dir, defaults)
+        splitter = Splitter.of(dataset, settings.seed, *settings.units(groups))
+        if own:  # Its inputs are fixed, and may include the column of groups.
+            model, aligned = own, own.preprocessing.load(dataset)
+            check_datum_shape(aligned.input_shape, own.datum_shape)
+            splitter = dataclasses.replace(splitter, data=aligned)
+        else:
+            schema = building.fit_schema(settings.model, splitter.split()[0])
+            model = building.build(settings.model, schema, settings.seed)
             settings = settings.replace(**_model_request(model).to_dict())
         if folder.path:
             check_savable(model)
-        check_datum_shape(dataset.input_shape, model.datum_shape)
-        if fitted is None:
-            model.adapt(fitted := preprocessing.fit(part, model.likelihood.unit_interval))
-        reading = f"Read {dataset.describe()}; {fitted.describe()}."
+        if not model.preprocessing:
+            model.adapt(preprocessing.fit(splitter.split()[0], model.likelihood.unit_interval))
+        reading = sentences.reading(splitter, model.preprocessing, settings)
         progress.note(f"{reading} Running on {backend.describe_device()}.")
-        warn_unless_bound(model)
-        run = _Training(model, is_new, (part, held_out), settings, folder)
+        losses.warn_unless_bound(model)
+        run = _Training(model, not own, splitter, settings, folder)
         with folder.open(settings, LENGTHS, reading):
             if result := run.resume():
                 progress.note(f"{folder.name} is finished already.")
             else:
                 best_step = run.train(callbacks, progress)
-                result = run.finish(best_step, time.perf_counter() - began, warnings)
+                result = run.finish(best_step, perf_counter() - began, warnings)
             report.write_if_missing(folder.path)
     return dataclasses.replace(result, run_dir=folder.name, model=model)
 
@@ -101,32 +110,18 @@ class _Training:
     """One call of `train`."""
 
     def __init__(
-        self,
-        model: VAE,
-        is_new: bool,
-        split: tuple[Part, Part],
-        settings: Settings,
-        folder: RunFolder,
+        self, model: VAE, is_new: bool, splitter: Splitter, settings: Settings, folder: RunFolder
     ) -> None:
-        (part, self._held_out), self._settings, self._folder = split, settings, folder
-        length, seed = settings.training.length(len(part.rows)), settings.seed
-        self._steps = length or settings.training.max_steps or 0
-        part, validation = (part, None) if length else early_stopping.split_validation(part, seed)
-        self._part, self._validation = part, validation
+        (part, self._held_out), self._settings, self._folder = splitter.split(), settings, folder
+        length, schema = settings.training.length(len(part.rows)), model.preprocessing
+        self._steps, self._splitter = length or settings.training.max_steps or 0, splitter
+        self._part, validation = (part, None) if length else splitter.split_validation()
         if is_new:
-            start_linear(model, part)
-        self._feed = Feed(part, model.preprocessing, hides=True)
-        self._trainer = trainer = Trainer(
-            model,
-            self._feed,
-            settings.training,
-            seed,
-            folder.checkpoints("model"),
-            None if length else early_stopping.AVERAGE_DECAY,
-        )
-        self._stopping = validation and early_stopping.EarlyStopping(
-            trainer, Feed(validation, model.preprocessing), seed
-        )
+            model.start(self._part)
+        feed, saved = Feed(self._part, schema, hides=True), folder.checkpoints("model")
+        self._trainer = Trainer(model, feed, settings, settings.seed, saved, averages=not length)
+        self._stopping = validation and EarlyStopping(self._trainer, Feed(validation, schema))
+        self._validation = validation
         self._finished: TrainResult | None = None
 
     def resume(self) -> TrainResult | None:
@@ -135,13 +130,14 @@ class _Training:
         if earlier is None:
             return None
         result = earlier.result if isinstance(earlier.result, TrainResult) else None
-        if result and result.status != "ok":
+        if result and result.status == "diverged":
             return result
         saved = earlier.path / files.MODEL
         try:
             if result or saved.exists():
                 load_weights(trainer.model, saved)
                 trainer.loop.load(fresh=True)
+                trainer.step = result.train_steps if result else trainer.loop.updates
                 trainer.curve = earlier.evidence().get("curve", np.empty(0)).tolist()
         except RunError:
             warn(f"{saved} is missing or damaged, so the model is trained again.", RunWarning)
@@ -165,20 +161,19 @@ class _Training:
     def train(self, callbacks: Sequence[Any], progress: Progress) -> int | None:
         """Do the steps that are left. With early stopping, return the step whose weights stay."""
         trainer, steps, stopping = self._trainer, self._steps, self._stopping
-        self._feed.store_projections(trainer.model)
-        observers: list[Observer] = [stopping] if stopping else []
-        if callbacks:
-            observers.append(Callbacks(callbacks, trainer, steps, self._held_out))
-        task = f"Size {trainer.model.latent_dim}"
-        if not (stopping and stopping.has_stopped):
-            trainer.run_to(steps, lambda n, text: progress.advance(task, n, steps, text), observers)
+        trainer.feed.store_projections(trainer.model)
+        trainer.observers, task = [stopping] if stopping else [], f"Size {trainer.model.latent_dim}"
+        with hooks.watching(callbacks, trainer, steps, self._held_out, may_stop=True):
+            if not (stopping and stopping.has_stopped):
+                trainer.run(steps, lambda step, text: progress.advance(task, step, steps, text))
+        trainer.loop.store()
         return stopping.restore_best() if stopping and not trainer.diverged else None
 
     def finish(self, best_step: int | None, seconds: float, warnings: list[str]) -> TrainResult:
         """Measure the model, and save it with its evidence."""
         trainer, folder, model = self._trainer, self._folder, self._trainer.model
         seed, evidence = self._settings.seed, {"curve": np.array(trainer.curve)}
-        terms = None if trainer.diverged else held_out_terms(model, self._held_out, seed)
+        terms = None if trainer.diverged else losses.held_out_terms(model, self._held_out, seed)
         if terms and not math.isfinite(terms.loss):  # The last step ruined the weights.
             terms = None
         if terms:
@@ -186,11 +181,12 @@ class _Training:
         if terms and folder.path:
             evidence |= examples(model, self._held_out)
             if model.covariance.is_bound:
-                shown = self._held_out.sample(_KL_ROWS, seed)
+                shown = self._held_out.sample(_ROWS, seed)
                 mean, variance, _ = latents.represent(model, shown, seed, aligned=True)
                 evidence["latent_kl"] = latent_statistics.latent_kl(mean, variance)
+        status, cause = self._verdict(terms) if terms else ("diverged", "")
         result = TrainResult(
-            status="ok" if terms else "diverged",
+            status=status,
             train_steps=trainer.step,
             latent_dim=model.latent_dim,
             loss=terms.loss if terms else None,
@@ -198,11 +194,13 @@ class _Training:
             kl=terms.kl if terms else None,
             seconds=trainer.earlier_seconds + seconds,
             run_dir=folder.name,
-            advice=None if terms else remedy("diverged", self._settings).text,
+            advice=advice(status, cause, self._settings),
             warnings=tuple(warnings),
             is_bound=model.covariance.is_bound,
             curve=tuple(map(tuple, trainer.curve)),
             best_step=best_step,
+            likelihood=self._settings.model.likelihood,
+            held_out_by=self._splitter.held_out_by,
             device=backend.describe_device(),
         )
         if self._finished and not terms:  # The shorter run is worth more than its ruin.
@@ -216,6 +214,17 @@ class _Training:
             folder.save(files.MODEL, model.save)
         folder.finish(result)
         return result
+
+    def _verdict(self, terms: losses.LossTerms) -> tuple[str, str]:
+        """Return `ok` if the model beats always guessing the mean, or else a status and a cause."""
+        model, steps, seed = self._trainer.model, self._trainer.step, self._settings.seed
+        guess = losses.baseline_loss(model, self._part.sample(_ROWS, seed), self._held_out)
+        if (loss := terms.objective(min(model.beta, 1))) < guess:
+            return "ok", ""
+        cause = f"The model is no better than guessing the mean: {loss:.2f} against {guess:.2f}."
+        is_early = steps * self._settings.training.learning_rate < FAIR_CHANCE
+        mistake = losses.why_no_better(model)
+        return "undertrained" if is_early and not mistake else "collapsed", f"{cause} {mistake}"
 
     def _calibrating(self) -> Part:
         """Return every row that wasn't trained on, where they are rows of one dataset."""

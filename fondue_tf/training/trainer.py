@@ -1,5 +1,6 @@
 """A model in training, which can be stopped, saved and taken further with the same numbers."""
 
+import collections
 import contextlib
 import json
 import time
@@ -10,20 +11,24 @@ import numpy as np
 from keras import ops
 
 from fondue_tf import backend
-from fondue_tf.models import VAE
-from fondue_tf.models.optimizers import adam
-from fondue_tf.records.settings import TrainingSettings
+from fondue_tf.models import VAE, optimizers
+from fondue_tf.records.settings import Settings
 from fondue_tf.runs.checkpoints import Checkpoints
+from fondue_tf.runs.legacy import checkpoints as legacy
 from fondue_tf.training import signals
+from fondue_tf.training.adam_loop import AdamLoop
 from fondue_tf.training.feeding import Feed
-from fondue_tf.training.loop import TERMS, Loop
+from fondue_tf.training.loop import TERMS, Loop, State
+from fondue_tf.training.measuring import Measured, measure
 from fondue_tf.training.schedule import Schedule
 
 SAVE_EVERY = 30.0  # seconds
 CURVE_STEPS = 200  # steps averaged into a point of the training curve
+AVERAGE_DECAY = 0.97
 
 _STEPS_PER_CALL = (100, 50, 25, 10, 5, 1)  # Each divides CURVE_STEPS. The first is for a GPU.
 _BYTES_PER_CALL = 2**25  # This also bounds the time of a call.
+_RATE_RAMP = 100  # steps over which a scaled rate rises after a restart
 
 
 class Observer:
@@ -35,9 +40,6 @@ class Observer:
 
     period = CURVE_STEPS
 
-    def begin(self) -> None:
-        """Training starts, or goes on."""
-
     def before(self) -> None:
         """Some steps are about to be done."""
 
@@ -45,33 +47,20 @@ class Observer:
         """`count` steps were done, with these sums of the terms. Return whether to stop."""
         return False
 
-    def end(self) -> None:
-        """Training has ended."""
-
-
-def make_loop(model: VAE, settings: TrainingSettings, **options: Any) -> Loop:
-    """Give a model a new Adam, and return its loop. The options are those of `Loop`."""
-    model.compile(adam(settings))
-    model.optimizer.build(model.trainable_variables)
-    return Loop(model, adam_start=settings.adam_start or 0, **options)
-
-
-def steps_per_call(model: VAE, feed: Feed, batch_size: int) -> int:
-    """Return how many steps to run in one call of the loop."""
-    if not model.jit_compile:  # Such steps are slow, and gain nothing from being grouped.
-        return 1
-    most = _BYTES_PER_CALL // (feed.row_bytes * batch_size)
-    return next(n for n in _STEPS_PER_CALL[not backend.gpu_names() :] if n <= most or n == 1)
-
 
 class Trainer:
-    """Runs the loop in stages, keeps the curve, and saves checkpoints.
+    """Runs the loop in stages, measures the model, keeps the curve, and saves checkpoints.
+
+    Args:
+        rows: The positions in the feed to train on. By default all.
+        averages: Whether to keep a running average of the weights, which `measure` then judges.
 
     Attributes:
-        diverged: Whether the loss became NaN or infinite.
+        step: The steps done, in this process and before, with any that were undone again.
+        diverged: Whether the loss became NaN or infinite in the last stage.
         curve: Rows of step, loss, reconstruction and KL; each a mean since the row before.
-        marks: Numbers that the caller wants saved with the model, by name.
-        best: Weights that the caller wants saved with it.
+        notes: Numbers that the caller wants saved with the model, by name.
+        kept: Earlier weights that the caller wants saved with it, by name.
         earlier_seconds: The time that the checkpoint which was resumed had taken.
     """
 
@@ -79,118 +68,184 @@ class Trainer:
         self,
         model: VAE,
         feed: Feed,
-        settings: TrainingSettings,
+        settings: Settings,
         seed: int,
-        checkpoints: Checkpoints,
-        average_decay: float | None = None,
+        checkpoints: Checkpoints | None = None,
+        rows: np.ndarray | None = None,
+        averages: bool = False,
     ) -> None:
-        self.model, self._feed, self._checkpoints = model, feed, checkpoints
-        self.loop = make_loop(model, settings, average_decay=average_decay)
-        batch_size = feed.batch_size(settings.batch_size, len(feed))
-        self.schedule = Schedule(np.arange(len(feed)), batch_size, seed)
-        self.diverged = False
+        self.model, self.feed, self._seed, self._checkpoints = model, feed, seed, checkpoints
+        optimizers.prepare(model, settings)
+        kind = AdamLoop if AdamLoop.serves(model) else Loop
+        self.loop = kind(model, AVERAGE_DECAY if averages else None)
+        self.loop.adam_start = settings.training.adam_start or 0  # type: ignore[attr-defined]
+        self.warm_up = settings.training.warm_up or 0
+        rows = np.arange(len(feed)) if rows is None else rows
+        self.schedule = Schedule(
+            rows, feed.batch_size(settings.training.batch_size, len(rows)), seed
+        )
+        self.step, self.diverged, self.observers = 0, False, list[Observer]()
         self.curve: list[Sequence[float]] = []
-        self.marks: dict[str, float] = {}
-        self.best: list[Any] = []
+        self.notes: dict[str, float] = {}
+        self.kept: dict[str, list[Any]] = {}
         self.earlier_seconds = 0.0
         self._began = self._saved_at = time.monotonic()
 
-    @property
-    def step(self) -> int:
-        """The steps done, in this process and before."""
-        return self.loop.step
-
-    def resume(self, up_to: int) -> None:
-        """Load the newest checkpoint that is ahead of the model, and not beyond `up_to`."""
-        self._checkpoints.load(self._restore, range(self.step + 1, up_to + 1))
-
-    def save(self) -> None:
-        """Bring the model up to date, and write a checkpoint of everything that a step reads."""
-        self.loop.store()
-        self._saved_at = time.monotonic()
-        if self._checkpoints.folder and not self.diverged:
-            seconds = self.earlier_seconds + self._saved_at - self._began
-            notes = {"curve": self.curve, "marks": self.marks, "seconds": seconds}
-            lists = {"v": self._variables, "a": self.loop.state.average, "b": self.best}
-            arrays = {
-                f"{letter}{n}": ops.convert_to_numpy(value)
-                for letter, values in lists.items()
-                for n, value in enumerate(values)
-            }
-            self._checkpoints.save(self.step, {"notes": json.dumps(notes), **arrays})
-
-    def run_to(
-        self, steps: int, report: Callable[[int, str], None], observers: Sequence[Observer] = ()
+    def run(
+        self,
+        steps: int,
+        report: Callable[[int, str], None],
+        *,
+        gates: np.ndarray | None = None,
+        rate: float | None = None,
+        hide: bool = True,
     ) -> None:
         """Train until `steps` are done, the loss stops being a number, or an observer says stop.
 
         Ctrl-C and SIGTERM take effect once a checkpoint is saved.
+
+        Args:
+            steps: The value of `step` at which to end.
+            report: Told the step, and the loss in words.
+            gates: New ones for the model, which are faded in over the first half of the steps.
+            rate: What to multiply Adam's rate by.
+            hide: Whether some rows have cells hidden, if the model can mask them.
         """
-        for observer in observers:
-            observer.begin()
-        stopped = False
+        start, old, stopped, self.diverged = self.step, self.model.gates.numpy(), False, False
+        if gates is not None:
+            self.model.gates.assign(gates)
+
+        def values(length: int) -> dict[str, np.ndarray]:
+            ahead = np.arange(1, length + 1, dtype=np.float32)
+            now = {k: np.stack([v.numpy()] * length) for k, v in self.model.controls.items()}
+            faded = np.minimum(2 * (self.step - start + ahead) / (steps - start), 1)
+            now["gates"] = old + faded[:, None] * (now["gates"] - old)
+            now["beta"] *= np.minimum((self.step + ahead) / (self.warm_up or 1), 1)
+            ramp = np.minimum((self.loop.updates + ahead) / _RATE_RAMP, 1)
+            return now | {"rate": np.ones(length) if rate is None else rate * ramp}
+
         while self.step < steps and not (self.diverged or stopped):
             report(self.step, "")
             # If the program's own handler returns from a signal, training goes on.
-            with signals.deferred(self._checkpoints.folder is not None) as caught:
-                stopped = self._train(steps, report, observers, caught)
-                self.save()
-        for observer in observers:
-            observer.end()
+            with signals.deferred(self._checkpoints is not None) as caught:
+                try:
+                    stopped = self._train(steps, report, values, hide, caught)
+                except Exception as error:
+                    if not (backend.is_out_of_memory(error) and self.feed.release()):
+                        raise
+                self._save()
+
+    def measure(
+        self,
+        rows: np.ndarray,
+        feed: Feed | None = None,
+        weights: list[Any] | None = None,
+        gates: np.ndarray | None = None,
+    ) -> Measured:
+        """Measure the average weights, or others, on some rows of the feed, or of another."""
+        gates = self.model.gates.numpy() if gates is None else gates
+        weights = weights or self.loop.state.average
+        return measure(self.loop, weights, gates, feed or self.feed, rows, self._seed)
+
+    def use(self, weights: list[Any]) -> None:
+        """Give the model some of its earlier weights, or their average, for good."""
+        self.loop.state = self.loop.state._replace(weights=[*map(ops.convert_to_tensor, weights)])
+        self.loop.store()
+
+    def resume(self, up_to: int) -> None:
+        """Load the newest checkpoint that is ahead of the model, and not beyond `up_to`."""
+        if self._checkpoints:
+            self._checkpoints.load(self.restore, range(self.step + 1, up_to + 1))
+
+    def state(self) -> dict[str, Any]:
+        """Return everything that a step reads, and what the caller keeps, as named arrays."""
+        seconds = self.earlier_seconds + time.monotonic() - self._began
+        notes: dict[str, Any] = {
+            "step": self.step,
+            "updates": self.loop.updates,
+            "seconds": seconds,
+        }
+        notes |= {"curve": self.curve, "notes": self.notes, "kept": list(self.kept)}
+        lists = self.loop.state._asdict() | {f"kept {name}": x for name, x in self.kept.items()}
+        lists["controls"] = list(self.model.controls.values())
+        arrays = {
+            name: ops.convert_to_numpy(value)
+            for group, values in lists.items()
+            for name, value in zip(self._names(group), values, strict=True)
+        }
+        return {"notes": json.dumps(notes), **arrays}
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        """Go on from what `state` returned."""
+        if legacy.is_unnamed(arrays):
+            return legacy.restore(self, arrays)
+
+        def listed(group: str) -> list[Any]:
+            found = {name: (arrays[name], like) for name, like in self._names(group).items()}
+            if any(array.shape != tuple(like.shape) for array, like in found.values()):
+                raise ValueError("it holds another model")
+            return [ops.convert_to_tensor(array, like.dtype) for array, like in found.values()]
+
+        notes, state = json.loads(str(arrays["notes"])), State(*map(listed, State._fields))
+        self.kept = {name: listed(f"kept {name}") for name in notes["kept"]}
+        for variable, value in zip(self.model.controls.values(), listed("controls"), strict=True):
+            variable.assign(value)
+        self.loop.state, self.loop.updates, self.step = state, notes["updates"], notes["step"]
+        self.curve, self.notes, self.earlier_seconds = map(notes.get, ("curve", "notes", "seconds"))
+        self.loop.store()
+
+    def _names(self, group: str) -> dict[str, Any]:
+        """Name the variables behind a group of arrays. A layer's own name may differ next time."""
+        variables = self.loop.variables()._asdict() | {"controls": self.model.controls.values()}
+        seen, named = collections.Counter[str](), {}
+        for variable in variables.get(group, variables["weights"]):
+            name = variable.name.rpartition("_")[2] if group == "slots" else variable.name
+            seen[name] += 1
+            named[f"{group}/{name}/{seen[name]}"] = variable
+        return named
+
+    def _save(self) -> None:
+        self._saved_at = time.monotonic()
+        if self._checkpoints and not self.diverged:
+            self._checkpoints.save(self.step, self.state())
 
     def _train(
-        self, steps: int, report: Callable, observers: Sequence[Observer], caught: list[int]
+        self, steps: int, report: Callable, values: Callable, hide: bool, caught: list[int]
     ) -> bool:
-        periods = [observer.period for observer in observers]
-        length = steps_per_call(self.model, self._feed, self.schedule.batch_size)
-        length = 1 if 1 in periods else length
+        periods, feed = [observer.period for observer in self.observers], self.feed
+        length, size = self._steps_per_call(periods), self.schedule.batch_size
         plan = _calls(self.step, steps, length, periods)
         rows = (
-            self._feed.with_hidden(
-                np.resize(self.schedule.batches(*span), (length, self.schedule.batch_size))
-            )
+            np.resize(self.schedule.batches(*span), (length, size))
             for span in _calls(self.step, steps, length, periods)
         )
         since, sums, stopped = self.step, np.zeros(len(TERMS)), False
-        with contextlib.closing(self._feed.prefetch(rows)) as fed:
+        with contextlib.closing(
+            feed.prefetch(map(feed.with_hidden, rows) if hide else rows)
+        ) as fed:
             for (start, stop), (data, places) in zip(plan, fed, strict=True):
-                for observer in observers:
+                for observer in self.observers:
                     observer.before()
-                totals = self.loop.run(data, places, stop - start)
-                sums += totals
-                self.diverged = not np.isfinite(totals[0])
-                stopped = any([observer.after(stop - start, totals) for observer in observers])  # noqa: C419
+                totals = self.loop.run(data, places, stop - start, **values(length))
+                self.step, self.diverged, sums = stop, not np.isfinite(totals[0]), sums + totals
+                stopped = any([each.after(stop - start, totals) for each in self.observers])  # noqa: C419
                 is_last = self.diverged or stopped or bool(caught) or stop == steps
                 loss = sums[0] / (stop - since)
                 if is_last or stop - since >= CURVE_STEPS:
                     self.curve.append((stop, *(sums / (stop - since)).tolist()))
                     since, sums = stop, np.zeros(len(TERMS))
                 if not is_last and time.monotonic() - self._saved_at >= SAVE_EVERY:
-                    self.save()
+                    self._save()
                 report(stop, f"loss {loss:.1f}")
                 if is_last:
                     break
         return stopped
 
-    @property
-    def _variables(self) -> list[Any]:
-        return [*self.model.variables, *self.model.optimizer.variables]
-
-    def _restore(self, arrays: dict[str, np.ndarray]) -> None:
-        def listed(letter: str) -> list[np.ndarray]:
-            return [arrays[f"{letter}{n}"] for n in range(sum(k[0] == letter for k in arrays))]
-
-        variables, values, notes = self._variables, listed("v"), json.loads(str(arrays["notes"]))
-        if [value.shape for value in values] != [tuple(each.shape) for each in variables]:
-            raise ValueError("it holds another model")
-        for variable, value in zip(variables, values, strict=True):
-            variable.assign(value)
-        self.loop.state = self.loop.state._replace(
-            average=[ops.convert_to_tensor(value) for value in listed("a")]
-        )
-        self.loop.load()
-        self.curve, self.marks, self.best = notes["curve"], notes["marks"], listed("b")
-        self.earlier_seconds = notes["seconds"]
+    def _steps_per_call(self, periods: list[int]) -> int:
+        if 1 in periods or not self.model.jit_compile:  # Slow steps gain nothing from a group.
+            return 1
+        most = _BYTES_PER_CALL // (self.feed.row_bytes * self.schedule.batch_size)
+        return next(n for n in _STEPS_PER_CALL[not backend.gpu_names() :] if n <= most or n == 1)
 
 
 def _calls(start: int, stop: int, length: int, periods: list[int]) -> Iterator[tuple[int, int]]:

@@ -1,31 +1,32 @@
-"""From data in its own units to what a model sees, and back. It is saved inside the model."""
+"""From data in its own units to what a model sees, and back. A schema is saved inside its model."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from fondue_tf.datasets.blocks import blocks
 from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing.base import Preprocessing
+from fondue_tf.datasets.preprocessing.base import Schema
 from fondue_tf.datasets.preprocessing.batch import Batch
 from fondue_tf.datasets.preprocessing.images import ImageScaling
 from fondue_tf.datasets.preprocessing.layout import one_hot
 from fondue_tf.datasets.preprocessing.tables import TableScaling
 from fondue_tf.errors import ConfigError, DataError
 
-__all__ = ["Batch", "Preprocessing", "fit", "restore"]
+__all__ = ["Batch", "Schema", "fit", "restore"]
 
 
-def restore(config: Mapping[str, Any]) -> Preprocessing:
-    """The inverse of `Preprocessing.to_config`."""
+def restore(config: Mapping[str, Any]) -> Schema:
+    """The inverse of `Schema.to_config`."""
     # Only now, since these need SciPy, for which `fondue dimension` shouldn't wait.
-    from fondue_tf.datasets.preprocessing.schema import ColumnSchema, CountSchema
+    from fondue_tf.datasets.preprocessing.column_schema import ColumnSchema
+    from fondue_tf.datasets.preprocessing.count_schema import CountSchema
 
-    kinds: list[type[Preprocessing]] = [ImageScaling, TableScaling, ColumnSchema, CountSchema]
+    kinds: list[type[Schema]] = [ImageScaling, TableScaling, ColumnSchema, CountSchema]
     return {each.kind: each for each in kinds}[config["kind"]].from_dict(config)
 
 
-def fit(part: Part, unit_interval: bool = False) -> Preprocessing:
-    """Fit the preprocessing that suits the data.
+def fit(part: Part, unit_interval: bool = False) -> Schema:
+    """Fit the schema for a likelihood whose noise is fixed.
 
     Args:
         part: The training rows.

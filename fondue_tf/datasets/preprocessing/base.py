@@ -1,52 +1,137 @@
-"""What every preprocessing offers."""
+"""What every schema offers."""
 
-import abc
-from typing import Any, ClassVar
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from fondue_tf.datasets.dataset import Dataset, Part
+from fondue_tf.datasets.loading import read
+from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.preprocessing.batch import Batch
 from fondue_tf.errors import DataError
 from fondue_tf.records.base import Record
 
+_SAMPLE_VALUES = 2**24
 
-class Preprocessing(Record, abc.ABC):
-    """A transformation fitted on the training part."""
 
-    kind: ClassVar[str]  # its name in a saved model
+class Linear(NamedTuple):
+    """Rows of plain numbers.
 
-    @abc.abstractmethod
-    def load(self, source: Any, **options: Any) -> Dataset:
-        """Read new data into the layout of the training data, ready for `apply`.
+    Attributes:
+        owners: The column that each value belongs to.
+        shares: For a category's level, the share of the rows that have it; otherwise 0.
+    """
 
-        The options are those of `load_data`.
-        """
+    values: np.ndarray
+    owners: np.ndarray
+    shares: np.ndarray
+
+
+class Schema(Record):
+    """Turns rows into a `Batch`, and a model's outputs back into rows.
+
+    Attributes:
+        kind: Its name in a saved model. One that was never fitted has none, and is false.
+        is_image: Whether the rows are images.
+        maskable: How many cells of a row can be left out of the loss, if any can.
+        covariate_width: The width of a batch's covariates.
+        spellings: How each column of numbers was written.
+    """
+
+    kind: ClassVar[str] = ""
+    is_image = False
+    maskable = 0
+    covariate_width = 0
+    spellings: tuple[tuple[str, tuple[str, ...]], ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.kind)
 
     @property
-    @abc.abstractmethod
     def output_shape(self) -> tuple[int, ...]:
         """The shape of one datum as the model sees it."""
+        raise NotImplementedError
 
-    @abc.abstractmethod
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each of a row's values."""
+        stem = "pixel" if self.is_image else "x"
+        return tuple(f"{stem}{number}" for number in range(math.prod(self.output_shape)))
+
+    @property
+    def categories(self) -> dict[str, tuple[str, ...]]:
+        """The levels of each column that is a category."""
+        return {}
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """The kind of each column whose noise is learned."""
+        return ()
+
+    def read_options(self, source: Any, **options: Any) -> ReadOptions:
+        """Return the options with which `load` reads a source."""
+        return ReadOptions(**options)
+
+    def load(self, source: Any, **options: Any) -> Dataset:
+        """Read new data into the layout of the training data, with the options of `load_data`."""
+        return read(source, self.read_options(source, **options))
+
     def apply(self, batch: np.ndarray) -> np.ndarray:
         """The model's input: float32, or for images uint8 in which 255 stands for 1."""
+        return batch
 
-    def batch(self, part: Part) -> Batch:
-        """Read and preprocess some rows."""
+    def batch(self, part: Part, hidden: np.ndarray | None = None) -> Batch:
+        """Read and preprocess some rows. Of maskable cells, the `hidden` count as missing."""
         return Batch(self.apply(np.asarray(part.data.inputs[part.rows])))
 
-    @abc.abstractmethod
     def undo(self, batch: np.ndarray) -> np.ndarray:
         """The model's output, in the data's own units."""
+        return batch
 
-    @abc.abstractmethod
+    def undo_draws(self, batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Draws from the likelihood, as rows that the data could hold."""
+        return self.undo(batch)
+
+    def linear(self, batch: Batch) -> Linear:
+        """Return a batch as a linear method would read it."""
+        values = batch.inputs.reshape(len(batch.inputs), -1).astype(np.float32)
+        return Linear(values, np.arange(values.shape[1]), np.zeros(values.shape[1]))
+
+    def residuals(self, batch: Batch, redrawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each input's error when redrawn, and its value. NaN marks a missing one."""
+        values = batch.inputs.reshape(len(redrawn), -1)
+        return values - redrawn.reshape(values.shape), values
+
     def describe(self) -> str:
         """What it does, in a few words."""
+        return "values left as they are"
 
     def to_config(self) -> dict[str, Any]:
         """The JSON form that `restore` reads."""
         return {"kind": self.kind, **self.to_dict()}
+
+
+@dataclass(frozen=True)
+class Unscaled(Schema):
+    """Leaves data as it is, for a model that was built by hand."""
+
+    shape: tuple[int, ...]
+
+    @property
+    def is_image(self) -> bool:  # type: ignore[override]
+        return len(self.shape) == 3
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return self.shape
+
+
+def dense_sample(part: Part, most: int) -> Part:
+    """Return at most `most` rows, and fewer of data so wide that they would fill the memory."""
+    width = math.prod(part.data.input_shape)
+    return part.sample(min(most, max(_SAMPLE_VALUES // width, 200)), 0)
 
 
 def check_varies(varies: bool, part: Part) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from fondue_tf.datasets.blocks import blocks
 from fondue_tf.datasets.dataset import Dataset, Part, check_datum_shape
-from fondue_tf.datasets.loading import load_data
-from fondue_tf.datasets.preprocessing.base import Preprocessing, check_varies
+from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.datasets.preprocessing.base import Schema, check_varies
 from fondue_tf.errors import DataError, warn
 
 _CHECKED_IMAGES = 256
@@ -18,7 +18,7 @@ _OTHER_UNITS = 10  # times the training range, or this fraction of it
 
 
 @dataclass(frozen=True)
-class ImageScaling(Preprocessing):
+class ImageScaling(Schema):
     """Maps intensities from [low, high] to [0, 1], clipping any beyond.
 
     Attributes:
@@ -26,6 +26,7 @@ class ImageScaling(Preprocessing):
     """
 
     kind = "image"
+    is_image = True
 
     shape: tuple[int, ...]
     low: float
@@ -44,7 +45,7 @@ class ImageScaling(Preprocessing):
         background = (float(np.median(part.data.inputs[some])) - low) / (high - low)
         return cls(part.data.inputs.shape[1:], float(low), float(high), float(background))
 
-    def load(self, source: Any, **options: Any) -> Dataset:
+    def read_options(self, source: Any, **options: Any) -> ReadOptions:
         # Files are brought to the size of the training images. An array of another shape is more
         # likely a mistake.
         size, channels = self.shape[:2], self.shape[2]
@@ -53,7 +54,10 @@ class ImageScaling(Preprocessing):
                 "image_size": size,
                 "channels": channels if channels in (1, 3) else None,
             } | options
-        data = load_data(source, **options)
+        return ReadOptions(**options)
+
+    def load(self, source: Any, **options: Any) -> Dataset:
+        data = super().load(source, **options)
         self._check_range(data)
         check_datum_shape(data.inputs.shape[1:], self.shape)
         return data

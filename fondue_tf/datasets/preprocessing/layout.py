@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fondue_tf.datasets.dataset import Dataset, check_datum_shape
-from fondue_tf.datasets.loading import has_column_names, read
+from fondue_tf.datasets.loading import has_column_names
 from fondue_tf.datasets.options import ReadOptions, TrainedOn
-from fondue_tf.datasets.preprocessing.base import Preprocessing
+from fondue_tf.datasets.preprocessing.base import Schema
 from fondue_tf.datasets.strings import match_levels, normalize
 from fondue_tf.errors import ConfigError, DataError, listing, warn
 
@@ -18,8 +18,8 @@ Levels = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class TableLayout(Preprocessing):
-    """What every preprocessing of a table remembers of how the table was read.
+class TableLayout(Schema):
+    """What every schema of a table remembers of how the table was read.
 
     Attributes:
         columns: The names of the table's columns, or None for a bare array.
@@ -43,19 +43,17 @@ class TableLayout(Preprocessing):
     series: bool = False
     layer: str | None = None
     constants: tuple[tuple[str, str], ...] = ()
+    spellings: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
     @property
     def categories(self) -> dict[str, tuple[str, ...]]:
-        """The levels of each column that is a category."""
         return {k: v for k, v in zip(self.columns or (), self.levels, strict=False) if v}
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The names of the columns, which for a bare array are `x0`, `x1` and so on."""
-        return self.columns or tuple(f"x{number}" for number in range(self.output_shape[0]))
+        return self.columns or super().names
 
     def read_options(self, source: Any, **options: Any) -> ReadOptions:
-        """Return the options with which `load` reads a source."""
         if self.columns and has_column_names(source):
             if "columns" in options:
                 raise ConfigError(
@@ -66,11 +64,13 @@ class TableLayout(Preprocessing):
         elif self.series and np.ndim(source) != 2 and not isinstance(source, Dataset):
             options.setdefault("series", True)
         if not isinstance(source, Dataset):
-            options = {"na_values": self.na_values or None, "missing": self.missing} | options
+            more = ReadOptions(na_values=options.get("na_values")).na_values or ()
+            options = {"missing": self.missing} | options
+            options["na_values"] = tuple(dict.fromkeys([*self.na_values, *more])) or None
         return ReadOptions(**options)
 
     def load(self, source: Any, **options: Any) -> Dataset:
-        data = read(source, self.read_options(source, **options))
+        data = super().load(source, **options)
         return dataclasses.replace(self.align(data), test=data.test and self.align(data.test))
 
     def align(self, data: Dataset) -> Dataset:
@@ -159,6 +159,7 @@ def layout_of(data: Dataset) -> dict[str, Any]:
         "series": data.series_shape is not None,
         "layer": data.layer,
         "constants": tuple(data.constants.items()),
+        "spellings": tuple(data.spellings.items()),
     }
 
 

@@ -77,7 +77,7 @@ class TableScaling(TableLayout):
 
 @dataclass(frozen=True)
 class Covariates(TableScaling):
-    """The columns that a model is told. It can do nothing with a batch that it has never seen."""
+    """The columns that a model is conditioned on. A batch that it never saw is refused."""
 
     def _report_unseen(self, name: str, values: str) -> None:
         raise DataError(

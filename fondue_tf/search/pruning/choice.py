@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fondue_tf.datasets.splitting import standard_error
 from fondue_tf.records.searches import SizeLoss
 
 LEAST_TOLERANCE = 0.1  # nats
@@ -37,8 +38,8 @@ class Choice(NamedTuple):
     curve: tuple[SizeLoss, ...]
 
 
-def choose(losses: np.ndarray) -> Choice:
-    """Choose from an array of (sizes from 0, rows).
+def choose(losses: np.ndarray, units: np.ndarray | None = None) -> Choice:
+    """Choose from an array of (sizes from 0, rows), where only `units` of rows are independent.
 
     >>> choose(np.array([[9.0], [6.0], [5.2], [5.0], [5.02]]).repeat(50, axis=1))[:4]
     (3, 3, 3, 2)
@@ -46,7 +47,7 @@ def choose(losses: np.ndarray) -> Choice:
     means = losses.mean(axis=1)
     differences = losses - losses[means.argmin()]
     excess = differences.mean(axis=1)
-    errors = differences.std(axis=1, ddof=1) / np.sqrt(losses.shape[1])
+    errors = standard_error(differences, np.arange(losses.shape[1]) if units is None else units)
     allowed, doubt = tolerance(excess[0]), _ERRORS * errors
     answer = int(np.argmax(excess <= np.maximum(allowed, doubt)))
     low = int(np.argmax(excess - doubt <= allowed))

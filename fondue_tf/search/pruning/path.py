@@ -5,52 +5,24 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import keras
 import numpy as np
-from keras import ops
 
+from fondue_tf.datasets.splitting import Fold
 from fondue_tf.dimension import latent_statistics
 from fondue_tf.dimension.registry import make_estimator
 from fondue_tf.errors import DataError
-from fondue_tf.evaluation.latent_density import fit_mixture
 from fondue_tf.evaluation.losses import baseline_loss
-from fondue_tf.models.table_vae import TableVAE
+from fondue_tf.models.prior import Prior
 from fondue_tf.records.seeds import generator
+from fondue_tf.search.pruning import rules
 from fondue_tf.search.pruning.choice import tolerance
-from fondue_tf.search.pruning.folds import Fold
-from fondue_tf.search.pruning.gated import GatedModel, Measured
-
-PERIOD = 100  # steps between measurements
-
-_STRENGTHS = (1.0, 8.0, 64.0, 512.0)
-_TRIAL_STEPS = 300
-_IDLE = 0.02  # nats of KL
-_SAMPLE_ROWS = 1_500
-_FEW_LATENTS = 12
-_MIXTURE_REACH = 3.0  # nats above the best. A better prior gains no more.
-
-
-class Patience(NamedTuple):
-    """Training ends when the loss fell too little over the last `steps`.
-
-    That is less than `of_gap` of what it has still to fall, or `of_gain` of all that it has fallen.
-    """
-
-    steps: int
-    of_gap: float
-    of_gain: float
-
-
-_LEAST_FALL = 0.02  # nats
-_WIDE = Patience(200, 0, 0.015)  # A narrower model learns faster, so the wide one needn't finish.
-_BRIEF = Patience(200, 0.3, 0.001)
-_UNFOLDING = Patience(500, 0.08, 0.001)
-_LAST = Patience(100, 0, 0.002)
-_FINAL = Patience(200, 0, 0.002)
+from fondue_tf.search.pruning.rules import Patience
+from fondue_tf.training.measuring import Measured
+from fondue_tf.training.trainer import Trainer
 
 
 class Stage(NamedTuple):
-    """The model at one size.
+    """The model at one size. The trainer keeps its weights.
 
     Attributes:
         losses: The loss of each held-out row, with the best prior that was found.
@@ -60,11 +32,9 @@ class Stage(NamedTuple):
     """
 
     gates: np.ndarray
-    weights: list[Any]
     losses: np.ndarray
     columns: np.ndarray
     bonus: float
-    steps: int
     was_cut: bool
 
     @property
@@ -72,11 +42,11 @@ class Stage(NamedTuple):
         return float(self.losses.mean()) if np.isfinite(self.losses).all() else math.inf
 
 
-class Path:
+class Pruning:
     """The pruning of one fold.
 
     Args:
-        gated: The untrained model.
+        trainer: That of the untrained model.
         fold: Its rows.
         floor: A size near which to start dropping one latent at a time.
         limit: The most steps at one size.
@@ -85,33 +55,43 @@ class Path:
 
     Attributes:
         stages: Each size that was trained, from the widest.
+        sample: Some training rows.
+        baseline: The held-out loss of always guessing the mean.
     """
 
     def __init__(
         self,
-        gated: GatedModel,
+        trainer: Trainer,
         fold: Fold,
         floor: int,
         limit: int,
         report: Callable[[int, int], None],
         strength: float | None = None,
     ) -> None:
-        has_prior = isinstance(gated.model, TableVAE)
-        self._strengths = ((strength,) if strength else _STRENGTHS) if has_prior else ()
-        self.gated, self.fold, self.stages = gated, fold, dict[int, Stage]()
-        self._floor, self._limit, self._report = floor, limit, report
-        self._period, self._began = min(PERIOD, limit), 0
-        rows = generator(0, "sample").permutation(fold.training)[:_SAMPLE_ROWS]
-        self.sample = np.sort(rows)
-        self._independent = [
-            0 * weight if variable.name == "log_scale" else weight
-            for variable, weight in zip(
-                gated.model.trainable_variables, gated.loop.state.weights, strict=True
-            )
-        ]
-        self._baseline = baseline_loss(
-            gated.model, *map(gated.part, (self.sample, fold.validation))
+        self.trainer, self.model, self.fold, self.stages = (
+            trainer,
+            trainer.model,
+            fold,
+            dict[int, Stage](),
         )
+        has_prior = self.model.prior_weight.numpy() > 0
+        self._strengths = ((strength,) if strength else rules.STRENGTHS) if has_prior else ()
+        self._floor, self._limit, self._report = floor, limit, report
+        self._period, self._began, self._beta = min(rules.PERIOD, limit), 0, self.model.beta
+        self.sample = np.sort(
+            generator(0, "sample").permutation(fold.training)[: rules.SAMPLE_ROWS]
+        )
+        pairs = zip(self.model.trainable_variables, trainer.loop.state.weights, strict=True)
+        self._independent = [
+            0 * value if each.name == "log_scale" else value for each, value in pairs
+        ]
+        known, held_out = map(trainer.feed.rows, (self.sample, fold.validation))
+        self.baseline = baseline_loss(self.model, known, held_out)
+
+    @property
+    def size(self) -> int:
+        """The number of latents that are on."""
+        return int(self.model.gates.numpy().sum())
 
     @property
     def has_diverged(self) -> bool:
@@ -131,63 +111,31 @@ class Path:
 
     def advance(self) -> None:
         """Train the wide model, or else the next smaller one."""
-        self._began = self.gated.steps
-        if self.stages and self.gated.size > 1:
+        self._began = self.trainer.step
+        if self.stages and self.size > 1:
             self._shrink()
         elif self.stages:
             # A model that has just lost its last latent is slow to forget it, so this starts anew.
-            self.gated.restart(self._independent, 0 * self.gated.gates)
-            self.stages[0] = self._stage(*self.settle(self._train(), -math.inf, _LAST))
+            self._restart(self._independent, 0 * self.stages[1].gates)
+            self._keep(self._stage(*self._settle(self._train(), -math.inf, rules.LAST)))
         else:
+            if self.trainer.warm_up:
+                self._train(self.trainer.warm_up)
             found = self._choose_strength() if self._strengths else self._train()
-            wide = self._stage(*self.settle(found, -math.inf, _WIDE))
-            self.stages[self.gated.size] = wide
-
-    def settle(
-        self, best: Measured, target: float, patience: Patience, **options: Any
-    ) -> tuple[Measured, bool]:
-        """Train until the loss reaches a target or stalls, and go back to where it was least.
-
-        Returns that measurement, and whether the limit on steps came first.
-        """
-        gated, window = self.gated, patience.steps // PERIOD
-        state, history, was_cut = gated.loop.state, [best.loss], False
-        while target < best.loss < math.inf:
-            enough = max(_LEAST_FALL, patience.of_gain * (self._baseline - best.loss))
-            if target > -math.inf:
-                enough = max(enough, patience.of_gap * (best.loss - target))
-            if len(history) > window and history[-window - 1] - best.loss < enough:
-                break
-            if was_cut := gated.steps - self._began >= self._limit:
-                break
-            if (now := self._train(**options)).loss < best.loss:
-                best, state = now, gated.loop.state
-            history.append(best.loss)
-        gated.loop.state = state
-        return best, was_cut
+            self._keep(self._stage(*self._settle(found, -math.inf, rules.WIDE)))
 
     def polish(self, size: int) -> Measured:
         """Go back to a size, and train it to the end with some cells hidden."""
-        stage = self.stages[min(each for each in self.stages if each >= size)]
-        self._began = self.gated.steps
-        self.gated.restart(stage.weights, stage.gates)
-        if self.gated.size > size:  # This fold skipped the size that the others chose.
-            self._train(gates=self._without(self.gated.size - size))
-        start = self.gated.measure(self.fold.validation)
-        return self.settle(start, -math.inf, _FINAL, rate=0.5, hide=True)[0]
-
-    def measure_sample(self, size: int) -> Measured:
-        """Measure an earlier stage on some training rows."""
-        gated, stage = self.gated, self.stages[size]
-        kept = gated.loop.state, gated.gates
-        gated.loop.state, gated.gates = kept[0]._replace(average=stage.weights), stage.gates
-        found = gated.measure(self.sample)
-        gated.loop.state, gated.gates = kept
-        return found
+        nearest, self._began = min(each for each in self.stages if each >= size), self.trainer.step
+        self._restart(self.trainer.kept[str(nearest)], self.stages[nearest].gates)
+        if nearest > size:  # This fold skipped the size that the others chose.
+            self._train(gates=self._without(nearest - size))
+        return self._settle(self._measure(), -math.inf, rules.FINAL, rate=0.5, hide=True)[0]
 
     def dimension(self, size: int) -> float:
         """Estimate how many dimensions the means of a stage fill, as a normal would fill all."""
-        means = self.measure_sample(size).mean
+        weights, gates = self.trainer.kept[str(size)], self.stages[size].gates
+        means = self.trainer.measure(self.sample, None, weights, gates).mean
         white = np.linalg.svd(means - means.mean(axis=0), full_matrices=False).U
         normal, estimate = generator(0, "normal").normal(size=white.shape), make_estimator("mle")
         try:
@@ -195,112 +143,137 @@ class Path:
         except DataError:  # There are too few distinct rows to tell.
             return size
 
+    def state(self) -> dict[str, Any]:
+        """Return everything that `advance` reads, as named arrays."""
+        notes = json.dumps({"sizes": list(self.stages), "floor": self._floor})
+        stages = {
+            f"stage {n}/{k}": v for n, x in self.stages.items() for k, v in x._asdict().items()
+        }
+        return self.trainer.state() | stages | {"pruning": notes}
+
+    def restore(self, arrays: dict[str, Any]) -> None:
+        """Go on from what `state` returned."""
+        notes = json.loads(str(arrays["pruning"]))
+        stages = {
+            n: Stage(*(arrays[f"stage {n}/{k}"][()] for k in Stage._fields)) for n in notes["sizes"]
+        }
+        self.trainer.restore(arrays)
+        self.stages, self._floor = stages, notes["floor"]
+
+    def _measure(self) -> Measured:
+        return self.trainer.measure(self.fold.validation)._replace(beta=self._beta)
+
     def _train(self, steps: int | None = None, **options: Any) -> Measured:
-        self.gated.train(steps or self._period, **options)
-        self._report(self.gated.size, self.gated.steps - self._began)
-        return self.gated.measure(self.fold.validation)
+        options = {"rate": 1.0, "hide": False} | options
+        self.trainer.run(self.trainer.step + (steps or self._period), lambda *_: None, **options)
+        self._report(self.size, self.trainer.step - self._began)
+        return self._measure()
+
+    def _restart(self, weights: list[Any], gates: np.ndarray) -> None:
+        self.trainer.loop.restart(weights)
+        self.model.gates.assign(gates)
+
+    def _keep(self, stage: Stage) -> None:
+        self.stages[self.size], self.trainer.kept[str(self.size)] = (
+            stage,
+            self.trainer.loop.state.average,
+        )
+
+    def _settle(
+        self, best: Measured, target: float, patience: Patience, **options: Any
+    ) -> tuple[Measured, bool]:
+        """Train until the loss reaches a target or stalls, and go back to where it was least.
+
+        Returns that measurement, and whether the limit on steps came first.
+        """
+        loop, window = self.trainer.loop, patience.steps // rules.PERIOD
+        state, history, was_cut = loop.state, [best.loss], False
+        while target < best.loss < math.inf:
+            enough = max(rules.LEAST_FALL, patience.of_gain * (self.baseline - best.loss))
+            if target > -math.inf:
+                enough = max(enough, patience.of_gap * (best.loss - target))
+            if len(history) > window and history[-window - 1] - best.loss < enough:
+                break
+            if was_cut := self.trainer.step - self._began >= self._limit:
+                break
+            if (now := self._train(**options)).loss < best.loss:
+                best, state = now, loop.state
+            history.append(best.loss)
+        loop.state = state
+        return best, was_cut
 
     def _choose_strength(self) -> Measured:
         """Train under ever stronger priors from one start, for as long as that is better."""
-        gated, start, kept = self.gated, self.gated.loop.state, None
-        for gated.strength in self._strengths:
-            gated.restart(start.weights, gated.gates)
-            found = self._train(min(_TRIAL_STEPS, self._limit))
-            if kept and not found.loss < kept[0].loss - tolerance(0) / 2:
+        loop, steps, tried = self.trainer.loop, min(rules.TRIAL_STEPS, self._limit), list[tuple]()
+        start = loop.state.weights
+        for strength in self._strengths:
+            self.model.prior_strength.assign(strength)
+            loop.restart(start)
+            found = self._train(steps)
+            if tried and not found.loss < tried[-1][0].loss - tolerance(0) / 2:
                 break
-            kept = found, gated.loop.state, gated.strength
-        assert kept is not None
-        found, gated.loop.state, gated.strength = kept
-        self._began = gated.steps - min(_TRIAL_STEPS, self._limit)
+            tried.append((found, loop.state, strength))
+        found, loop.state, strength = tried[-1]
+        self.model.prior_strength.assign(strength)
+        self._began = self.trainer.step - steps
         return found
 
     def _latent_kl(self) -> np.ndarray:
-        found = self.gated.measure(self.fold.validation)
+        found = self._measure()
         return latent_statistics.latent_kl(found.mean, found.variance)
 
     def _without(self, count: int) -> np.ndarray:
         """Return the gates with the latents of least KL turned off."""
-        gates = self.gated.gates.copy()
+        gates = np.array(self.model.gates.numpy())
         gates[np.flatnonzero(gates)[np.argsort(self._latent_kl())[:count]]] = 0
         return gates
 
     def _shrink(self) -> None:
-        gated, size = self.gated, self.gated.size
-        before, last = gated.loop.state, self.stages[size]
-        best = min(stage.loss for stage in self.stages.values())
-        allowed = tolerance(self._baseline - best)
+        size, before = self.size, self.trainer.loop.state
+        last, best = self.stages[size], min(stage.loss for stage in self.stages.values())
+        allowed = tolerance(self.baseline - best)
         target = best + allowed / 2
         recent = list(self.stages.values())[-2:]
-        is_lost = all(stage.loss > target + 5 * allowed for stage in recent)
+        is_lost = all(stage.loss > target + rules.LOST * allowed for stage in recent)
         count = max((size - self._floor) // 2, 1)
         if self._floor < size:
-            count = max(count, int((self._latent_kl() < _IDLE).sum()))
+            count = max(count, int((self._latent_kl() < rules.IDLE_KL).sum()))
         found = self._train(gates=self._without(min(count, size - 1)))
         if is_lost:  # These sizes only draw the curve.
-            self.stages[gated.size] = self._stage(self._train() if size <= _FEW_LATENTS else found)
-            return
-        found, stage = self._recover(found, last.bonus, target, _BRIEF)
-        if stage.loss > target and (count := size - gated.size) > 1:
-            gated.loop.state, gated.gates = before, last.gates
-            self._floor = size - count if count > 3 else size
+            return self._keep(self._stage(self._train() if size <= rules.FEW_LATENTS else found))
+        found, stage = self._recover(found, last.bonus, target, rules.BRIEF)
+        if stage.loss > target and (count := size - self.size) > 1:
+            self.trainer.loop.state, self._floor = before, size - count if count > 3 else size
+            self.model.gates.assign(last.gates)
             return
         is_first_harm = stage.loss > target and last.loss <= target + allowed
-        if is_first_harm and self.dimension(size) < min(size - 0.5, 0.88 * size):
-            found, stage = self._recover(found, stage.bonus, target, _UNFOLDING)
-        self.stages[gated.size] = stage
+        if is_first_harm and self.dimension(size) < min(size - 0.5, rules.FOLDED * size):
+            found, stage = self._recover(found, stage.bonus, target, rules.UNFOLDING)
+        self._keep(stage)
 
     def _recover(
         self, found: Measured, bonus: float, target: float, patience: Patience
     ) -> tuple[Measured, Stage]:
         """Train towards a target for the loss under a fitted prior, which is too slow to follow."""
         while True:
-            found, was_cut = self.settle(found, target + bonus, patience)
+            found, was_cut = self._settle(found, target + bonus, patience)
             stage = self._stage(found, was_cut)
             if stage.loss <= target + 1e-6 or found.loss > target + bonus:
                 return found, stage
             bonus = stage.bonus
 
     def _stage(self, found: Measured, was_cut: bool = False) -> Stage:
-        gated, losses = self.gated, found.losses
-        best = min((stage.loss + stage.bonus for stage in self.stages.values()), default=math.inf)
-        if 0 < gated.size <= _FEW_LATENTS and found.loss < best + _MIXTURE_REACH:
-            losses = min(losses, self._with_fitted_prior(found), key=np.mean)
-        weights, bonus = gated.loop.state.average, found.loss - float(losses.mean())
-        return Stage(gated.gates, weights, losses, found.columns, bonus, gated.steps, was_cut)
-
-    def _with_fitted_prior(self, found: Measured) -> np.ndarray:
-        """Return the losses under a prior that is fitted to the latents of the training rows.
+        """Judge a size, with a prior that is fitted to its latents if that does better.
 
         A spare latent can lower the loss just by helping a normal prior to look like clusters, or
         like a bounded factor. That is no factor of the data, and a fitted prior does it as well.
         """
-        seen, size = self.gated.measure(self.sample).sampled, self.gated.size
-        mixture = fit_mixture(seen.reshape(-1, size), len(self.sample), generator(0, "mixture"))
-        points = found.sampled.reshape(-1, size)
-        normal = -0.5 * (np.square(points).sum(axis=1) + size * math.log(2 * math.pi))
-        change = (normal - mixture.log_density(points)).reshape(len(found.sampled), -1)
-        return found.losses + self.gated.model.beta * change.mean(axis=0)
-
-    def state(self) -> dict[str, Any]:
-        """Return everything that `advance` reads, as arrays for a checkpoint."""
-        gated = self.gated
-        notes = {
-            "sizes": list(self.stages),
-            "numbers": [self._floor, gated.strength, gated.steps, gated.loop.step],
-            "curve": gated.curve,
-        }
-        leaves = keras.tree.flatten((gated.loop.state, list(self.stages.values())))
-        arrays = {f"v{n}": ops.convert_to_numpy(leaf) for n, leaf in enumerate(leaves)}
-        return {"notes": json.dumps(notes), **arrays}
-
-    def restore(self, arrays: dict[str, np.ndarray]) -> None:
-        """Go on from what `state` returned."""
-        gated, notes = self.gated, json.loads(str(arrays["notes"]))
-        like = Stage(*(gated.loop.state.average if n == "weights" else 0 for n in Stage._fields))  # type: ignore[arg-type]
-        leaves = [arrays[f"v{n}"][()] for n in range(len(arrays) - 1)]
-        layout = (gated.loop.state, [like] * len(notes["sizes"]))
-        state, stages = keras.tree.pack_sequence_as(layout, leaves)
-        gated.loop.state = keras.tree.map_structure(ops.convert_to_tensor, state)
-        self.stages, gated.gates = dict(zip(notes["sizes"], stages, strict=True)), stages[-1].gates
-        self._floor, gated.strength, gated.steps, gated.loop.step = notes["numbers"]
-        gated.curve = notes["curve"]
+        losses, size = found.losses, self.size
+        best = min((stage.loss + stage.bonus for stage in self.stages.values()), default=math.inf)
+        if 0 < size <= rules.FEW_LATENTS and found.loss < best + rules.PRIOR_REACH:
+            points = self.trainer.measure(self.sample).sampled.reshape(-1, size)
+            prior = Prior.fit(points, len(self.sample), generator(0, "mixture"))
+            fitted = found._replace(kl=prior.kl(found.kl, found.sampled))
+            losses = min(losses, fitted.losses, key=np.mean)
+        bonus = found.loss - float(losses.mean())
+        return Stage(self.model.gates.numpy(), losses, found.columns, bonus, was_cut)

@@ -1,0 +1,1 @@
+"""The distributions of a datum, given the decoder's outputs."""

@@ -1,0 +1,156 @@
+"""A result in words, the same in the terminal, in a notebook and on the page."""
+
+import collections
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from fondue_tf.records.results import TrainResult
+from fondue_tf.records.searches import SearchResult
+from fondue_tf.records.settings import Settings
+
+Table: TypeAlias = tuple[list[str], list[list[str]]]
+
+NO_BOUND = "This loss is not a bound on the likelihood, and can't be compared with other models'."
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def plain(text: object) -> str:
+    """Text with its control characters spelled out, so that a file name can't drive a terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def reading(splitter: Any, schema: Any, settings: Settings) -> str:
+    """What was read, how it is modelled, and what a `Splitter` holds out."""
+    held_out = "the test split" if splitter.data.test else splitter.held_out_by.describe()
+    return (
+        f"Read {splitter.data.describe()}; {schema.describe()}. The likelihood is "
+        f"{settings.model.likelihood}. Holding out {held_out}."
+    )
+
+
+def headline(result: SearchResult) -> str:
+    """The answer, or that there is none."""
+    if result.status == "no_structure":
+        return "No shared factors: the columns look independent."
+    if result.status == "ok" and result.loss_by_size:
+        return f"Latent size: {result.latent_dim}"
+    if result.status != "ok":
+        arrived = f" The search ended at {result.latent_dim}." if result.latent_dim else ""
+        return f"No answer that can be trusted.{arrived}"
+    in_use = "" if result.informative_dim is None else f" ({result.informative_dim} in use)"
+    return f"Latent size: {result.latent_dim}{in_use}"
+
+
+def explanation(result: SearchResult) -> list[str]:
+    """How the answer came about, a sentence at a time."""
+    said = list(result.notes)
+    if result.runs:
+        spread = "" if result.latent_dim_sd is None else f" (SD {result.latent_dim_sd:.1f})"
+        said.append(f"This is seed {result.seed}, the median of {len(result.runs)}{spread}.")
+    if result.status != "ok":
+        return said
+    if result.fit:
+        said += _why_it_stopped(result, result.fit.train_steps)
+    return said
+
+
+def pruning(result: SearchResult, rows: int, folds: int) -> list[str]:
+    """Say which of `prune`'s numbers to use for what, and how sure they are."""
+    size, major, said = result.latent_dim, result.major_dim, []
+    low, high = result.latent_dim_range or (size, size)
+    if result.status == "ok" and major == size:
+        said.append(f"Use {size}, both to model the data and to describe it.")
+    elif result.status == "ok":
+        said.append(
+            f"Use {size} to model the data, as when you fill in, score or sample rows, and {major} "
+            f"to describe or plot it, since the first {major} make 90% of the gain."
+        )
+    if low != high:
+        said.append(f"The answer is not sharp: the evidence allows {low} to {high}.")
+    over = f", over {folds} folds" if folds > 1 else ""
+    return [
+        *said,
+        f"Each size was judged on {rows:,} rows that its model had not trained on{over}.",
+        f"Parallel analysis, which sees only straight-line factors, counts {result.linear_dim}.",
+    ]
+
+
+def _why_it_stopped(result: SearchResult, steps: int) -> list[str]:
+    if result.stopped == "overfitting":
+        return [f"It comes from {steps:,} steps, since more made the held-out loss worse."]
+    if result.stopped != "settled":
+        return []
+    before = result.checks[-2].latent_dim
+    change = "held" if before == result.latent_dim else f"moved only from {before}"
+    return [f"The answer {change} when training was doubled to {steps:,} steps."]
+
+
+def training(result: TrainResult) -> list[str]:
+    """The loss of a trained model, and what it is made of."""
+    if result.loss is None:
+        return ["The training diverged."]
+    best = result.best_step
+    return [
+        f"Held-out loss: {result.loss:.2f} nats",
+        f"That is reconstruction {result.reconstruction:.2f} plus KL {result.kl:.2f}.",
+        *([f"The weights kept are the best, of step {best:,}."] if best else []),
+        *([] if result.is_bound else [NO_BOUND]),
+    ]
+
+
+def tally(runs: Sequence[Mapping[str, Any]]) -> str:
+    """How many of a sweep's runs have each status."""
+    counts = collections.Counter(run["status"] for run in runs)
+    return f"{len(runs)} runs: " + ", ".join(f"{n} {status}" for status, n in counts.items())
+
+
+def trial_table(result: SearchResult) -> Table:
+    """The sizes examined, in order, without the columns that this method leaves empty."""
+    if result.loss_by_size:
+        return _loss_table(result)
+    titles = ["size", "mean dim", "sampled dim", "gap", "passes", "in use", "loss"]
+    rows = [
+        [
+            str(trial.latent_dim),
+            *(cell(x, ".2f") for x in (trial.mean_dimension, trial.sampled_dimension, trial.gap)),
+            "yes" if trial.passed else "no",
+            cell(trial.informative_dim),
+            cell(trial.loss, ".1f"),
+        ]
+        for trial in result.trials
+    ]
+    kept = [n for n in range(len(titles)) if any(row[n] != "-" for row in rows)]
+    return [titles[n] for n in kept], [[row[n] for n in kept] for row in rows]
+
+
+def _loss_table(result: SearchResult) -> Table:
+    """Return the held-out loss of the sizes up to a little past the answer."""
+    best = min(row.loss for row in result.loss_by_size)
+    last = (result.latent_dim_range or (0, 0))[1] + 2
+    marks = {result.major_dim: "90% of the gain", result.latent_dim: "answer"}
+    return ["size", "held-out loss", "above the best", "±", ""], [
+        [
+            str(row.latent_dim),
+            *(f"{x:.2f}" for x in (row.loss, row.loss - best, row.standard_error)),
+            marks.get(row.latent_dim, ""),
+        ]
+        for row in reversed(result.loss_by_size)
+        if row.latent_dim <= last
+    ]
+
+
+def seed_table(result: SearchResult) -> Table:
+    """The answer of each seed."""
+    return ["seed", "size", "in use", "status", "steps"], [
+        [*map(cell, (run.seed, run.latent_dim, run.informative_dim, run.status, run.train_steps))]
+        for run in result.runs
+    ]
+
+
+def cell(value: object, form: str = "") -> str:
+    """A value in a table."""
+    if isinstance(value, float) and not form:
+        form = ".6g"
+    return "-" if value is None else plain(format(value, form))

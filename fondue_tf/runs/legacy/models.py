@@ -1,0 +1,29 @@
+"""Opens the models of format 2, in which a table's had a class of its own."""
+
+from typing import Any
+
+from fondue_tf.datasets.preprocessing import restore
+from fondue_tf.models import VAE
+
+
+def upgrade(config: dict[str, Any]) -> dict[str, Any]:
+    """Return the config of a saved model of any format as a `VAE`'s."""
+    if "schema" not in config:
+        return config
+    config = dict(config)
+    schema, mixture = config.pop("schema"), (config["calibration"] or {}).get("latents")
+    return config | {
+        "input_shape": restore(schema).output_shape,
+        "architecture": "mlp",
+        "preprocessing": schema,
+        "prior": mixture and mixture | {"size": config["latent_dim"]},
+    }
+
+
+class _TableVAE:
+    @staticmethod
+    def from_config(config: dict[str, Any]) -> VAE:
+        return VAE.from_config(upgrade(config))
+
+
+CLASSES = {"fondue_tf>TableVAE": _TableVAE}

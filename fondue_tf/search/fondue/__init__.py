@@ -1,0 +1,1 @@
+"""The methods that compare two intrinsic dimensions, or count latents, as FONDUE does."""

@@ -1,0 +1,200 @@
+"""Drops latents from one wide model while the held-out loss stays as good. This method is ours."""
+
+import contextlib
+import dataclasses
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from fondue_tf.datasets.preprocessing.base import dense_sample
+from fondue_tf.datasets.splitting import Fold
+from fondue_tf.dimension import latent_statistics
+from fondue_tf.errors import ConfigError, DataError, TooFewPointsError
+from fondue_tf.evaluation.losses import why_no_better
+from fondue_tf.models.factor_networks import WIDEST
+from fondue_tf.prose import sentences
+from fondue_tf.prose.advice import advice
+from fondue_tf.records import Check, SearchResult
+from fondue_tf.records.seeds import derive_seed
+from fondue_tf.search.fits import fit_of_posteriors
+from fondue_tf.search.problem import Problem
+from fondue_tf.search.pruning import rules
+from fondue_tf.search.pruning.answer import answer_model
+from fondue_tf.search.pruning.choice import Choice, choose
+from fondue_tf.search.pruning.parallel_analysis import linear_dim
+from fondue_tf.search.pruning.path import Pruning
+from fondue_tf.training import trainer as training
+from fondue_tf.training.callbacks import watching
+from fondue_tf.training.feeding import Feed
+
+_ROUGH_ROWS = 2_000  # for the data's dimension, which only guides the first width
+
+
+def check(problem: Problem) -> None:
+    """Refuse a model whose latents can't be turned off singly, and too few rows."""
+    if problem.models.function and problem.models.example.covariance.latent_axes() is None:
+        raise ConfigError(
+            "`method=prune` needs a model function whose covariance is diagonal. Search with one "
+            "and train yours at that size, or use `method=single`."
+        )
+    if (count := len(problem.splitter.rows)) < rules.FEWEST_TO_SEARCH:
+        raise TooFewPointsError(
+            f"{problem.splitter.data.name} has {count} rows, and a search needs at least "
+            f"{rules.FEWEST_TO_SEARCH}. Give more rows, or if the columns are the samples, add "
+            "--transpose."
+        )
+
+
+def search(problem: Problem) -> SearchResult:
+    """Prune one fold, and then others for as long as the answer isn't sharp."""
+    schema, (pool, folds) = problem.models.schema, problem.splitter.folds()
+    feed, dimension = Feed(pool, schema, hides=True), _rough_dimension(problem)
+    linear = linear_dim(pool, schema, problem.settings.seed)
+    known: dict[str, Any] = {"data_dimension": dimension, "linear_dim": linear}
+    widest = min(problem.max_dim, math.prod(schema.output_shape))
+    floor = min(linear, math.ceil(2 * (dimension or linear)))
+    if schema.kind == "counts":
+        floor = min(floor, rules.LEAST_WIDTH)  # On real counts, both read several times high.
+    width = min(max(rules.LEAST_WIDTH, math.ceil(rules.SPARE * floor)), widest)
+    problem.progress.note(f"Parallel analysis counts {linear}. Pruning starts from {width}.")
+    paths, every = list[Pruning](), list[Pruning]()
+    while True:
+        paths.append(_prune(problem, feed, folds[len(paths)], paths, width, floor))
+        every.append(paths[-1])
+        if paths[-1].has_diverged:
+            return _result(problem, every, "diverged", "", **known)
+        held_out = np.concatenate([pool.rows[path.fold.validation] for path in paths])
+        choice = choose(
+            np.hstack([path.losses() for path in paths]), problem.splitter.units[held_out]
+        )
+        problem.progress.check(_check(every, choice))
+        if choice.answer >= width - 1 and width < widest:
+            paths, floor, width = [], choice.answer, min(2 * width, widest)
+        elif len(paths) == len(folds) or _is_enough(choice, paths):
+            return _conclude(problem, paths, every, choice, known)
+
+
+def _rough_dimension(problem: Problem) -> float | None:
+    schema, rows = problem.models.schema, dense_sample(problem.sample, _ROUGH_ROWS)
+    with contextlib.suppress(DataError):  # Too many ties allow no estimate.
+        return problem.estimate(schema.linear(schema.batch(rows)).values).result.dimension
+    return None
+
+
+def _is_enough(choice: Choice, paths: list[Pruning]) -> bool:
+    """Return whether another fold would change too little, or cost too much."""
+    rows, model = sum(len(path.fold.validation) for path in paths), paths[0].model
+    steps = sum(path.trainer.step for path in paths) + paths[-1].trainer.step
+    if steps > rules.STEPS_FOR_FOLDS and rows >= 2 * rules.FEWEST_ROWS:
+        return True
+    is_small = rows < rules.ENOUGH_ROWS and math.prod(model.datum_shape) <= WIDEST
+    is_sure = choice.is_major_sharp and rows >= rules.FEWEST_ROWS
+    return choice.low == choice.high and (is_sure or not is_small)
+
+
+def _limit(problem: Problem) -> int:
+    """Return the most steps at one size."""
+    settings = problem.settings.training
+    length = settings.length(len(problem.training.rows))
+    return length or max((settings.max_steps or 0) // rules.SIZES_IN_MAX_STEPS, 1)
+
+
+def _prune(
+    problem: Problem, feed: Feed, fold: Fold, done: list[Pruning], width: int, floor: int
+) -> Pruning:
+    number, limit = len(done), _limit(problem)
+    seed = derive_seed(problem.model_seed(width), "fold", number)
+    # Only a diagonal covariance lets a latent be turned off. Another is trained at the answer.
+    model = problem.models.make(width, seed, covariance="diagonal", rank=None)
+    model.start(feed.rows(fold.training))
+    trainer = training.Trainer(
+        model, feed, problem.settings, seed, rows=fold.training, averages=True
+    )
+
+    def report(size: int, steps: int) -> None:
+        task = f"Fold {number + 1}, size {size}" if number else f"Size {size}"
+        problem.progress.advance(task, min(steps, limit), limit)
+
+    strength = float(done[0].model.prior_strength.numpy()) if done else None
+    path, saved_at = Pruning(trainer, fold, floor, limit, report, strength), time.monotonic()
+    if checkpoints := problem.folder.checkpoints(f"fold{number}width_{width}"):
+        checkpoints.load(path.restore, range(2**62))
+    with watching(problem.callbacks, trainer, limit * width, problem.held_out):
+        while not path.is_done:
+            path.advance()
+            is_due = path.is_done or time.monotonic() - saved_at > training.SAVE_EVERY / 3
+            if checkpoints and is_due:
+                checkpoints.save(trainer.step, path.state())
+                saved_at = time.monotonic()
+    return path
+
+
+def _check(paths: list[Pruning], choice: Choice) -> Check:
+    steps = sum(path.trainer.step for path in paths)
+    return Check(steps, choice.answer, None, choice.curve[-1 - choice.answer].loss)
+
+
+def _conclude(
+    problem: Problem, paths: list[Pruning], every: list[Pruning], choice: Choice, fields: dict
+) -> SearchResult:
+    first, answer, low = paths[0], choice.answer, choice.low
+    if answer > 1 and answer in first.stages:  # The latents may lie on a thinner manifold.
+        thickness = first.dimension(answer)
+        low = min(low, max(round(thickness), 1)) if thickness < rules.THIN * answer else low
+    fields |= {
+        "latent_dim": answer,
+        "latent_dim_range": (low, choice.high),
+        "major_dim": choice.major,
+    }
+    fields |= {"loss_by_size": choice.curve, "checks": (_check(every, choice),)}
+    status, cause = _status(problem, paths, choice)
+    if answer:
+        found = first.polish(answer)
+        fields["fit"] = dataclasses.replace(
+            fit_of_posteriors(found.mean, found.variance),
+            train_steps=first.trainer.step,
+            loss=found.loss,
+            held_out_gain=first.stages[0].loss - found.loss,
+        )
+        if status == "ok":
+            kl = latent_statistics.latent_kl(found.mean, found.variance)
+            fields["model"], fields["columns"] = answer_model(
+                problem, first, kl, found.columns, choice.major
+            )
+    result = _result(problem, every, status, cause, **fields)
+    rows = sum(len(path.fold.validation) for path in paths)
+    return dataclasses.replace(result, notes=tuple(sentences.pruning(result, rows, len(paths))))
+
+
+def _status(problem: Problem, paths: list[Pruning], choice: Choice) -> tuple[str, str]:
+    limit, answer, first = _limit(problem), choice.answer, paths[0]
+    deciding = [path.stage(answer - 1) for path in paths if answer > 1]
+    deciding += [path.stage(problem.max_dim) for path in paths]
+    if limit < rules.FEWEST_STEPS or any(each.was_cut for each in deciding):
+        return "undertrained", f"After {limit:,} steps at a size, the model was still learning."
+    if first.stage(answer).loss >= first.baseline:
+        first.trainer.loop.store()
+        if (mistake := why_no_better(first.model)) or answer:
+            return "collapsed", f"The model is no better than guessing the mean. {mistake}"
+    if not answer:
+        return "no_structure", "No latent beats a model in which the columns are independent."
+    if answer == problem.max_dim < math.prod(first.model.datum_shape):
+        return "at_max_dim", f"All {answer} latents were needed, so the answer may lie beyond."
+    return "ok", ""
+
+
+def _result(
+    problem: Problem, paths: list[Pruning], status: str, cause: str, **fields: Any
+) -> SearchResult:
+    first = paths[0].trainer
+    problem.folder.add_evidence({f"curve_{first.model.latent_dim}": np.array(first.curve)})
+    return SearchResult(
+        status,
+        advice=advice(status, cause, problem.settings),
+        models_trained=len(paths),
+        train_steps=sum(path.trainer.step for path in paths),
+        stopped="failed" if status == "diverged" else "pruned",
+        **fields,
+    )

@@ -1,0 +1,49 @@
+"""The constants of `prune`, each with its reason. Losses are in nats for one row."""
+
+from typing import NamedTuple
+
+
+class Patience(NamedTuple):
+    """Training ends when the loss fell too little over the last `steps`.
+
+    That is less than `of_gap` of what it has still to fall, or `of_gain` of all that it has fallen.
+    """
+
+    steps: int
+    of_gap: float
+    of_gain: float
+
+
+# How long each size trains.
+PERIOD = 100  # steps between measurements, each of which costs about as much as ten
+LEAST_FALL = 0.02  # A smaller one is within the jitter of the weights.
+WIDE = Patience(200, 0, 0.015)  # A narrower model learns faster, so the wide one needn't finish.
+BRIEF = Patience(200, 0.3, 0.001)  # A spare latent is soon made up for.
+UNFOLDING = Patience(500, 0.08, 0.001)  # A bent surface is slow to lie flat.
+LAST = Patience(100, 0, 0.002)  # With no latent, only each column's noise is left to learn.
+FINAL = Patience(200, 0, 0.002)  # The model that is handed over.
+SIZES_IN_MAX_STEPS = 8  # One size gets this part of `max_steps`.
+FEWEST_STEPS = 300  # With fewer at a size, no patience above can run out.
+
+# The prior on the decoder's weights, which is chosen on held-out rows.
+STRENGTHS = (1.0, 8.0, 64.0, 512.0)  # The last leaves next to nothing but the linear part.
+TRIAL_STEPS = 300  # enough for the non-linear part to show whether it helps
+
+# Which sizes are tried.
+LEAST_WIDTH = 16  # The spare latents must be there to catch what is not linear.
+SPARE = 1.5  # The width over the linear count, likewise.
+IDLE_KL = 0.02  # Latents that carry less are dropped together.
+LOST = 5  # tolerances above the target, after which no training would win a size back
+FOLDED = 0.88  # Means that fill under this share of their dimensions lie on a bent surface.
+THIN = 0.75  # Under this share, that surface's dimension is reported.
+
+# The prior that is fitted to the latents.
+FEW_LATENTS = 12  # With more, the rows allow a mixture hardly more than one component.
+PRIOR_REACH = 3.0  # A fitted prior gains no more, so a worse size needs none.
+SAMPLE_ROWS = 1_500  # enough for its 24 components
+
+# How many folds are used.
+FEWEST_TO_SEARCH = 20  # rows, of which four are held out
+FEWEST_ROWS = 100  # held out. With fewer, even a sharp answer may be luck.
+ENOUGH_ROWS = 600  # held out. With more, another fold seldom changes a sharp answer.
+STEPS_FOR_FOLDS = 12_000  # about half a minute
