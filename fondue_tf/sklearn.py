@@ -56,8 +56,11 @@ class _VAEEstimator(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the latent size, unless it is given, and train the model. `y` is ignored."""
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Find the latent size, unless it is given, and train the model. `y` is ignored.
+
+        Rows with one value of `groups`, a column's name or a value for each, are held out together.
+        """
         size = None if self.n_components == "auto" else self.n_components
         size = None if size is None else check_integer('n_components, unless "auto",', size)
         frame = self._frame(X, reset=True)
@@ -65,22 +68,24 @@ class _VAEEstimator(BaseEstimator):
         typed = frame.select_dtypes(["number", "bool", "category"]).columns
         with _quietly(FondueWarning):
             data = load_data(frame, include=list(typed) or None, kinds=self.kinds)
-            self.result_, doubt = self._fit(data, size)
+            self.result_, doubt = self._fit(dataclasses.replace(data, included=()), size, groups)
         if self.model_ is None or self.result_.status == "diverged":
             raise RunError(f"The model is {self.result_.status}. {self.result_.advice}")
         if doubt or self.result_.advice:
             said = f"{doubt} One component is kept." if doubt else self.result_.advice
             warnings.warn(said, DataWarning, stacklevel=2)
         self.n_components_ = self.model_.latent_dim
+        data = self.model_.preprocessing.load(data)  # without a column of groups
         self._types, self._gives_frames = FrameTypes.of(frame, data), isinstance(X, pd.DataFrame)
         self._finish(data)
         return self
 
-    def _fit(self, data: Dataset, size: int | None) -> tuple[Any, str | None]:
+    def _fit(self, data: Dataset, size: int | None, groups: Any) -> tuple[Any, str | None]:
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(MAX_SEED)
         options: dict[str, Any] = {"training": TrainConfig(steps=self.steps), "seed": seed}
+        options["groups"] = groups
         model, found, doubt = ModelConfig(hidden_units=self.hidden_units), None, None
         if size is None:
             try:
@@ -206,11 +211,11 @@ class VAEOutlierDetector(OutlierMixin, _VAEEstimator):
         super().__init__(n_components, random_state=random_state, **options)  # type: ignore[arg-type]
         self.contamination = contamination
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Train the model, and set the score at which a row is an outlier."""
         if self.contamination != "auto":
             check_real('contamination, unless "auto",', self.contamination, high=0.5)
-        return super().fit(X)
+        return super().fit(X, groups=groups)
 
     def _finish(self, data: Dataset) -> None:
         if self.contamination == "auto":

@@ -103,7 +103,7 @@ def pruned(people, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pruned")
     people[:2000].to_csv(folder / "people.csv", index=False)
     with warnings.catch_warnings(action="ignore"):
-        data = load_data(folder / "people.csv", exclude=["side"])
+        data = load_data(folder / "people.csv", label="side")
         return find_latent_dim(data, run_dir=folder / "run")
 
 

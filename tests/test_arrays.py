@@ -3,6 +3,7 @@ import pytest
 
 from fondue_tf import load_data
 from fondue_tf.datasets import preprocessing
+from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.errors import ConfigError, DataError
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (40, 6, 7, 3), np.uint8)
@@ -28,7 +29,7 @@ def test_which_array_of_an_npz(tmp_path, names, key, chosen):
 def test_an_npz_brings_its_labels_and_test_split(tmp_path):
     path = tmp_path / "a.npz"
     np.savez(path, x_train=IMAGES[:30], y_train=np.arange(30), x_test=IMAGES[30:], y_test=[7] * 10)
-    training, held_out = load_data(path).split(seed=0)
+    training, held_out = Splitter.of(load_data(path), 0).split()
     np.testing.assert_array_equal(training.read(), IMAGES[:30])
     np.testing.assert_array_equal(held_out.read(), IMAGES[30:])
     assert load_data(path, split="test").labels.tolist() == [7] * 10
@@ -37,10 +38,14 @@ def test_an_npz_brings_its_labels_and_test_split(tmp_path):
 
 def test_a_seeded_tenth_is_held_out():
     data = load_data("digits")
-    training, held_out = data.split(seed=3)
+    training, held_out = Splitter.of(data, 3).split()
     assert len(held_out.rows) == 179
     assert sorted([*training.rows, *held_out.rows]) == list(range(1797))
-    assert set(held_out.rows) == set(data.split(3)[1].rows) != set(data.split(4)[1].rows)
+    assert (
+        set(held_out.rows)
+        == set(Splitter.of(data, 3).split()[1].rows)
+        != set(Splitter.of(data, 4).split()[1].rows)
+    )
 
 
 def test_channels_first_last_or_none():
@@ -123,7 +128,7 @@ def test_binary_images_reach_one_and_stay_bytes():
 
 def test_tables_are_standardised_by_the_training_part(table):
     values = np.hstack([table + 1e9, table * 1e-200, np.full((len(table), 1), 0.1)])
-    training, _ = load_data(values).split(seed=0)
+    training, _ = Splitter.of(load_data(values), 0).split()
     fitted = preprocessing.fit(training)
     seen = fitted.apply(training.read()).astype(float)
     np.testing.assert_allclose(seen.mean(axis=0), 0, atol=1e-4)

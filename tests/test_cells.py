@@ -19,6 +19,7 @@ from fondue_tf.datasets.loading import read
 from fondue_tf.datasets.options import ReadOptions, TrainedOn
 from fondue_tf.datasets.original import original_columns
 from fondue_tf.datasets.single_cell.writing import write_h5ad
+from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.errors import ConfigError, DataError, DataWarning
 
 anndata = pytest.importorskip("anndata")
@@ -165,7 +166,7 @@ def test_empty_cells_empty_genes_and_repeated_names_are_named():
     messages = " ".join(str(each.message) for each in caught)
     assert all(text in messages for text in ("repeat: G1", "such as 'AC4-1'", "no counts: G7"))
     assert (data.columns[:2], data.inputs.shape) == (("G1", "G1-1"), (CELLS, GENES - 1))
-    assert 4 not in np.concatenate([part.rows for part in data.split(0)])
+    assert 4 not in np.concatenate([part.rows for part in Splitter.of(data, 0).split()])
 
 
 def test_a_genome_must_be_chosen_and_antibodies_are_no_genes(tmp_path):

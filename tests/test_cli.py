@@ -31,9 +31,9 @@ def test_dimension(fondue, table):
 
 
 def test_train_finds_its_folder_again(fondue):
-    command = ["train", "digits", "--epochs=2", "--latent_dim=4", "--beta=2"]
+    command = ["train", "digits", "--epochs=8", "--latent_dim=4", "--beta=2"]
     code, out, _ = fondue(*command, "--json")
-    assert (code, out["status"], out["train_steps"]) == (0, "ok", 52)
+    assert (code, out["status"], out["train_steps"]) == (0, "ok", 208)
     assert out["run_dir"].startswith("runs/digits-train-")
     assert fondue_tf.load_model(out["run_dir"]).beta == 2
     code, text, err = fondue(*command)
@@ -83,7 +83,7 @@ def test_diverging_exits_3_with_null_and_no_nan(fondue, command):
         ("search digits --steps=0", "--steps must be a whole number of at least 1; got 0"),
         ("search digits --threshold=nan", "threshold must be a finite number"),
         ("train digits --steps=1 --epochs=1", "Give only one"),
-        ("train digits --noise_scale=1", "for the Gaussian likelihood"),
+        ("train digits --likelihood=bernoulli --noise_scale=1", "is for --likelihood=gaussian"),
         ("train digits --seed=-1", "seed must be"),
         ("dimension digits --estimator=twonn --k=5", "--k: only for the mle"),
         ("dimension digits --k=2000", "Too few distinct rows"),

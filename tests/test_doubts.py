@@ -7,7 +7,6 @@ import pytest
 from fondue_tf import load_data
 from fondue_tf.datasets.loading import read as read_with
 from fondue_tf.datasets.options import ReadOptions, TrainedOn
-from fondue_tf.datasets.tables import assembly
 from fondue_tf.errors import DataError, DataWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
@@ -179,13 +178,7 @@ LEAD = RNG.lognormal(size=N).round(2)
 LIMITED = FRAME.assign(lead=np.select([LEAD < 1.5, LEAD > 5], ["<1.5", "≥ 5"], LEAD.astype(str)))
 
 
-def test_a_limit_is_refused_until_a_likelihood_takes_it(read):
-    with pytest.raises(DataError, match="Don't make them missing"):
-        read(LIMITED)
-
-
-def test_a_limit_is_its_number_and_its_side(read, monkeypatch):
-    monkeypatch.setattr(assembly, "refuse_limits", lambda _: None, raising=False)
+def test_a_limit_is_its_number_and_its_side(read):
     data = read(LIMITED)
     np.testing.assert_array_equal(data.inputs[:, 3], LEAD.clip(1.5, 5))
     np.testing.assert_array_equal(data.censored[:, 3], 1 * (LEAD > 5) - (LEAD < 1.5))

@@ -221,8 +221,10 @@ def test_a_model_exports_itself(pruned, people, tmp_path):
     model = load_model(pruned.run_dir)
     inputs = model.preprocessing.apply(model.preprocessing.load(people.dropna()).inputs)
     model.export(tmp_path / "served", verbose=False)
-    served = tf.saved_model.load(tmp_path / "served").serve(inputs)
-    np.testing.assert_allclose(served["mean"], model.encode(people.dropna()), atol=1e-3)
+    served = tf.saved_model.load(tmp_path / "served")
+    np.testing.assert_allclose(
+        served.serve(inputs)["mean"], model.encode(people.dropna()), atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("likelihood", ["gaussian", "columns"])

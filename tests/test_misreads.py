@@ -9,6 +9,7 @@ import pytest
 from fondue_tf import load_data
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.original import original_columns
+from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.errors import ConfigError, DataError, DataWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
@@ -142,7 +143,7 @@ def test_an_empty_row_keeps_its_place_and_is_not_trained_on(tmp_path, suffix, wi
     getattr(frame, "to_" + suffix.replace("xlsx", "excel"))(path, index=False)
     data = load_data(path)
     np.testing.assert_array_equal(data.inputs, frame)
-    training, held_out = data.split(0)
+    training, held_out = Splitter.of(data, 0).split()
     assert set(range(N)) - {*training.rows, *held_out.rows} == {0, 7}
 
 

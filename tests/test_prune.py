@@ -12,7 +12,7 @@ from sklearn.decomposition import FactorAnalysis
 
 from fondue_tf import VAE, ModelConfig, find_latent_dim, load_data, load_model, load_run
 from fondue_tf.errors import ConfigError, DataError
-from fondue_tf.evaluation.loadings import varimax
+from fondue_tf.evaluation.factors import varimax
 from fondue_tf.models.prior import Prior
 from fondue_tf.search.pruning.choice import choose
 from fondue_tf.search.run import median_of
@@ -39,7 +39,15 @@ def test_with_no_flags_it_finds_the_traits_of_a_mixed_table(pruned):
 def test_the_keys_of_other_methods_are_empty(pruned):
     empty = {key for key, value in pruned.to_dict().items() if value in (None, [])}
     of_fondue = {"trials", "max_gap", "informative_dim"}
-    assert empty == of_fondue | {"advice", "runs", "latent_dim_sd", "trained", "warnings"}
+    assert empty == of_fondue | {
+        "advice",
+        "derived",
+        "surface_dim",
+        "runs",
+        "latent_dim_sd",
+        "trained",
+        "warnings",
+    }
 
 
 def test_the_columns_are_named_with_their_kinds_loadings_and_shares(pruned):

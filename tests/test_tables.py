@@ -10,6 +10,7 @@ from scipy import sparse
 
 from fondue_tf import ModelConfig, TrainConfig, intrinsic_dimension, load_data, load_model, train
 from fondue_tf.datasets import preprocessing
+from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.errors import ConfigError, DataError, DataWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
@@ -345,7 +346,7 @@ def test_a_saved_model_matches_new_data_by_name(tmp_path):
         run_dir=tmp_path,
     )
     model, expected = load_model(tmp_path), result.model.encode(frame)
-    held_out = load_data(frame).split(0)[1].rows
+    held_out = Splitter.of(load_data(frame), 0).split()[1].rows
     assert model.preprocessing.fill[2] == pytest.approx(frame.price.drop(held_out).mean())
 
     new = frame.iloc[[2], ::-1].rename(columns=str.upper).assign(extra=1)  # one row: all constant

@@ -150,7 +150,7 @@ def test_a_callback_can_stop_training():
     images = np.random.default_rng(0).integers(0, 2, (100, 9, 9), np.uint8)
     model = VAE((9, 9), 2, architecture="conv")
     result = train(model, images, training=TrainConfig(epochs=5), callbacks=[Stop()])
-    assert (result.status, result.train_steps) == ("undertrained", 2)
+    assert (result.status, result.train_steps) == ("ok", 2)
 
 
 def test_a_nan_loss_stops_the_run_as_diverged(table, tmp_path):

@@ -1,9 +1,8 @@
-"""Data as it was read, and its division into a training and a held-out part."""
+"""Data as it was read, and parts of it."""
 
 import functools
 import hashlib
 import json
-import math
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,7 +16,6 @@ from fondue_tf.datasets.sparse import SparseRows
 from fondue_tf.errors import DataError
 from fondue_tf.records.seeds import generator
 
-HELD_OUT_FRACTION = 0.1
 _MOST_SORTED = 1_000_000
 
 
@@ -67,6 +65,7 @@ class Dataset:
         aside: The columns of a table that are not used and not constant, as floats or text. They
             may show which rows belong together, and are never saved.
         spellings: How each column of numbers writes them, as `tables.spelling` describes it.
+        included: The columns that the user asked to have used as they are.
         censored: For each value, −1 if it is only a limit that the true one lies below, 1 for
             above, and otherwise 0. It is None if the table has no such cell.
     """
@@ -95,6 +94,7 @@ class Dataset:
     constants: Mapping[str, str] = field(default_factory=dict)
     changed: np.ndarray | None = None
     censored: np.ndarray | None = None
+    included: tuple[str, ...] = ()
     spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     aside: Mapping[str, np.ndarray] = field(default_factory=dict)
 
@@ -155,6 +155,16 @@ class Dataset:
             digest.update(np.ascontiguousarray(self.totals, np.float64).data)
         return digest.hexdigest()
 
+    @property
+    def context(self) -> str | None:
+        """A hash of what decides how the values are split and modelled, or None if nothing does."""
+        aside = {
+            name: zlib.crc32(repr(each[:: len(each) // 5_000 + 1].tolist()).encode())
+            for name, each in self.aside.items()
+        }
+        text = json.dumps([aside, self.included])
+        return hashlib.sha256(text.encode()).hexdigest()[:12] if aside or self.included else None
+
     def whole(self) -> "Part":
         """Every row."""
         return Part(self, np.arange(len(self)))
@@ -171,23 +181,6 @@ class Dataset:
         return Part(
             self, np.delete(np.arange(len(self)), rows[np.concatenate(empty)] if empty else rows)
         )
-
-    def split(self, seed: int) -> tuple["Part", "Part"]:
-        """Return the training part, and the source's test split or else a seeded tenth.
-
-        Empty rows are in neither.
-        """
-        if self.test:
-            return self.with_values(), self.test.with_values()
-        rows = self.with_values().rows
-        if len(rows) < 2:
-            raise DataError(
-                f"{self.name} has {'one row' if len(rows) else 'no row'} with values, so none can "
-                "be held out. Give more rows."
-            )
-        order = rows[generator(seed, "held out").permutation(len(rows))]
-        count = max(1, math.floor(len(rows) * HELD_OUT_FRACTION))
-        return Part(self, np.sort(order[count:])), Part(self, np.sort(order[:count]))
 
     def check_unchanged(self) -> None:
         """Refuse to go on if the file that the rows are mapped from has been written again."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fondue_tf.datasets.counts import looks_like_counts
-from fondue_tf.datasets.dataset import HELD_OUT_FRACTION, Dataset, Part
+from fondue_tf.datasets.dataset import Dataset, Part
 from fondue_tf.datasets.dependence import copies, series
 from fondue_tf.datasets.dependence.groups import codes_of, find_groups
 from fondue_tf.datasets.sampling import some
@@ -20,11 +20,13 @@ from fondue_tf.errors import ConfigError, DataError, listing
 from fondue_tf.records.results import HeldOutBy
 from fondue_tf.records.seeds import generator
 
+_HELD_OUT_FRACTION = 0.1
 _FOLDS = 5
 _MOST_VALIDATION = 1_000  # rows
 _MOST_ROWS = 20_000  # in the folds. A few thousand steps would hardly see more.
 _MOST_IMAGES = 200_000
 _ENOUGH_HELD_OUT = 1_200  # units, after which another fold adds little
+_RESERVED = 300  # units, which give the share of 5% to about 1%
 _STRETCHES = 20  # of a long memory: two to test on, two to validate on, and four to a fold
 _MEMORIES = 10  # in a stretch, so that few of its rows resemble those of the next
 
@@ -96,8 +98,13 @@ class Splitter:
         if self.data.test:
             return Part(self.data, self.rows), self.data.test.with_values()
         order = self._ordered(self.rows, "held out")
-        count = max(1, math.floor(len(order) * HELD_OUT_FRACTION))
+        count = max(1, math.floor(len(order) * _HELD_OUT_FRACTION))
         return self._part(self.rows, order[count:]), self._part(self.rows, order[:count])
+
+    @property
+    def reserves_test(self) -> bool:
+        """Whether the held-out part chooses nothing, since it is the source's or is large."""
+        return bool(self.data.test) or self.held_out_by.units * _HELD_OUT_FRACTION >= _RESERVED
 
     def split_validation(self) -> tuple[Part, Part]:
         """Divide the training part into rows to train on, and a ninth on which to stop."""
@@ -108,15 +115,15 @@ class Splitter:
         return self._part(rows, order[count:] if len(order) > 1 else order), stopping
 
     def folds(self) -> tuple[Part, list[Fold]]:
-        """Return a pool of rows, and up to five folds of it. A source's test split is never used.
+        """Return a pool of rows, and up to five folds of it.
 
-        The first fold holds out the validation and test rows, so that `train` can go on from its
-        model.
+        The first fold never trains on the validation and test rows, so that `train` can go on from
+        its model.
         """
         rest, stopping = self.split_validation()
         rest = rest.sample(_MOST_IMAGES if self.data.is_image else _MOST_ROWS, self.seed)
         others = self._ordered(rest.rows, "folds")
-        if self.data.test:
+        if self.reserves_test:
             taken, others = np.split(others, [len(np.unique(self.units[stopping.rows]))])
             more = self._part(rest.rows, taken)
         else:

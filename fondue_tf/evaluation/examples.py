@@ -50,5 +50,5 @@ def _thumbnails(images: np.ndarray) -> np.ndarray:
 
 
 def _column_names(model: VAE) -> list[str]:
-    names, levels = model.preprocessing.names, model.preprocessing.categories
+    names, levels = model.preprocessing.modelled.names, model.preprocessing.modelled.categories
     return [f"{n} = {level}" if level else n for n in names for level in levels.get(n) or ("",)]

@@ -37,6 +37,7 @@ def impute(model: VAE, data: Any, *, draws: int | None = None, seed: int = 0) ->
     if not isinstance(data, Dataset | Part):
         data = model.preprocessing.load(data, missing="impute")
     part, rng = inference.rows(model, data), generator(seed, "impute")
+    schema: Any = model.preprocessing
     values = np.array(part.read(), float)
     filled = np.repeat(values[None], 1 if draws is None else check_integer("draws", draws), axis=0)
     rows = np.flatnonzero(np.isnan(values).any(axis=1))
@@ -45,6 +46,10 @@ def impute(model: VAE, data: Any, *, draws: int | None = None, seed: int = 0) ->
         some = rows[span]
         guesses = _drawn(model, batch, rng, draws) if draws else [_expected(model, batch, seed)]
         for target, guess in zip(filled, guesses, strict=True):
+            if schema.derived:  # A derived cell follows from its row as that now stands.
+                given = schema.reduce(Part(part.data, part.rows[some]))
+                drawn = schema.reduce(schema.table(guess).whole())
+                guess = schema.restore(np.where(np.isnan(given), drawn, given))
             target[some] = np.where(np.isnan(values[some]), guess, values[some])
     return filled if draws else filled[0]
 
@@ -93,7 +98,7 @@ def _expected(model: VAE, batch: Batch, seed: int) -> np.ndarray:
     latents = (mean + model.covariance.deviation(parameters, noise) for noise in noises)
     redrawn = [inference.redraw(model, batch, each) for each in latents]
     centre, variance = np.mean(redrawn, axis=0), np.var(redrawn, axis=0)
-    values, scales = schema.undo(centre), ops.convert_to_numpy(model.likelihood.scale)
+    values, scales = schema.likeliest(centre), ops.convert_to_numpy(model.likelihood.scale)
     if usual := model.calibration:
         linear = linear_filling.fill(schema, usual.input_factor, batch.map(ops.convert_to_numpy))
         centre += usual.linear_share * (linear - centre)
@@ -101,4 +106,4 @@ def _expected(model: VAE, batch: Batch, seed: int) -> np.ndarray:
         column, slot = schema.described[place], schema.starts[place]
         scores = centre[:, slot] + np.outer(_NODES, np.sqrt(variance[:, slot] + scale**2))
         values[:, place] = column.valid(_WEIGHTS @ column.from_normal(scores) / _WEIGHTS.sum())
-    return values
+    return schema.restore(values)

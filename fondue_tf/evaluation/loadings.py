@@ -4,8 +4,7 @@ import numpy as np
 
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing import Schema
-
-_VARIMAX_ITERATIONS = 200
+from fondue_tf.evaluation.factors import varimax
 
 
 def linear_view(part: Part, fitted: Schema) -> tuple[np.ndarray, np.ndarray]:
@@ -51,18 +50,8 @@ def readable_rotation(found: np.ndarray, major: int) -> np.ndarray:
     return rotation * np.where(np.diag(turned[deciding]) < 0, -1, 1)
 
 
-def varimax(found: np.ndarray) -> np.ndarray:
-    """Return the rotation that maximises the variance of the squared loadings (Kaiser, 1958)."""
-    rotation = np.eye(found.shape[1])
-    for _ in range(_VARIMAX_ITERATIONS):
-        turned = found @ rotation
-        left, _, right = np.linalg.svd(found.T @ (turned**3 - turned * (turned**2).mean(axis=0)))
-        rotation = left @ right
-    return rotation
-
-
 def by_column(found: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """Return one row of loadings for each column. A category's have no sign."""
     starts = np.flatnonzero(np.diff(owners, prepend=-1))
-    sizes = np.sqrt(np.add.reduceat(np.square(found), starts))
-    return np.clip(np.where(np.bincount(owners)[:, None] > 1, sizes, found[starts]), -1, 1)
+    sizes = np.sqrt(np.add.reduceat(np.square(found), starts)).clip(max=1)
+    return np.where(np.bincount(owners)[:, None] > 1, sizes, found[starts])

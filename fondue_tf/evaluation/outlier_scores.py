@@ -6,7 +6,7 @@ disagrees with the rest of its row, a cell is extreme in its column, or the late
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ _ROWS = 4_000
 _SHARE_ROWS = 8_000
 _VALUES = 2**22
 _LARGEST = 1e6  # A larger input would overflow the networks, and is as odd as can be anyway.
-_IMPOSSIBLE = 1e4  # the square that an unseen category, or a constant that has changed, adds
+_IMPOSSIBLE = 1e4  # the square that an unseen category, a changed constant or a broken rule adds
 _LEAST_SCALE = 0.05  # of that of the typical column
 
 
@@ -77,41 +77,51 @@ def outlier_batches(model: VAE, data: Any) -> Iterator[Outliers]:
         yield Outliers(score, (1 + as_odd) / (1 + len(held_out)), why)
 
 
-def calibrate(model: VAE, training: Part, held_out: Part) -> None:
-    """Measure what is usual on a model's training rows, and the scores of its held-out rows."""
-    count = min(max(_VALUES // math.prod(model.datum_shape), 200), _ROWS)
-    training, held_out = (
-        Part(part.data, np.sort(generator(0, "calibration").permutation(part.rows)[:count]))
-        for part in (training, held_out)
+def calibrate(model: VAE, training: Part, held_out: Part, others: Iterable[float] = ()) -> None:
+    """Fit all that a trained model's uses need. `others` are held-out scores of similar models."""
+    training, held_out = _samples(model, training, held_out)
+    usual = fit_scores(model, training, held_out)
+    if model.likelihood.schema:
+        copies = Part(training.data, training.rows.repeat(max(_ROWS // len(training.rows), 1)))
+        points = represent(model, copies, 0).sampled
+        model.prior = Prior.fit(points, len(training.rows), generator(0, "mixture"))
+    count = _SHARE_ROWS if model.preprocessing.modelled.categories else 1
+    outputs = model.generate(model.prior.sample(count, generator(0, "shares")))
+    input_factor, linear_share = fit_blend(model, training, held_out)
+    model.calibration = dataclasses.replace(
+        usual,
+        offsets=model.likelihood.share_offsets(outputs),
+        input_factor=input_factor,
+        linear_share=linear_share,
+        held_out=tuple(sorted([*usual.held_out, *others])),
     )
+
+
+def fit_scores(model: VAE, training: Part, held_out: Part) -> Calibration:
+    """Measure what is usual on a model's training rows, and the scores of its held-out rows."""
+    training, held_out = _samples(model, training, held_out)
     cells = [_cells(model, batch) for _, batch in inference.batches(model, training)]
     latents, errors, values = map(np.concatenate, zip(*cells, strict=True))
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(latents.T, bias=True)))
     centres = np.ma.masked_invalid(values).mean(axis=0).filled(0)
-    if model.likelihood.schema:
-        copies = Part(training.data, training.rows.repeat(max(_ROWS // len(latents), 1)))
-        points = represent(model, copies, 0).sampled
-        model.prior = Prior.fit(points, len(latents), generator(0, "mixture"))
-    typical_latents = model.prior.sample(
-        _SHARE_ROWS if model.preprocessing.categories else 1, generator(0, "shares")
-    )
-    input_factor, linear_share = fit_blend(model, training, held_out)
-    found = Calibration(
+    model.calibration = found = Calibration(
         error_scales=_scales(errors),
         value_centres=tuple(centres.astype(float).round(5).tolist()),
         value_scales=_scales(values - centres),
         latent_centre=tuple(latents.mean(axis=0).tolist()),
         whitening=tuple(map(tuple, (axes / np.sqrt(np.maximum(variances, 0.05))).tolist())),
         typical=len(variances) + 2 * len(centres),
-        offsets=model.likelihood.share_offsets(model.generate(typical_latents)),
-        input_factor=input_factor,
-        linear_share=linear_share,
     )
-    model.calibration = found
     typical = found.typical * float(np.exp(np.median(outliers(model, training).score)))
     model.calibration = found = dataclasses.replace(found, typical=typical)
     scores = np.sort(outliers(model, held_out).score).astype(float).round(5)
-    model.calibration = dataclasses.replace(found, held_out=tuple(scores.tolist()))
+    return dataclasses.replace(found, held_out=tuple(scores.tolist()))
+
+
+def _samples(model: VAE, *parts: Part) -> Iterator[Part]:
+    count = min(max(_VALUES // math.prod(model.datum_shape), 200), _ROWS)
+    for data, rows in parts:
+        yield Part(data, np.sort(generator(0, "calibration").permutation(rows)[:count]))
 
 
 def _scales(values: np.ndarray) -> tuple[float, ...]:
@@ -144,21 +154,23 @@ def _sums(
     if layout.is_image or not layout:
         why = np.array(layout.names)[np.maximum(misfit, rarity).argmax(axis=1)]
         return np.nan_to_num(misfit.sum(axis=1) + rarity.sum(axis=1) + extra, nan=1e30), why
-    if layout.levels:
-        starts = np.cumsum([0, *widths(layout.levels)[:-1]])
+    if levels := layout.modelled.levels:
+        starts = np.cumsum([0, *widths(levels)[:-1]])
         misfit, rarity = (np.maximum.reduceat(each, starts, axis=1) for each in (misfit, rarity))
-    cells = part.read()
+    cells = layout.reduce(part)
     is_missing = np.isnan(cells)
-    is_unseen = (cells < 0) & np.array([bool(each) for each in layout.levels] or False)
+    is_unseen = (cells < 0) & np.array([bool(each) for each in levels] or False)
     misfit = np.where(is_missing, 0, np.where(is_unseen, _IMPOSSIBLE, misfit))
     rarity = np.where(is_missing | is_unseen, 0, rarity)
     blame = np.maximum(misfit, rarity)
     if layout.maskable:  # Ranks hide how far out a skewed column's value is.
         centres, spreads = layout.moments
         blame = np.fmax(blame, np.square(np.clip((cells - centres) / spreads, -_LARGEST, _LARGEST)))
-    why = np.array(layout.names, object)[blame.argmax(axis=1)]
+    why = np.array(layout.modelled.names, object)[blame.argmax(axis=1)]
     why[is_missing.all(axis=1)] = ""
     extra += usual.typical * is_missing.mean(axis=1)
+    for name, breach in layout.breaches(part).items():
+        why, extra = np.where(breach > 1, name, why), extra + _IMPOSSIBLE * (breach > 1)
     if part.data.changed is not None:
         changed = part.data.changed[part.rows]
         why, extra = np.where(changed != "", changed, why), extra + _IMPOSSIBLE * (changed != "")

@@ -43,7 +43,11 @@ def fit_schema(settings: ModelSettings, part: Part) -> Schema:
             f"`noise_scale` is for `likelihood=gaussian`, not {settings.likelihood}. Drop one."
         )
     kind = registry.LIKELIHOODS.get(settings.likelihood, Gaussian)
-    return kind.schema.fit(part) if kind.schema else preprocessing.fit(part, kind.unit_interval)
+    return (
+        kind.schema.fit(part, settings.derive)
+        if kind.schema
+        else preprocessing.fit(part, kind.unit_interval)
+    )
 
 
 def covariance_of(settings: ModelSettings) -> Covariance:

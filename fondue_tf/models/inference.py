@@ -28,7 +28,8 @@ def spans(count: int, width: int) -> Iterator[slice]:
 def rows(model: Model, data: Any) -> Part:
     """Return a `Part` as it is, or every row of a source, laid out like the training data."""
     part = data if isinstance(data, Part) else model.preprocessing.load(data).whole()
-    check_datum_shape(part.data.input_shape, model.datum_shape)
+    if not model.preprocessing.derived:
+        check_datum_shape(part.data.input_shape, model.datum_shape)
     return part
 
 

@@ -41,17 +41,22 @@ class FrameTypes:
     ) -> pd.DataFrame:
         """Return rows of the model's columns as a DataFrame."""
         columns = {name: cell.repeat(len(values)).array for name, cell in self.constants.items()}
-        for (name, cells), column, each in zip(
-            self.examples.items(), schema.described, values.T, strict=True
+        described = dict(zip(schema.modelled.names, schema.described, strict=True))
+        for (name, cells), own, each in zip(
+            self.examples.items(), schema.names, values.T, strict=True
         ):
-            if column.shares:
+            is_whole = pd.api.types.is_numeric_dtype(cells)  # if it isn't of floats
+            valid = (
+                described[own].valid if own in described else np.rint if is_whole else np.asarray
+            )
+            if own in schema.categories:
                 columns[name] = cells.take(np.maximum(each, 0).astype(int)).array
             elif pd.api.types.is_float_dtype(cells):
                 columns[name] = pd.Series(each).astype(cells.dtype).array
             elif pd.api.types.is_numeric_dtype(cells):
-                columns[name] = pd.Series(column.valid(each)).astype(cells.dtype).array
+                columns[name] = pd.Series(valid(each)).astype(cells.dtype).array
             else:  # These numbers were written as text, or as the levels of a categorical.
-                columns[name] = column.valid(each)
+                columns[name] = valid(each)
         return pd.DataFrame(columns, index)[self.order]
 
     def fill(self, frame: pd.DataFrame, values: np.ndarray, schema: ColumnSchema) -> pd.DataFrame:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from fondue_tf.records.results import TrainResult
+from fondue_tf.errors import listing
+from fondue_tf.records.results import HeldOutBy, TrainResult
 from fondue_tf.records.searches import SearchResult
 from fondue_tf.records.settings import Settings
 
@@ -13,6 +14,7 @@ Table: TypeAlias = tuple[list[str], list[list[str]]]
 
 NO_BOUND = "This loss is not a bound on the likelihood, and can't be compared with other models'."
 
+_MANY = 24  # latents, of which a user may want fewer than the best
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -46,6 +48,9 @@ def headline(result: SearchResult) -> str:
 def explanation(result: SearchResult) -> list[str]:
     """How the answer came about, a sentence at a time."""
     said = list(result.notes)
+    if result.derived:
+        rules = listing([f"{row['name']} ({row['rule']})" for row in result.derived], 3)
+        said.append(f"Not counted, since other columns fix them: {plain(rules)}.")
     if result.runs:
         spread = "" if result.latent_dim_sd is None else f" (SD {result.latent_dim_sd:.1f})"
         said.append(f"This is seed {result.seed}, the median of {len(result.runs)}{spread}.")
@@ -56,25 +61,50 @@ def explanation(result: SearchResult) -> list[str]:
     return said
 
 
-def pruning(result: SearchResult, rows: int, folds: int) -> list[str]:
+def derived(schema: Any) -> tuple[dict[str, Any], ...]:
+    """The columns that a schema sets aside, each with its rule in words."""
+    rows = schema.derived.summary() if schema.derived else ()
+    return tuple(row | {"from": tuple(row["from"])} for row in rows)
+
+
+def pruning(
+    result: SearchResult, by: HeldOutBy, rows: int, folds: int, is_level: bool
+) -> list[str]:
     """Say which of `prune`'s numbers to use for what, and how sure they are."""
-    size, major, said = result.latent_dim, result.major_dim, []
+    size, major, said = result.latent_dim or 0, result.major_dim, []
     low, high = result.latent_dim_range or (size, size)
     if result.status == "ok" and major == size:
         said.append(f"Use {size}, both to model the data and to describe it.")
     elif result.status == "ok":
         said.append(
             f"Use {size} to model the data, as when you fill in, score or sample rows, and {major} "
-            f"to describe or plot it, since the first {major} make 90% of the gain."
+            "to describe or plot it. The other latents are minor."
         )
-    if low != high:
-        said.append(f"The answer is not sharp: the evidence allows {low} to {high}.")
+    if low < size:
+        said.append(f"As few as {low} may be as good.")
+    if high > size:
+        said.append(f"With {high} the loss is measurably lower, but by 1% of the gain at most.")
+    if result.surface_dim:
+        said.append(f"The latents lie near a surface of only {result.surface_dim} dimensions.")
+    if not is_level or size > _MANY:
+        said.append(_trade_off(result, is_level))
     over = f", over {folds} folds" if folds > 1 else ""
     return [
         *said,
-        f"Each size was judged on {rows:,} rows that its model had not trained on{over}.",
+        f"Each size was judged on {rows:,} held-out rows{over}: {by.describe()}.",
         f"Parallel analysis, which sees only straight-line factors, counts {result.linear_dim}.",
     ]
+
+
+def _trade_off(result: SearchResult, is_level: bool) -> str:
+    rows = result.loss_by_size[::-1]
+    gain = rows[0].loss - min(row.loss for row in rows)
+    enough = {
+        next(row.latent_dim for row in rows if rows[0].loss - row.loss >= share * gain): share
+        for share in (0.5, 0.8, 0.95)
+    }
+    sizes = ", ".join(f"{size} make over {share:.0%}" for size, share in enough.items())
+    return f"{'' if is_level else 'The loss never levelled. '}Of the gain over no latent, {sizes}."
 
 
 def _why_it_stopped(result: SearchResult, steps: int) -> list[str]:
@@ -129,7 +159,7 @@ def _loss_table(result: SearchResult) -> Table:
     """Return the held-out loss of the sizes up to a little past the answer."""
     best = min(row.loss for row in result.loss_by_size)
     last = (result.latent_dim_range or (0, 0))[1] + 2
-    marks = {result.major_dim: "90% of the gain", result.latent_dim: "answer"}
+    marks = {result.major_dim: "major", result.latent_dim: "answer"}
     return ["size", "held-out loss", "above the best", "±", ""], [
         [
             str(row.latent_dim),
@@ -137,7 +167,7 @@ def _loss_table(result: SearchResult) -> Table:
             marks.get(row.latent_dim, ""),
         ]
         for row in reversed(result.loss_by_size)
-        if row.latent_dim <= last
+        if row.latent_dim <= last and row.trained
     ]
 
 

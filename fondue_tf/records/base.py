@@ -73,6 +73,8 @@ def _restore(value: Any, hint: Any) -> Any:
         return tuple(_restore(item, hint) for item in value)
     if isinstance(value, dict) and (record := _record_in(hint)):
         return record.from_dict(value)
+    if isinstance(value, dict):
+        return {key: _restore(item, None) for key, item in value.items()}
     return value
 
 

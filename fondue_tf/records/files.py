@@ -6,6 +6,7 @@ CHECKPOINTS = "checkpoints"
 CONFIG = "config.json"
 EVIDENCE = "evidence.npz"
 FITS = "fits.jsonl"
+LOADINGS = "loadings.csv"
 LOCK = ".lock"
 MODEL = "model.keras"
 REPORT = "report.html"
@@ -17,7 +18,7 @@ TRAINED = "train"
 TRIALS = "trials.jsonl"
 
 # A folder that is not a run's, and has one of these, would lose it.
-WRITTEN = (CHECKPOINTS, EVIDENCE, FITS, MODEL, REPORT, RESULT, TRIALS)
+WRITTEN = (CHECKPOINTS, EVIDENCE, FITS, LOADINGS, MODEL, REPORT, RESULT, TRIALS)
 
 
 def seed_folder(seed: int) -> str:

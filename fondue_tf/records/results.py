@@ -107,6 +107,7 @@ class TrainResult(Shown):
     best_step: int | None = None
     likelihood: str | None = None
     held_out_by: HeldOutBy | None = None
+    derived: tuple[dict[str, Any], ...] = ()
     device: str | None = None
 
 

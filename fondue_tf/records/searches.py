@@ -79,11 +79,15 @@ class Check(Record):
 
 @dataclass(frozen=True)
 class SizeLoss(Record):
-    """The held-out loss at one size, and the standard error of its difference from the best."""
+    """The held-out loss at one size, and the standard error of its difference from the best.
+
+    A size that wasn't `trained` has the loss of the next smaller one, which it can only beat.
+    """
 
     latent_dim: int
     loss: float
     standard_error: float
+    trained: bool = True
 
 
 @dataclass(frozen=True)
@@ -94,12 +98,14 @@ class ColumnFit(Record):
         kind: `real`, `ordered`, `category` or `count`.
         explained: The share of it that the latents explain, from 0 to 1, on held-out rows.
         loadings: Its correlation with each latent. Those of a category have no sign.
+        pattern: Its weight on each major factor, after an oblique rotation.
     """
 
     name: str
     kind: str
     explained: float
     loadings: tuple[float, ...]
+    pattern: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -128,8 +134,12 @@ class SearchResult(Shown):
         notes: How the method arrived at its answer, in sentences.
         device: What the work ran on.
         model: The `VAE` at the answer's size, if the status is `ok`. It is not in the JSON form.
-        latent_dim_range: From `prune`, the least and greatest size that the evidence allows.
-        major_dim: From `prune`, the smallest size that makes 90% of the gain over no latent.
+        latent_dim_range: From `prune`, the smallest size that may be as good as the best, and the
+            smallest that is not measurably worse.
+        major_dim: From `prune`, the number of factors by which to describe the data.
+        surface_dim: From `prune`, the dimension that the latents fill, if it is less than theirs.
+        derived: For each column that others fix, its `name`, its `rule`, and what it comes `from`.
+        factor_correlations: From `prune`, those of the major factors after an oblique rotation.
         linear_dim: From `prune`, the count by parallel analysis.
         loss_by_size: From `prune`, the held-out loss at each size down to 0.
         columns: From `prune`, what the model makes of each column of a table.
@@ -140,16 +150,19 @@ class SearchResult(Shown):
     latent_dim_range: tuple[int, int] | None = None
     major_dim: int | None = None
     linear_dim: int | None = None
+    surface_dim: int | None = None
     informative_dim: int | None = None
     advice: str | None = None
     method: str = "fondue"
     likelihood: str | None = None
     held_out_by: HeldOutBy | None = None
+    derived: tuple[dict[str, Any], ...] = ()
     data_dimension: float | None = None
     max_gap: float | None = None
     trials: tuple[Trial, ...] = ()
     loss_by_size: tuple[SizeLoss, ...] = field(default=(), repr=False)
     columns: tuple[ColumnFit, ...] = field(default=(), repr=False)
+    factor_correlations: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
     fit: Fit | None = field(default=None, repr=False)
     checks: tuple[Check, ...] = ()
     stopped: str | None = None

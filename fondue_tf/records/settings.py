@@ -92,6 +92,7 @@ class ModelSettings(Group):
         "plain doesn't",
         one_of(("scaled", "plain")),
     )
+    derive: bool = True  # whether columns that others fix are set aside
 
 
 @dataclass(frozen=True)
@@ -199,6 +200,7 @@ class GeneralSettings(Group):
 
     Attributes:
         scale: How the table's columns were to be scaled.
+        context: The data's, which covers what its fingerprint doesn't.
         model: The name of the user's model function.
         optimizer: The name of the user's optimizer, unless it is a plain Adam.
         parameters: How many weights the trained model has.
@@ -224,6 +226,7 @@ class GeneralSettings(Group):
     )
     optimizer: str | None = None
     scale: str | None = None
+    context: str | None = None
     model: str | None = None
     parameters: int | None = None
     model_seed: int | None = None

@@ -13,9 +13,10 @@ from fondue_tf.records.searches import ColumnFit
 from fondue_tf.report.charts import COLORS, MARKERS
 from fondue_tf.report.page import Section
 
-_MOST_COLUMNS = 40
+_MOST_COLUMNS = 140
 _MOST_LATENTS = 16
-_MOST_BARS = 30
+_MOST_BARS = 140
+_SALIENT = 0.3
 _MOST_LABELS = 16
 _LONGEST_NAME = 24
 
@@ -35,12 +36,14 @@ def sections(result: SearchResult, arrays: Mapping[str, np.ndarray]) -> Iterator
         how = [
             "Each cell shows how closely a column follows a latent, from −1 (blue) to 1 (red). "
             "Columns that are dark under the same latent measure the same thing.",
-            "The latents are in order of importance. A category has no direction, so it is red.",
+            "The latents are in order of importance. A category has no direction, so it is red. "
+            "Each number is a correlation times 100.",
         ]
         if len(shown) < len(result.columns):
             how.append(f"These are the {len(shown)} most telling of {len(result.columns):,}.")
         draw = partial(_map, columns=shown, major=result.major_dim or 0)
         yield Section("Which columns go together", how, draw, height=1.2 + 0.17 * len(shown))
+        yield from _oblique(result, shown)
     if "scatter" in arrays:
         labels = arrays.get("scatter_labels")
         how = ["Each point is a row. Rows that lie close together are alike in these latents."]
@@ -59,17 +62,52 @@ def sections(result: SearchResult, arrays: Mapping[str, np.ndarray]) -> Iterator
         yield Section("How much of each column is explained", how, bars=bars, measure="explained")
 
 
+def _oblique(result: SearchResult, shown: Sequence[ColumnFit]) -> Iterator[Section]:
+    if len(correlations := result.factor_correlations) < 2 or len(correlations) > _MOST_LATENTS:
+        return
+    names, homes = (
+        [f"z{n}" for n in range(len(correlations))],
+        [np.argmax(np.abs(c.pattern)) for c in shown],
+    )
+    leaders = [
+        [
+            f"{c.name} {c.pattern[n]:.2f}"
+            for c, home in zip(shown, homes, strict=True)
+            if home == n and abs(c.pattern[n]) >= _SALIENT
+        ]
+        for n in range(len(names))
+    ]
+    how = [
+        "The major latents are turned here by promax, which lets factors be correlated. "
+        "loadings.csv, in the run folder, has every column's loadings and this oblique pattern.",
+        *(
+            f"{name} leads {', '.join(led) or 'no column'}."
+            for name, led in zip(names, leaders, strict=True)
+        ),
+    ]
+    rows = [
+        [name, *(f"{x:.2f}" for x in row)] for name, row in zip(names, correlations, strict=True)
+    ]
+    yield Section(
+        "The major factors, and their correlations", how, table=(["factor", *names], rows)
+    )
+
+
 def _losses(axes: Axes, result: SearchResult) -> None:
-    rows = [(row.latent_dim, row.loss, 2 * row.standard_error) for row in result.loss_by_size]
+    rows = [
+        (row.latent_dim, row.loss, 2 * row.standard_error)
+        for row in result.loss_by_size
+        if row.trained
+    ]
     sizes, losses, errors = np.array(rows).T
     axes.errorbar(sizes, losses, errors, fmt="o-", markersize=4, capsize=2)
     low, high = result.latent_dim_range or (0, 0)
     if low != high:
-        axes.axvspan(low, high, color=COLORS[5], alpha=0.15, label=f"allowed: {low} to {high}")
+        axes.axvspan(low, high, color=COLORS[5], alpha=0.15, label=f"range: {low} to {high}")
     is_answer = result.status in ("ok", "no_structure")
     for size, name, style in (
         (result.latent_dim, "answer" if is_answer else "ended at", ("black", "-")),
-        (result.major_dim, "90% of the gain", (COLORS[1], "--")),
+        (result.major_dim, "major", (COLORS[1], "--")),
         (result.linear_dim, "parallel analysis", (COLORS[2], ":")),
     ):
         if size is not None and size <= rows[0][0]:
@@ -98,6 +136,16 @@ def _map(axes: Axes, columns: Sequence[ColumnFit], major: int) -> None:
     axes.set_yticks(np.arange(len(names)) + 0.5, names, fontsize=9)
     axes.set_xticks(np.arange(count) + 0.5, [f"z{n}" for n in range(count)], fontsize=9)
     axes.set(xlabel="latent", ylim=(len(names), 0), frame_on=False)
+    for (row, latent), value in np.ndenumerate(values):
+        if abs(value) >= _SALIENT or (latent < major and values.size <= 500):
+            color, place = (
+                "white" if abs(value) > 0.6 else "black",
+                {"ha": "center", "va": "center"},
+            )
+            text = axes.text(
+                latent + 0.5, row + 0.55, f"{round(100 * value)}", c=color, size=7, **place
+            )
+            text.set_in_layout(False)
     axes.tick_params(length=0, labeltop=len(names) > 15)
     if count > 10:
         axes.tick_params("x", labelrotation=90)

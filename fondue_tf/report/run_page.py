@@ -1,11 +1,14 @@
 """The page of a search or a training."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
 from fondue_tf.prose import sentences
 from fondue_tf.records import SearchResult, TrainResult, files
+from fondue_tf.records.options import options_of
+from fondue_tf.records.settings import OPTIONS, EstimatorSettings
 from fondue_tf.report import evidence, factor_charts, next_step
 from fondue_tf.report.page import Page, Section
 from fondue_tf.runs import Run, load_run
@@ -86,6 +89,17 @@ def _typical_seed(run: Run) -> Run:
     return load_run(begun[-1]) if begun else run
 
 
+def _settings(run: Run) -> dict[str, Any]:
+    """The options that were read, without those of other methods and covariances."""
+    settings, unread = run.config["settings"], set[str]()
+    if settings.get("method") == "prune":
+        unread |= {"threshold", "max_samples", *options_of(EstimatorSettings)}
+    if settings.get("covariance") in ("diagonal", "none"):
+        unread.add("triangle")
+    shown = {*OPTIONS, "model", "optimizer", "scale"} - (unread - run.settings.given)
+    return {name: value for name, value in settings.items() if name in shown}
+
+
 def _details(run: Run) -> Iterator[Section]:
     result, config = run.result, run.config
     if isinstance(result, SearchResult):
@@ -93,10 +107,16 @@ def _details(run: Run) -> Iterator[Section]:
             which = f"The figures and the sizes below are those of seed {result.seed}."
             yield Section("Each seed", [which], table=sentences.seed_table(result))
         yield Section("The sizes examined", table=sentences.trial_table(result))
+    if result and result.derived:
+        why = (
+            "Other columns fix these, so they aren't counted. Outputs rebuild them by these rules."
+        )
+        rules = [[row["name"], row["rule"]] for row in result.derived]
+        yield Section("Derived columns", [why], table=(["column", "rule"], rules))
     data = config["data"]
     warnings = dict.fromkeys([*data.get("warnings", ()), *(result.warnings if result else ())])
     read = data.get("reading") or f"Read {data['name']}, of shape {tuple(data['shape'])}."
     yield Section("What was read, and set aside", [read, *(warnings or ["There was no warning."])])
     machine = {"device": config.get("device"), **config.get("versions", {})}
-    for title, values in (("Settings", config["settings"]), ("Device and versions", machine)):
+    for title, values in (("Settings", _settings(run)), ("Device and versions", machine)):
         yield Section(title, table=([], [[k, sentences.cell(v)] for k, v in values.items()]))

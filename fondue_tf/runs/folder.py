@@ -206,7 +206,7 @@ class RunFolder:
             for name in sorted({*stored, *settings} - set(may_change))
             # As text, since a rank of 1 is not a rank of 1.0.
             if json.dumps(stored.get(name)) != json.dumps(settings.get(name))
-            and (name in stored or name != "parameters")
+            and (name in stored or name not in ("parameters", "context"))
         ]
         if changes:
             raise RunError(
@@ -236,7 +236,7 @@ def set_up(
     command: str, dataset: Dataset, request: Request, run_dir: RunDir, defaults: Request
 ) -> tuple[Dataset, RunFolder, Settings]:
     """Find a command's folder and resolve its settings, without writing anything."""
-    request |= Request(scale=dataset.scale)
+    request |= Request(scale=dataset.scale, context=dataset.context)
     if unused := backend.unused_gpu_warning():
         warn(unused, RunWarning)
     folder = RunFolder(run_dir, command, dataset, request)

@@ -136,6 +136,7 @@ class Search:
             method=settings.search.method,
             likelihood=settings.model.likelihood,
             held_out_by=problem.splitter.held_out_by,
+            derived=sentences.derived(problem.models.schema),
             seed=settings.seed,
             seconds=result.seconds + time.perf_counter() - began,
             compresses=self._compresses(result),

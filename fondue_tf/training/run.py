@@ -11,14 +11,14 @@ import numpy as np
 
 from fondue_tf import backend, report
 from fondue_tf.datasets import Dataset, load_data, preprocessing
-from fondue_tf.datasets.dataset import Part, check_datum_shape
+from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.dimension import latent_statistics
 from fondue_tf.errors import ConfigError, RunError, RunWarning, collect_warnings, warn
 from fondue_tf.evaluation import latents, losses
 from fondue_tf.evaluation.examples import examples
 from fondue_tf.evaluation.outlier_scores import calibrate
-from fondue_tf.models import VAE, building, optimizers
+from fondue_tf.models import VAE, building, inference, optimizers
 from fondue_tf.prose import sentences
 from fondue_tf.prose.advice import FAIR_CHANCE, advice
 from fondue_tf.records import ModelConfig, TrainConfig, TrainResult, files
@@ -82,7 +82,7 @@ def train(
         splitter = Splitter.of(dataset, settings.seed, *settings.units(groups))
         if own:  # Its inputs are fixed, and may include the column of groups.
             model, aligned = own, own.preprocessing.load(dataset)
-            check_datum_shape(aligned.input_shape, own.datum_shape)
+            inference.rows(own, aligned.whole())  # refuses another shape
             splitter = dataclasses.replace(splitter, data=aligned)
         else:
             schema = building.fit_schema(settings.model, splitter.split()[0])
@@ -201,6 +201,7 @@ class _Training:
             best_step=best_step,
             likelihood=self._settings.model.likelihood,
             held_out_by=self._splitter.held_out_by,
+            derived=sentences.derived(model.preprocessing),
             device=backend.describe_device(),
         )
         if self._finished and not terms:  # The shorter run is worth more than its ruin.
@@ -227,9 +228,9 @@ class _Training:
         return "undertrained" if is_early and not mistake else "collapsed", f"{cause} {mistake}"
 
     def _calibrating(self) -> Part:
-        """Return every row that wasn't trained on, where they are rows of one dataset."""
+        """Return the rows that chose nothing, or if they are few, all that weren't trained on."""
         held_out, validation = self._held_out, self._validation
-        if validation is None or validation.data is not held_out.data:
+        if validation is None or self._splitter.reserves_test:
             return held_out
         return Part(held_out.data, np.union1d(held_out.rows, validation.rows))
 

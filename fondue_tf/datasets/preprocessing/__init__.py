@@ -38,6 +38,11 @@ def fit(part: Part, unit_interval: bool = False) -> Schema:
             "`covariates` needs the likelihood columns, negative_binomial or poisson. Name one "
             "with `likelihood`, or use `exclude` for those columns."
         )
+    if data.censored is not None:
+        raise DataError(
+            f"{data.name} has cells such as <0.61 that are only limits, and a fixed noise can't "
+            "take those. Use --likelihood=columns, or replace each with a number beyond its limit."
+        )
     if data.is_image:
         return ImageScaling.fit(part)
     if not unit_interval:

@@ -37,6 +37,7 @@ class Schema(Record):
         is_image: Whether the rows are images.
         maskable: How many cells of a row can be left out of the loss, if any can.
         covariate_width: The width of a batch's covariates.
+        derived: The rules of the columns that others fix, if there are any.
         spellings: How each column of numbers was written.
     """
 
@@ -44,6 +45,7 @@ class Schema(Record):
     is_image = False
     maskable = 0
     covariate_width = 0
+    derived: Any = None
     spellings: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
     def __bool__(self) -> bool:
@@ -69,6 +71,19 @@ class Schema(Record):
     def kinds(self) -> tuple[str, ...]:
         """The kind of each column whose noise is learned."""
         return ()
+
+    @property
+    def modelled(self) -> "Schema":
+        """The layout of the columns that the model sees, where others are derived from those."""
+        return self
+
+    def reduce(self, part: Part) -> np.ndarray:
+        """Return some rows' values of the modelled columns."""
+        return part.read()
+
+    def breaches(self, part: Part) -> dict[str, np.ndarray]:
+        """Return how far each row is from the rule of each derived column. Over 1, it breaks it."""
+        return {}
 
     def read_options(self, source: Any, **options: Any) -> ReadOptions:
         """Return the options with which `load` reads a source."""

@@ -4,16 +4,18 @@ import collections
 import dataclasses
 import functools
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri
 
 from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.derived import Derived
 from fondue_tf.datasets.preprocessing.base import Linear, check_varies, dense_sample
 from fondue_tf.datasets.preprocessing.batch import Batch
 from fondue_tf.datasets.preprocessing.columns import (
     FARTHEST,
+    UNBOUNDED,
     Column,
     fit_column,
     interval_means,
@@ -21,7 +23,7 @@ from fondue_tf.datasets.preprocessing.columns import (
 )
 from fondue_tf.datasets.preprocessing.conditional import ConditionalSchema
 from fondue_tf.datasets.preprocessing.factors import Factors, fit_factors
-from fondue_tf.datasets.preprocessing.layout import widths
+from fondue_tf.datasets.preprocessing.layout import TableLayout, layout_of, widths
 from fondue_tf.errors import listing, warn
 
 _FITTED_ROWS = 20_000
@@ -41,9 +43,11 @@ class ColumnSchema(ConditionalSchema):
     (rows, 1, numbers) if there are only points. `mask` is 1 for each cell that was measured.
 
     Attributes:
-        described: Each column's kind and transform.
+        described: The kind and transform of each column that is modelled.
         loadings: Those of the linear model that fills the inputs.
         noise: Its variances.
+        reduced: The layout of the modelled columns, if some were derived.
+        has_limits: Whether some cell was only known to lie beyond a limit.
     """
 
     kind = "columns"
@@ -52,21 +56,37 @@ class ColumnSchema(ConditionalSchema):
     described: tuple[Column, ...]
     loadings: tuple[tuple[float, ...], ...] = ()
     noise: tuple[float, ...] = ()
+    derived: Derived | None = None
+    reduced: TableLayout | None = None
+    has_limits: bool = False
 
     @classmethod
-    def fit(cls, part: Part) -> Self:
-        """Fit the transforms on a sample of the rows."""
+    def fit(cls, part: Part, derive: bool = True) -> Self:
+        """Fit the transforms on a sample of the rows, after setting aside the derived columns."""
         fields, data = cls._fields(part), part.data
         if (width := data.inputs.shape[1]) > _SLOW_WIDTH:
             warn(
                 f"{data.name} has {width:,} columns, so this will be slow. If they are counts, "
                 "--genes=2000 keeps the most variable; otherwise choose some with --columns."
             )
-        values = np.ascontiguousarray(dense_sample(part, _FITTED_ROWS).read().T)
-        names, rows = data.columns or [""] * len(values), dense_sample(part, _FACTOR_ROWS).read()
+        fitted = dense_sample(part, _FITTED_ROWS).read()
+        rows = dense_sample(part, _FACTOR_ROWS).read()
+        fields["has_limits"] = data.censored is not None
+        if derive and (derived := Derived.fit(part, data.included)):
+            layout = TableLayout(**layout_of(data))
+            data, rows = (
+                derived.reduce(layout.table(fitted)),
+                derived.reduce(layout.table(rows)).inputs,
+            )
+            fields |= {
+                "derived": derived,
+                "reduced": TableLayout(columns=data.columns, levels=data.levels),
+            }
+            fitted = data.inputs
+        values = np.ascontiguousarray(fitted.T)
         described = tuple(
-            fit_column(column, data.categories.get(name, ()), data.kinds.get(name))
-            for name, column in zip(names, values, strict=True)
+            fit_column(column, data.categories.get(name, ()), part.data.kinds.get(name))
+            for name, column in zip(data.columns or [""] * len(values), values, strict=True)
         )
         check_varies(any(len(column.knots or column.shares) > 1 for column in described), part)
         first = cls(described=described, **fields)._with_filler(rows)
@@ -143,10 +163,39 @@ class ColumnSchema(ConditionalSchema):
     @functools.cached_property
     def has_intervals(self) -> bool:
         """Whether some value of some column stands for an interval."""
-        return any(column.has_intervals for column in self.described)
+        return self.has_limits or any(column.has_intervals for column in self.described)
 
-    def prepare(self, values: np.ndarray) -> Batch:
-        scores, bounds = self._scores(values)
+    @property
+    def modelled(self) -> TableLayout:
+        return self.reduced or self
+
+    @property
+    def width(self) -> int:
+        return len(self.derived.columns if self.derived else self.described)
+
+    def reduce(self, part: Part) -> np.ndarray:
+        return self.derived.reduce(self.table(part.read())).inputs if self.derived else part.read()
+
+    def restore(self, values: np.ndarray) -> np.ndarray:
+        """Return rows of the modelled columns with the derived ones rebuilt."""
+        if not self.derived:
+            return values
+        whole = self.derived.restore(self.modelled.table(values))
+        return self.align(whole).inputs if self.columns else whole.inputs
+
+    def breaches(self, part: Part) -> dict[str, np.ndarray]:
+        if not self.derived:
+            return {}
+        censored = None if part.data.censored is None else part.data.censored[part.rows]
+        found = self.derived.breaches(self.table(part.read(), censored))
+        return {rule.name: each for rule, each in zip(self.derived.rules, found.T, strict=True)}
+
+    def prepare(self, values: np.ndarray, censored: np.ndarray | None, hidden: Any) -> Batch:
+        if self.derived:
+            reduced = self.derived.reduce(self.table(values, censored))
+            values, censored = reduced.inputs, reduced.censored
+        values = values if hidden is None else np.where(hidden, np.nan, values)
+        scores, bounds = self._scores(values, censored if self.has_intervals else None)
         inputs = self._filler.fill(scores - self.centre) + self.centre
         is_measured = ~np.isnan(values)
         is_measured[:, list(self.slots)] &= values[:, list(self.slots)] >= 0
@@ -154,6 +203,10 @@ class ColumnSchema(ConditionalSchema):
         return Batch(inputs, targets, is_measured).map(lambda array: array.astype(np.float32))
 
     def undo(self, batch: np.ndarray) -> np.ndarray:
+        return self.restore(self.likeliest(batch))
+
+    def likeliest(self, batch: np.ndarray) -> np.ndarray:
+        """Return the modelled columns' values for a model's output."""
         values = np.empty((len(batch), len(self.described)))
         for place, (column, start) in enumerate(zip(self.described, self.starts, strict=True)):
             if column.shares:
@@ -165,14 +218,14 @@ class ColumnSchema(ConditionalSchema):
         return values
 
     def undo_draws(self, batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        values = self.undo(batch)
+        values = self.likeliest(batch)
         for place, column in enumerate(self.described):
             if not column.shares:
                 values[:, place] = column.valid(values[:, place])
             elif rare := list(column.pooled):
                 rows, shares = np.isin(values[:, place], rare), np.array(column.shares)[rare]
                 values[rows, place] = rng.choice(rare, rows.sum(), p=shares / shares.sum())
-        return values
+        return self.restore(values)
 
     def linear(self, batch: Batch) -> Linear:
         return Linear(batch.inputs, self.owners, self.centre)
@@ -195,11 +248,14 @@ class ColumnSchema(ConditionalSchema):
 
     def describe(self) -> str:
         groups = collections.defaultdict(list)
-        for name, kind in zip(self.names, self.kinds, strict=True):
+        for name, kind in zip(self.modelled.names, self.kinds, strict=True):
             groups[kind].append(repr(name))
+        said = [f"{kind}: {listing(names, 8)}" for kind, names in groups.items()]
         if len(groups) == 1:
-            return f"every column is {'a ' * ('category' in groups)}{self.kinds[0]}"
-        return "; ".join(f"{kind}: {listing(names, 8)}" for kind, names in groups.items())
+            said = [f"every column is {'a ' * ('category' in groups)}{self.kinds[0]}"]
+        if self.derived:
+            said += [f"derived: {listing([repr(rule.name) for rule in self.derived.rules], 8)}"]
+        return "; ".join(said)
 
     @functools.cached_property
     def _filler(self) -> Factors:
@@ -213,7 +269,9 @@ class ColumnSchema(ConditionalSchema):
         ends = [(*numeric[place].knots, *numeric[place].lower) for place in places]
         return places, np.reshape(ends, (-1, 4)).T
 
-    def _scores(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _scores(
+        self, values: np.ndarray, censored: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the inputs with NaN for what the encoder isn't shown, and the numbers' bounds."""
         numbers = values[:, self.numbers].astype(float, copy=False)
         bounds = np.empty((len(values), 2, len(self.numbers)))
@@ -224,6 +282,13 @@ class ColumnSchema(ConditionalSchema):
         for n in np.delete(np.arange(len(self.numbers)), plain):
             column = self.described[self.numbers[n]]
             bounds[:, 0, n], bounds[:, 1, n] = column.to_normal(numbers[:, n])
+        if censored is not None:  # A limit is one end of an interval that has no other.
+            sides, (lower, upper) = (
+                censored[:, self.numbers] * ~np.isnan(numbers),
+                bounds.swapaxes(0, 1),
+            )
+            lower[sides < 0] = np.minimum(-UNBOUNDED, upper[sides < 0])
+            upper[sides > 0] = np.maximum(UNBOUNDED, lower[sides > 0])
         means = interval_means(bounds[:, 0], bounds[:, 1])
         scores = np.zeros((len(values), len(self.owners)))
         scores[:, self.starts[self.numbers]] = np.where(np.abs(means) < _WILD, means, np.nan)

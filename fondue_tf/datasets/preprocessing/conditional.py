@@ -28,19 +28,20 @@ class ConditionalSchema(TableLayout):
     def covariate_width(self) -> int:  # type: ignore[override]
         return self.covariates.output_shape[0] if self.covariates else 0
 
-    def prepare(self, values: np.ndarray) -> Batch:
+    def prepare(self, values: np.ndarray, censored: np.ndarray | None, hidden: Any) -> Batch:
         """Preprocess the values of some rows, without their covariates."""
         raise NotImplementedError
 
     def apply(self, batch: np.ndarray) -> np.ndarray:
-        return self.prepare(batch).inputs
+        return self.prepare(batch, None, None).inputs
 
     def batch(self, part: Part, hidden: np.ndarray | None = None) -> Batch:
-        values, given = np.asarray(part.data.inputs[part.rows]), part.data.covariates
-        batch = self.prepare(values if hidden is None else np.where(hidden, np.nan, values))
-        if self.covariates is None or given is None:
+        data, rows = part
+        censored = None if data.censored is None else data.censored[rows]
+        batch = self.prepare(np.asarray(data.inputs[rows]), censored, hidden)
+        if self.covariates is None or data.covariates is None:
             return batch
-        return batch._replace(covariates=self.covariates.apply(given.inputs[part.rows]))
+        return batch._replace(covariates=self.covariates.apply(data.covariates.inputs[rows]))
 
     def align(self, data: Dataset) -> Dataset:
         if not (self.covariates and data.columns):  # An array is read at the average covariates.

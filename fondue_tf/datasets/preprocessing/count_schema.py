@@ -1,7 +1,7 @@
 """The schema of a table of counts."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -26,11 +26,11 @@ class CountSchema(ConditionalSchema):
 
     kind = "counts"
 
-    width: int
+    width: int = 0
     totals: tuple[float, ...]
 
     @classmethod
-    def fit(cls, part: Part) -> Self:
+    def fit(cls, part: Part, derive: bool = False) -> Self:
         """Measure the totals of a sample of the rows."""
         fields, values = cls._fields(part), dense_sample(part, _FITTED_ROWS).read()
         if part.data.categories:
@@ -54,7 +54,7 @@ class CountSchema(ConditionalSchema):
         """The median of a row's total."""
         return max(float(np.median(self.totals)), 1.0)
 
-    def prepare(self, values: np.ndarray) -> Batch:
+    def prepare(self, values: np.ndarray, censored: np.ndarray | None, hidden: Any) -> Batch:
         _check_counts(values)
         return Batch(values.astype(np.float32, copy=False))
 

@@ -33,6 +33,7 @@ class TableLayout(Schema):
         unseen_code: What a category that wasn't seen in training is read as.
     """
 
+    kind = "layout"
     unseen_code: ClassVar[float] = np.nan
 
     columns: tuple[str, ...] | None = None
@@ -51,7 +52,17 @@ class TableLayout(Schema):
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.columns or super().names
+        return self.columns or tuple(f"x{number}" for number in range(self.width))
+
+    @property
+    def width(self) -> int:
+        """The number of a bare array's columns."""
+        return self.output_shape[0]
+
+    def table(self, values: np.ndarray, censored: np.ndarray | None = None) -> Dataset:
+        """Return some rows that have this layout, as a dataset."""
+        known = {"columns": self.columns, "categories": self.categories, "censored": censored}
+        return Dataset(values, None, np.arange(len(values)), "The data", **known)  # type: ignore[arg-type]
 
     def read_options(self, source: Any, **options: Any) -> ReadOptions:
         if self.columns and has_column_names(source):
@@ -82,7 +93,7 @@ class TableLayout(Schema):
                 "Categories are matched by column name, which a bare array lacks. Give a DataFrame "
                 "or a table file, both to train and to use the model."
             )
-        shape = (len(self.levels),) if self.levels else self.output_shape
+        shape = (len(self.levels),) if self.levels else (self.width,)
         check_datum_shape(data.inputs.shape[1:], shape)
         return self._with_codes(data) if self.levels else data
 
@@ -130,7 +141,10 @@ class TableLayout(Schema):
                     f"as {theirs[-1]!r}. Correct it, or if that marks a missing value, add it to "
                     "--na_values."
                 )
-        return dataclasses.replace(data, inputs=inputs, columns=wanted, categories=categories)
+        censored = None if data.censored is None else data.censored[:, order]
+        return dataclasses.replace(
+            data, inputs=inputs, columns=wanted, categories=categories, censored=censored
+        )
 
     def _recoded(self, name: str, values: np.ndarray, theirs: Sequence[str] | None) -> np.ndarray:
         present = ~np.isnan(values)

@@ -63,7 +63,6 @@ def assemble(table: Table, options: ReadOptions, *, screen: bool = True) -> Data
         reading.check_feature(feature, options)
     for feature in covariates:
         reading.check_covariate(feature, options)
-    refuse_limits(features + covariates)
     labels = reading.read_labels(columns, options.label, options) if options.label else None
     used = {*constants, *(feature.name for feature in features + covariates)}
     others = [] if options.trained else [c for c in columns if c.name not in used]
@@ -78,6 +77,7 @@ def assemble(table: Table, options: ReadOptions, *, screen: bool = True) -> Data
         labels=None if labels is None else labels[kept],
         aside={column.name: _as_array(column)[kept] for column in others},
         id_column=id_name,
+        included=tuple(sorted(chosen.included)),
         spellings={f.name: spelling_of(f.column, f.values) for f in numbers},
         constants=constants,
         changed=None if changed is None else changed[kept],
@@ -86,17 +86,6 @@ def assemble(table: Table, options: ReadOptions, *, screen: bool = True) -> Data
         na_values=na_values,
         covariates=as_dataset(covariates, chosen, name, ids, kept) if covariates else None,
     )
-
-
-def refuse_limits(features: list[Feature]) -> None:
-    """Refuse cells such as `<0.61`, which no likelihood is told of."""
-    for column in (f.column for f in features if f.column.censored is not None and not f.levels):
-        row = np.flatnonzero(column.censored)[0]  # type: ignore[arg-type]
-        raise DataError(
-            f"Column {column.name!r} has {column.cells()[row].as_py()!r} in data row {row + 1}, "
-            "which is a limit. Replace such cells with a number beyond the limit, such as half a "
-            "lower one. Don't make them missing: they would be filled on the wrong side of it."
-        )
 
 
 def _first_rows(features: list[Feature]) -> np.ndarray:

@@ -10,10 +10,11 @@ def upgrade(config: dict[str, Any]) -> dict[str, Any]:
     """Return a config of any format with today's keys and meanings."""
     if config["format_version"] >= 3:
         return config
-    # Those runs held out random rows, and counted a model's parameters in another way.
+    # Those runs held out random rows, modelled every column, and counted parameters otherwise.
     stored = {k: v for k, v in config["settings"].items() if k in GROUP_OF and k != "parameters"}
     given = config["given"] if "given" in config else _given_in_format_1(config["command"], stored)
-    return config | {"settings": stored | {"groups": "none", "time": "none"}, "given": given}
+    stored |= {"groups": "none", "time": "none", "derive": False}
+    return config | {"settings": stored, "given": given}
 
 
 def keeps_no_model(config: dict[str, Any]) -> bool:

@@ -1,65 +1,102 @@
 """Makes the model of the chosen size, and describes its columns."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from fondue_tf.datasets.preprocessing.base import dense_sample
-from fondue_tf.evaluation import loadings
+from fondue_tf.dimension import latent_statistics
+from fondue_tf.evaluation import factors, loadings
 from fondue_tf.evaluation.examples import examples
-from fondue_tf.evaluation.outlier_scores import calibrate
+from fondue_tf.evaluation.outlier_scores import calibrate, fit_scores
 from fondue_tf.models import VAE
 from fondue_tf.models.narrowing import copy_latents, rotate
+from fondue_tf.outputs.loadings import write_loadings
+from fondue_tf.records import files
 from fondue_tf.records.searches import ColumnFit
 from fondue_tf.search.problem import Problem
 from fondue_tf.search.pruning.path import Pruning
 from fondue_tf.training.callbacks import watching
 from fondue_tf.training.early_stopping import EarlyStopping
 from fondue_tf.training.feeding import Feed
+from fondue_tf.training.measuring import Measured
 from fondue_tf.training.trainer import Trainer
 
 _LOADING_ROWS = 4_000
 _SCATTER_ROWS = 1_500
 
 
-def answer_model(
-    problem: Problem, path: Pruning, kl: np.ndarray, columns: np.ndarray, major: int
-) -> tuple[VAE, tuple[ColumnFit, ...]]:
-    """Return the path's present model without the latents that are off, and its columns.
+def describe(problem: Problem, paths: list[Pruning], found: Measured, major: int) -> dict[str, Any]:
+    """Return the fields of a result that come from the model of the chosen size.
 
     Args:
         problem: The search.
-        path: The first fold, at the chosen size.
-        kl: The KL of each latent that is on.
-        columns: The held-out reconstruction term of each column.
+        paths: The folds. The first is at the chosen size.
+        found: Its measurement there.
         major: How many of the latents make most of the gain.
     """
-    wide, size, schema = path.model, path.size, problem.models.schema
-    path.trainer.use(path.trainer.loop.state.average)
-    training, validation = map(path.trainer.feed.rows, path.fold)
-    model = problem.models.make(size, problem.model_seed(size))
-    if not copy_latents(wide, model, np.flatnonzero(wide.gates.numpy())[np.argsort(-kl)]):
+    path, schema, fields = paths[0], problem.models.schema, dict[str, Any]()
+    order = latent_statistics.ranking(latent_statistics.latent_kl(found.mean, found.variance))
+    model = problem.models.make(path.size, problem.model_seed(path.size))
+    if not _copy(path, model, order):
         _train_anew(problem, path, model)
-    described: tuple[ColumnFit, ...] = ()
     if schema.kinds:
-        rows = dense_sample(problem.training, _LOADING_ROWS)
-        values, owners = loadings.linear_view(rows, schema)
-        found = loadings.loadings(values, model.encode(rows))
-        rotation = loadings.readable_rotation(found, major)
-        found = found @ rotation if rotate(model, rotation) else found
-        explained = _explained(schema, path, columns).tolist()
-        each = map(tuple, loadings.by_column(found, owners).round(4).tolist())
-        described = tuple(map(ColumnFit, schema.names, schema.kinds, explained, each))
-    calibrate(model, training, validation)
+        fields = _columns(problem, model, _explained(schema, path, found.columns), major)
+    training, validation = map(path.trainer.feed.rows, path.fold)
+    if problem.splitter.reserves_test:
+        calibrate(model, training, problem.held_out)
+    else:  # Rows are scarce, so each fold's model scores those that it didn't train on.
+        others = [score for other in paths[1:] for score in _scores(problem, other, path.size)]
+        calibrate(model, training, validation, others)
     if problem.folder.path:
         shown = problem.training.sample(_SCATTER_ROWS, 0)
         evidence, labels = {"scatter": model.encode(shown)[:, :2]}, shown.data.labels
         if labels is not None and labels.ndim == 1:
             evidence["scatter_labels"] = labels[shown.rows].astype(str)
-        if not described:
-            evidence |= {f"{k}_{size}": v for k, v in examples(model, problem.held_out).items()}
+        if not schema.kinds:
+            evidence |= {
+                f"{k}_{path.size}": v for k, v in examples(model, problem.held_out).items()
+            }
         problem.folder.add_evidence(evidence)
-    return model, described
+    return fields | {"model": model}
+
+
+def _copy(path: Pruning, model: VAE, order: np.ndarray) -> bool:
+    path.trainer.use(path.trainer.loop.state.average)
+    return copy_latents(path.model, model, np.flatnonzero(path.model.gates.numpy())[order])
+
+
+def _scores(problem: Problem, path: Pruning, size: int) -> tuple[float, ...]:
+    """Return how odd a fold's held-out rows are to its model of a size."""
+    path.go_to(size)
+    model = problem.models.make(size, 0)
+    if not _copy(path, model, np.arange(size)):
+        return ()
+    return fit_scores(model, *map(path.trainer.feed.rows, path.fold)).held_out
+
+
+def _columns(problem: Problem, model: VAE, explained: np.ndarray, major: int) -> dict[str, Any]:
+    """Turn the latents to where they can be read, and relate each column to them."""
+    schema, rows = model.preprocessing, dense_sample(problem.training, _LOADING_ROWS)
+    values, owners = loadings.linear_view(rows, schema)
+    major = factors.major_dim(values, model.latent_dim) if schema.maskable else major
+    found = loadings.loadings(values, model.encode(rows))
+    rotation = loadings.readable_rotation(found, major)
+    found = found @ rotation if rotate(model, rotation) else found
+    oblique = factors.promax(found[:, :major])
+
+    def rounded(array: np.ndarray) -> tuple[tuple[float, ...], ...]:
+        return tuple(map(tuple, array.round(4).tolist()))
+
+    each = (rounded(loadings.by_column(x, owners)) for x in (found.clip(-1, 1), oblique.pattern))
+    columns = tuple(map(ColumnFit, schema.modelled.names, schema.kinds, explained.tolist(), *each))
+    problem.folder.save(files.LOADINGS, functools.partial(write_loadings, columns))
+    return {
+        "columns": columns,
+        "major_dim": major,
+        "factor_correlations": rounded(oblique.correlations),
+    }
 
 
 def _train_anew(problem: Problem, path: Pruning, model: VAE) -> None:

@@ -10,7 +10,6 @@ import numpy as np
 
 from fondue_tf.datasets.preprocessing.base import dense_sample
 from fondue_tf.datasets.splitting import Fold
-from fondue_tf.dimension import latent_statistics
 from fondue_tf.errors import ConfigError, DataError, TooFewPointsError
 from fondue_tf.evaluation.losses import why_no_better
 from fondue_tf.models.factor_networks import WIDEST
@@ -21,7 +20,7 @@ from fondue_tf.records.seeds import derive_seed
 from fondue_tf.search.fits import fit_of_posteriors
 from fondue_tf.search.problem import Problem
 from fondue_tf.search.pruning import rules
-from fondue_tf.search.pruning.answer import answer_model
+from fondue_tf.search.pruning.answer import describe
 from fondue_tf.search.pruning.choice import Choice, choose
 from fondue_tf.search.pruning.parallel_analysis import linear_dim
 from fondue_tf.search.pruning.path import Pruning
@@ -61,19 +60,29 @@ def search(problem: Problem) -> SearchResult:
     problem.progress.note(f"Parallel analysis counts {linear}. Pruning starts from {width}.")
     paths, every = list[Pruning](), list[Pruning]()
     while True:
-        paths.append(_prune(problem, feed, folds[len(paths)], paths, width, floor))
-        every.append(paths[-1])
-        if paths[-1].has_diverged:
+        most = width - max(round((1 - rules.LEVELLED) * width), 1)
+        plan = width, floor, most if width < widest else width
+        paths.append(path := _prune(problem, feed, folds[len(paths)], paths, *plan))
+        every.append(path)
+        if path.has_diverged:
             return _result(problem, every, "diverged", "", **known)
-        held_out = np.concatenate([pool.rows[path.fold.validation] for path in paths])
-        choice = choose(
-            np.hstack([path.losses() for path in paths]), problem.splitter.units[held_out]
-        )
-        problem.progress.check(_check(every, choice))
-        if choice.answer >= width - 1 and width < widest:
-            paths, floor, width = [], choice.answer, min(2 * width, widest)
-        elif len(paths) == len(folds) or _is_enough(choice, paths):
-            return _conclude(problem, paths, every, choice, known)
+        answer = most + 1
+        if not path.is_too_narrow:
+            units = [problem.splitter.units[pool.rows[each.fold.validation]] for each in paths]
+            losses, trained = (
+                np.hstack([each.losses() for each in paths]),
+                {n for each in paths for n in each.stages},
+            )
+            choice = choose(losses, np.concatenate(units), trained)
+            problem.progress.check(_check(every, choice))
+            answer = choice.answer
+        if answer > most and width < widest:
+            paths, floor, width = [], answer, min(2 * width, widest)
+            problem.progress.note(f"The loss is still falling, so pruning starts from {width}.")
+        elif len(paths) == len(folds) or _is_enough(
+            choice, paths, len(np.unique(np.hstack(units)))
+        ):
+            return _conclude(problem, paths, every, choice, known, is_level=answer <= most)
 
 
 def _rough_dimension(problem: Problem) -> float | None:
@@ -83,15 +92,15 @@ def _rough_dimension(problem: Problem) -> float | None:
     return None
 
 
-def _is_enough(choice: Choice, paths: list[Pruning]) -> bool:
+def _is_enough(choice: Choice, paths: list[Pruning], units: int) -> bool:
     """Return whether another fold would change too little, or cost too much."""
     rows, model = sum(len(path.fold.validation) for path in paths), paths[0].model
     steps = sum(path.trainer.step for path in paths) + paths[-1].trainer.step
+    if units < min(rules.FEWEST_UNITS, rows):
+        return False
     if steps > rules.STEPS_FOR_FOLDS and rows >= 2 * rules.FEWEST_ROWS:
         return True
-    is_small = rows < rules.ENOUGH_ROWS and math.prod(model.datum_shape) <= WIDEST
-    is_sure = choice.is_major_sharp and rows >= rules.FEWEST_ROWS
-    return choice.low == choice.high and (is_sure or not is_small)
+    return choice.is_sharp and (rows >= rules.FEWEST_ROWS or math.prod(model.datum_shape) > WIDEST)
 
 
 def _limit(problem: Problem) -> int:
@@ -102,7 +111,7 @@ def _limit(problem: Problem) -> int:
 
 
 def _prune(
-    problem: Problem, feed: Feed, fold: Fold, done: list[Pruning], width: int, floor: int
+    problem: Problem, feed: Feed, fold: Fold, done: list[Pruning], width: int, floor: int, most: int
 ) -> Pruning:
     number, limit = len(done), _limit(problem)
     seed = derive_seed(problem.model_seed(width), "fold", number)
@@ -118,7 +127,7 @@ def _prune(
         problem.progress.advance(task, min(steps, limit), limit)
 
     strength = float(done[0].model.prior_strength.numpy()) if done else None
-    path, saved_at = Pruning(trainer, fold, floor, limit, report, strength), time.monotonic()
+    path, saved_at = Pruning(trainer, fold, floor, most, limit, report, strength), time.monotonic()
     if checkpoints := problem.folder.checkpoints(f"fold{number}width_{width}"):
         checkpoints.load(path.restore, range(2**62))
     with watching(problem.callbacks, trainer, limit * width, problem.held_out):
@@ -137,19 +146,22 @@ def _check(paths: list[Pruning], choice: Choice) -> Check:
 
 
 def _conclude(
-    problem: Problem, paths: list[Pruning], every: list[Pruning], choice: Choice, fields: dict
+    problem: Problem,
+    paths: list[Pruning],
+    every: list[Pruning],
+    choice: Choice,
+    fields: dict[str, Any],
+    is_level: bool,
 ) -> SearchResult:
-    first, answer, low = paths[0], choice.answer, choice.low
-    if answer > 1 and answer in first.stages:  # The latents may lie on a thinner manifold.
+    first, answer = paths[0], choice.answer
+    if answer > 1 and answer in first.stages:  # The latents may lie on a thinner surface.
         thickness = first.dimension(answer)
-        low = min(low, max(round(thickness), 1)) if thickness < rules.THIN * answer else low
-    fields |= {
-        "latent_dim": answer,
-        "latent_dim_range": (low, choice.high),
-        "major_dim": choice.major,
-    }
-    fields |= {"loss_by_size": choice.curve, "checks": (_check(every, choice),)}
-    status, cause = _status(problem, paths, choice)
+        is_thin = thickness < rules.THIN * answer and answer <= rules.FEW_LATENTS
+        fields["surface_dim"] = max(round(thickness), 1) if is_thin else None
+    fields |= {"latent_dim": answer, "latent_dim_range": (choice.low, choice.high)}
+    fields |= {"major_dim": choice.major, "loss_by_size": choice.curve}
+    fields["checks"] = (_check(every, choice),)
+    status, cause = _status(problem, paths, choice, is_level)
     if answer:
         found = first.polish(answer)
         fields["fit"] = dataclasses.replace(
@@ -158,17 +170,16 @@ def _conclude(
             loss=found.loss,
             held_out_gain=first.stages[0].loss - found.loss,
         )
-        if status == "ok":
-            kl = latent_statistics.latent_kl(found.mean, found.variance)
-            fields["model"], fields["columns"] = answer_model(
-                problem, first, kl, found.columns, choice.major
-            )
+        fields |= describe(problem, paths, found, choice.major) if status == "ok" else {}
     result = _result(problem, every, status, cause, **fields)
     rows = sum(len(path.fold.validation) for path in paths)
-    return dataclasses.replace(result, notes=tuple(sentences.pruning(result, rows, len(paths))))
+    notes = sentences.pruning(result, problem.splitter.held_out_by, rows, len(paths), is_level)
+    return dataclasses.replace(result, notes=tuple(notes))
 
 
-def _status(problem: Problem, paths: list[Pruning], choice: Choice) -> tuple[str, str]:
+def _status(
+    problem: Problem, paths: list[Pruning], choice: Choice, is_level: bool
+) -> tuple[str, str]:
     limit, answer, first = _limit(problem), choice.answer, paths[0]
     deciding = [path.stage(answer - 1) for path in paths if answer > 1]
     deciding += [path.stage(problem.max_dim) for path in paths]
@@ -180,8 +191,8 @@ def _status(problem: Problem, paths: list[Pruning], choice: Choice) -> tuple[str
             return "collapsed", f"The model is no better than guessing the mean. {mistake}"
     if not answer:
         return "no_structure", "No latent beats a model in which the columns are independent."
-    if answer == problem.max_dim < math.prod(first.model.datum_shape):
-        return "at_max_dim", f"All {answer} latents were needed, so the answer may lie beyond."
+    if not is_level and problem.max_dim < math.prod(first.model.datum_shape):
+        return "at_max_dim", f"The loss had not levelled at {problem.max_dim} latents."
     return "ok", ""
 
 

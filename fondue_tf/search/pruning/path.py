@@ -49,12 +49,14 @@ class Pruning:
         trainer: That of the untrained model.
         fold: Its rows.
         floor: A size near which to start dropping one latent at a time.
+        most: If more latents than this are needed, a wider model is to be tried.
         limit: The most steps at one size.
         report: Told the size, and the steps done at it.
         strength: That of the prior on the weights, if an earlier fold has chosen it.
 
     Attributes:
         stages: Each size that was trained, from the widest.
+        is_too_narrow: Whether that was found, so that the pruning has ended early.
         sample: Some training rows.
         baseline: The held-out loss of always guessing the mean.
     """
@@ -64,6 +66,7 @@ class Pruning:
         trainer: Trainer,
         fold: Fold,
         floor: int,
+        most: int,
         limit: int,
         report: Callable[[int, int], None],
         strength: float | None = None,
@@ -77,6 +80,7 @@ class Pruning:
         has_prior = self.model.prior_weight.numpy() > 0
         self._strengths = ((strength,) if strength else rules.STRENGTHS) if has_prior else ()
         self._floor, self._limit, self._report = floor, limit, report
+        self._most, self._harmed, self.is_too_narrow = most, False, False
         self._period, self._began, self._beta = min(rules.PERIOD, limit), 0, self.model.beta
         self.sample = np.sort(
             generator(0, "sample").permutation(fold.training)[: rules.SAMPLE_ROWS]
@@ -99,7 +103,7 @@ class Pruning:
 
     @property
     def is_done(self) -> bool:
-        return 0 in self.stages or self.has_diverged
+        return 0 in self.stages or self.has_diverged or self.is_too_narrow
 
     def losses(self) -> np.ndarray:
         """Return (sizes from 0, rows). A size that was skipped is the next with a latent idle."""
@@ -116,7 +120,7 @@ class Pruning:
             self._shrink()
         elif self.stages:
             # A model that has just lost its last latent is slow to forget it, so this starts anew.
-            self._restart(self._independent, 0 * self.stages[1].gates)
+            self._restart(self._independent, 0 * self.model.gates.numpy())
             self._keep(self._stage(*self._settle(self._train(), -math.inf, rules.LAST)))
         else:
             if self.trainer.warm_up:
@@ -126,11 +130,15 @@ class Pruning:
 
     def polish(self, size: int) -> Measured:
         """Go back to a size, and train it to the end with some cells hidden."""
+        self.go_to(size)
+        return self._settle(self._measure(), -math.inf, rules.FINAL, rate=0.5, hide=True)[0]
+
+    def go_to(self, size: int) -> None:
+        """Go back to a size, or to the next above it if this fold skipped it, and drop the rest."""
         nearest, self._began = min(each for each in self.stages if each >= size), self.trainer.step
         self._restart(self.trainer.kept[str(nearest)], self.stages[nearest].gates)
-        if nearest > size:  # This fold skipped the size that the others chose.
+        if nearest > size:
             self._train(gates=self._without(nearest - size))
-        return self._settle(self._measure(), -math.inf, rules.FINAL, rate=0.5, hide=True)[0]
 
     def dimension(self, size: int) -> float:
         """Estimate how many dimensions the means of a stage fill, as a normal would fill all."""
@@ -145,7 +153,9 @@ class Pruning:
 
     def state(self) -> dict[str, Any]:
         """Return everything that `advance` reads, as named arrays."""
-        notes = json.dumps({"sizes": list(self.stages), "floor": self._floor})
+        notes = json.dumps(
+            {"sizes": list(self.stages), "plan": [self._floor, self._harmed, self.is_too_narrow]}
+        )
         stages = {
             f"stage {n}/{k}": v for n, x in self.stages.items() for k, v in x._asdict().items()
         }
@@ -158,7 +168,7 @@ class Pruning:
             n: Stage(*(arrays[f"stage {n}/{k}"][()] for k in Stage._fields)) for n in notes["sizes"]
         }
         self.trainer.restore(arrays)
-        self.stages, self._floor = stages, notes["floor"]
+        self.stages, (self._floor, self._harmed, self.is_too_narrow) = stages, notes["plan"]
 
     def _measure(self) -> Measured:
         return self.trainer.measure(self.fold.validation)._replace(beta=self._beta)
@@ -210,7 +220,7 @@ class Pruning:
             self.model.prior_strength.assign(strength)
             loop.restart(start)
             found = self._train(steps)
-            if tried and not found.loss < tried[-1][0].loss - tolerance(0) / 2:
+            if tried and not found.loss < tried[-1][0].loss - rules.SMALL / 2:
                 break
             tried.append((found, loop.state, strength))
         found, loop.state, strength = tried[-1]
@@ -229,27 +239,40 @@ class Pruning:
         return gates
 
     def _shrink(self) -> None:
+        """Drop some latents, and bisect if that does harm, until one alone does."""
         size, before = self.size, self.trainer.loop.state
         last, best = self.stages[size], min(stage.loss for stage in self.stages.values())
         allowed = tolerance(self.baseline - best)
         target = best + allowed / 2
-        recent = list(self.stages.values())[-2:]
-        is_lost = all(stage.loss > target + rules.LOST * allowed for stage in recent)
-        count = max((size - self._floor) // 2, 1)
-        if self._floor < size:
-            count = max(count, int((self._latent_kl() < rules.IDLE_KL).sum()))
-        found = self._train(gates=self._without(min(count, size - 1)))
-        if is_lost:  # These sizes only draw the curve.
+        recent = [self.stages[each] for each in sorted(self.stages) if each >= size][:2]
+        is_large = size > rules.SINGLY and last.loss > target + allowed
+        if is_large or all(stage.loss > target + rules.LOST * allowed for stage in recent):
+            # These sizes only draw the curve.
+            found = self._train(gates=self._without(max(size // 3 * (size > 8), 1)))
             return self._keep(self._stage(self._train() if size <= rules.FEW_LATENTS else found))
+        count = max((size - self._floor) // 2, 1)
+        if not self._harmed and last.loss <= target:
+            idle = int((self._latent_kl() < rules.IDLE_KL).sum())
+            count = max(count, idle * (self._floor < size), int(size * rules.FIRST_DROP))
+        found = self._train(gates=self._without(min(count, size - 1)))
         found, stage = self._recover(found, last.bonus, target, rules.BRIEF)
-        if stage.loss > target and (count := size - self.size) > 1:
-            self.trainer.loop.state, self._floor = before, size - count if count > 3 else size
-            self.model.gates.assign(last.gates)
-            return
+        # On a slow slope the answer lies where the tolerance ends, and that is what to bisect for.
+        bearable = target + allowed / 2 * (size > rules.SINGLY)
+        excess = stage.losses - min(self.stages.values(), key=lambda each: each.loss).losses
+        doubt = rules.ERRORS * excess.std() / math.sqrt(len(excess))
+        self.is_too_narrow = bool(self.size >= self._most and excess.mean() > max(allowed, doubt))
+        if stage.loss > bearable and (count := size - self.size) > 1 and not self.is_too_narrow:
+            self._floor, self._harmed = self.size if count > 3 else size, True
+            self.trainer.loop.state = before
+            return self.model.gates.assign(last.gates)
         is_first_harm = stage.loss > target and last.loss <= target + allowed
-        if is_first_harm and self.dimension(size) < min(size - 0.5, rules.FOLDED * size):
+        if is_first_harm and size <= rules.SINGLY and self._is_folded(size):
             found, stage = self._recover(found, stage.bonus, target, rules.UNFOLDING)
+        self._harmed &= self.size > self._floor
         self._keep(stage)
+
+    def _is_folded(self, size: int) -> bool:
+        return self.dimension(size) < min(size - 0.5, rules.FOLDED * size)
 
     def _recover(
         self, found: Measured, bonus: float, target: float, patience: Patience

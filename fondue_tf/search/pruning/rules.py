@@ -14,6 +14,13 @@ class Patience(NamedTuple):
     of_gain: float
 
 
+# When a size is as good as the best.
+OF_GAIN = 0.005  # Training leaves differences in proportion to all that there is to learn.
+SMALL = 0.1  # It leaves this much anyway, and a smaller gain is no structure.
+OF_SMALL_GAIN = 0.01  # But where the whole gain is a few nats, a real factor gains less than that.
+ERRORS = 2  # standard errors
+MAJOR_SHARE = 0.9  # of the gain, for the major latents of counts and images
+
 # How long each size trains.
 PERIOD = 100  # steps between measurements, each of which costs about as much as ten
 LEAST_FALL = 0.02  # A smaller one is within the jitter of the weights.
@@ -32,6 +39,9 @@ TRIAL_STEPS = 300  # enough for the non-linear part to show whether it helps
 # Which sizes are tried.
 LEAST_WIDTH = 16  # The spare latents must be there to catch what is not linear.
 SPARE = 1.5  # The width over the linear count, likewise.
+LEVELLED = 0.8  # Unless the answer is within this share of the width, the loss may still fall.
+FIRST_DROP = 1 / 8  # of the size, at least, until a drop does harm
+SINGLY = 32  # Up to this size, a drop of several that does harm is tried again one at a time.
 IDLE_KL = 0.02  # Latents that carry less are dropped together.
 LOST = 5  # tolerances above the target, after which no training would win a size back
 FOLDED = 0.88  # Means that fill under this share of their dimensions lie on a bent surface.
@@ -45,5 +55,5 @@ SAMPLE_ROWS = 1_500  # enough for its 24 components
 # How many folds are used.
 FEWEST_TO_SEARCH = 20  # rows, of which four are held out
 FEWEST_ROWS = 100  # held out. With fewer, even a sharp answer may be luck.
-ENOUGH_ROWS = 600  # held out. With more, another fold seldom changes a sharp answer.
+FEWEST_UNITS = 50  # With fewer groups or stretches held out, the standard errors are guesses.
 STEPS_FOR_FOLDS = 12_000  # about half a minute
