@@ -68,13 +68,10 @@ def test_variable_types_counts_the_active_latents(table):
     assert (result.status, result.latent_dim, result.warnings) == ("ok", 3, ())
 
 
-def test_variable_types_warns_when_it_leaves_out_latents_in_use():
-    with pytest.warns(FondueWarning, match="may be too low. Add --keep_mixed"):
-        result = find_latent_dim(
-            load_wine().data, method="variable_types", model=SMALL, training=SHORT
-        )
-    assert result.latent_dim < result.informative_dim
-    assert "--keep_mixed" in result.warnings[-1]
+def test_variable_types_gives_no_answer_that_leaves_out_most_of_the_latents_in_use():
+    result = find_latent_dim(load_wine().data, method="variable_types", model=SMALL, training=SHORT)
+    assert (result.status, result.latent_dim < result.informative_dim) == ("inconclusive", True)
+    assert "--keep_mixed" in result.advice
     assert "noise" not in " ".join(sentences.explanation(result))
 
 

@@ -135,7 +135,7 @@ def test_a_bright_background_spares_the_units_of_an_mlp(tmp_path):
         return (keras.ops.convert_to_numpy(first) > 0).any(axis=0).mean()
 
     images, training = 255 - load_data("sprites").inputs[:600], TrainConfig(steps=200)
-    train(ModelConfig(8), images, training=training, run_dir=tmp_path)
+    train(VAE((32, 32), 8), images, training=training, run_dir=tmp_path)
     centred, plain = load_model(tmp_path), VAE((32, 32), 8, encoder=models.DenseEncoder())
     train(plain, images, training=training)
     assert (centred.encoder.background, plain.encoder.background) == (1, 0)

@@ -12,7 +12,7 @@ import numpy as np
 
 from fondue_tf.datasets.counts import looks_like_counts
 from fondue_tf.datasets.dataset import Dataset, Part
-from fondue_tf.datasets.dependence import copies, series
+from fondue_tf.datasets.dependence import copies, image_copies, series
 from fondue_tf.datasets.dependence.groups import codes_of, find_groups
 from fondue_tf.datasets.sampling import some
 from fondue_tf.datasets.strings import normalize
@@ -74,7 +74,9 @@ class Splitter:
         if groups is not None and time:
             raise ConfigError("`groups` and `time` each say what to hold out. Give one of them.")
         detect = count > 1 and _may_have_structure(data)
-        if detect and not no_groups:
+        if data.is_image and not no_groups:
+            rows = image_copies.without_copies(Part(data, rows))
+        elif detect and not no_groups:
             rows = copies.without_copies(data.inputs, rows)
             if groups is None and not time:
                 groups = find_groups(data.inputs, rows, columns.possible_ids())
@@ -216,7 +218,7 @@ def _unless_none(option: str | None) -> str | None:
 
 
 def _may_have_structure(data: Dataset) -> bool:
-    """Tell whether to look. Images, counts and data with its own test split are taken as given."""
+    """Tell whether to look for groups and time: in a plain table that has no test split."""
     if data.is_image or data.test or data.is_counts or not isinstance(data.inputs, np.ndarray):
         return False
     return data.inputs.shape[1] > 1 and not looks_like_counts(data.inputs)

@@ -9,6 +9,8 @@ import numpy as np
 
 from fondue_tf import backend
 from fondue_tf.datasets import load_data
+from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.dependence.image_copies import without_copies
 from fondue_tf.datasets.sparse import SparseRows
 from fondue_tf.dimension import exact, inputs
 from fondue_tf.dimension.registry import (
@@ -88,6 +90,9 @@ def _measure(
     with collect_warnings() as warnings:
         dataset = load_data(data, progress=progress)
         sample = dataset.whole().sample(settings.general.max_samples, settings.seed)
+        drawn = len(sample.rows)
+        if dataset.is_image and not settings.general.preset:
+            sample = Part(dataset, without_copies(sample))
         is_ours = is_named(estimator) or hasattr(estimator, "neighbors_needed")
         size = len(sample.rows), math.prod(dataset.input_shape), max(reach, settings.estimator.k)
         is_dense = not isinstance(dataset.inputs, SparseRows)
@@ -97,7 +102,8 @@ def _measure(
         if wants_gpu and (warning := backend.unused_gpu_warning()):
             warn(warning, RunWarning)
         result = estimate(inputs.points_of(sample)).result
-    return dataclasses.replace(result, warnings=tuple(warnings), device=device)
+    copies = result.n_duplicates + drawn - len(sample.rows)
+    return dataclasses.replace(result, n_duplicates=copies, warnings=tuple(warnings), device=device)
 
 
 def dimension_of(representation: np.ndarray, estimate: Callable[[np.ndarray], Estimate]) -> float:

@@ -21,8 +21,8 @@ def examples(model: VAE, held_out: Part) -> dict[str, np.ndarray]:
     # Spread over the data, since a folder's first images are all of one class.
     places = np.linspace(0, len(held_out.rows) - 1, count).astype(int)
     part = Part(held_out.data, held_out.rows[places])
-    inputs = inference.inputs(model, part)
     if not is_image:
+        inputs = inference.inputs(model, part)
         batches = inference.batches(model, part)
         redrawn = np.concatenate([inference.redraw(model, batch) for _, batch in batches])
         misses = np.mean(np.square(redrawn - inputs, dtype=np.float64), axis=0)
@@ -30,11 +30,12 @@ def examples(model: VAE, held_out: Part) -> dict[str, np.ndarray]:
         error = np.sqrt(np.divide(misses, spread, out=np.zeros_like(misses), where=spread > 1e-12))
         return {"columns": np.array(_column_names(model)), "column_error": error}
     means = model.encode(part)
-    redrawn = inference.expected(model, means)
+    shown = model.preprocessing.shown
+    inputs, redrawn = shown(part.read()), shown(model.decode(means))
     liveliest = np.argsort(-means.std(axis=0), kind="stable")[:_SHOWN]
     walks = np.tile(means[0], (len(liveliest), len(_STOPS), 1))
     walks[np.arange(len(liveliest)), :, liveliest] = _STOPS
-    walked = _thumbnails(inference.expected(model, walks.reshape(-1, model.latent_dim)))
+    walked = _thumbnails(shown(model.decode(walks.reshape(-1, model.latent_dim))))
     return {
         "originals": _thumbnails(inputs),
         "reconstructions": _thumbnails(redrawn),

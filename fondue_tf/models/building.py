@@ -46,7 +46,7 @@ def fit_schema(settings: ModelSettings, part: Part) -> Schema:
     return (
         kind.schema.fit(part, settings.derive)
         if kind.schema
-        else preprocessing.fit(part, kind.unit_interval)
+        else preprocessing.fit(part, kind.unit_interval, settings.stretch)
     )
 
 

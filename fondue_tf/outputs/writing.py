@@ -100,7 +100,7 @@ def reconstruct(model: VAE, data: Dataset, path: Path, progress: Progress) -> Ou
         # Spread over the data, since a folder's first images are all of one class.
         count = min(len(data), GRID_RECONSTRUCTIONS)
         part = Part(data, np.linspace(0, len(data) - 1, count).astype(int))
-        originals = inference.inputs(model, part)
+        originals = model.preprocessing.shown(part.read())
         return _draw(model, model.reconstruct(part), path, originals)
     batches = inference.reconstruct(model, data.whole())
     return _write(_in_own_units(model, batches, len(data), _ids(data)), path, progress)
@@ -163,6 +163,5 @@ def _draw(
     model: VAE, images: np.ndarray, path: Path, originals: np.ndarray | None = None
 ) -> OutputResult:
     with atomic.replacing(path, "another --output") as temporary:
-        unit = model.preprocessing.apply(images)
-        grids.write_grid(unit, temporary, originals)
+        grids.write_grid(model.preprocessing.shown(images), temporary, originals)
     return OutputResult(str(path), len(images))

@@ -55,7 +55,9 @@ def _undertrained(settings: Settings) -> Remedy:
 
 
 def _inconclusive(settings: Settings) -> Remedy:
-    return Remedy("Add --keep_mixed, or use --method=single.", Request(keep_mixed=True))
+    if settings.search.method == "variable_types" and not settings.search.keep_mixed:
+        return Remedy("Add --keep_mixed, or use --method=single.", Request(keep_mixed=True))
+    return Remedy("Use --method=prune, which goes by the held-out loss and not by neighbours.")
 
 
 def _no_structure(settings: Settings) -> Remedy:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-_RANDOM_ROWS = {"groups": "none", "time": "none"}
+_AS_GIVEN = {"groups": "none", "time": "none", "stretch": False}
 
 # FONDUE's Tables 2, 3 and 5, as in the authors' code, from which its numbers come. That has two
 # kernels of 2×2 where Table 3 has 4×4, and a divisor of k − 2 where equation 4 has k − 1.
 _FONDUE_TRAINING = {
-    **_RANDOM_ROWS,
+    **_AS_GIVEN,
     "architecture": "conv_2x2",
     "likelihood": "bernoulli",
     "beta": 1.0,
@@ -20,7 +20,7 @@ _FONDUE_SEARCH = {"method": "fondue", "truncate_dimension": True, "epochs": 1}
 
 # The RP paper's section 4. It gives no length of training, so the epochs are our choice.
 _RP_TRAINING = {
-    **_RANDOM_ROWS,
+    **_AS_GIVEN,
     "architecture": "rp_conv",
     "triangle": "plain",
     "likelihood": "bernoulli",

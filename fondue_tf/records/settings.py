@@ -93,6 +93,7 @@ class ModelSettings(Group):
         one_of(("scaled", "plain")),
     )
     derive: bool = True  # whether columns that others fix are set aside
+    stretch: bool = True  # whether images are brought to one contrast and polarity
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,8 @@ class ModelFactory:
         if self.function:
             self.example = _call(self.function, 1, 0)
             check_datum_shape(rows.data.input_shape, self.example.datum_shape)
-            self.schema = preprocessing.fit(rows, self.example.likelihood.unit_interval)
+            is_unit = self.example.likelihood.unit_interval
+            self.schema = preprocessing.fit(rows, is_unit, settings.model.stretch)
         else:
             self.schema = building.fit_schema(settings.model, rows)
             self.example = self.make(1, 0)

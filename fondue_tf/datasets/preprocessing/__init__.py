@@ -25,12 +25,13 @@ def restore(config: Mapping[str, Any]) -> Schema:
     return {each.kind: each for each in kinds}[config["kind"]].from_dict(config)
 
 
-def fit(part: Part, unit_interval: bool = False) -> Schema:
+def fit(part: Part, unit_interval: bool = False, stretch: bool = False) -> Schema:
     """Fit the schema for a likelihood whose noise is fixed.
 
     Args:
         part: The training rows.
         unit_interval: Whether the model needs values in [0, 1], as a Bernoulli likelihood does.
+        stretch: Whether images are brought to one contrast and polarity.
     """
     data = part.data
     if data.covariates:
@@ -44,7 +45,7 @@ def fit(part: Part, unit_interval: bool = False) -> Schema:
             "take those. Use --likelihood=columns, or replace each with a number beyond its limit."
         )
     if data.is_image:
-        return ImageScaling.fit(part)
+        return ImageScaling.stretching(part) if stretch else ImageScaling.fit(part)
     if not unit_interval:
         return TableScaling.fit(part, standardise=data.scale != "none")
     parts = [data, data.test] if data.test else [data]

@@ -105,6 +105,10 @@ class Schema(Record):
         """The model's output, in the data's own units."""
         return batch
 
+    def shown(self, images: np.ndarray) -> np.ndarray:
+        """Return images in their own units as a picture shows them, from 0 to 1."""
+        return np.clip(images / 255 if images.dtype == np.uint8 else images, 0, 1)
+
     def undo_draws(self, batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Draws from the likelihood, as rows that the data could hold."""
         return self.undo(batch)

@@ -1,5 +1,6 @@
 """The preprocessing of images."""
 
+import dataclasses
 import math
 import os
 from dataclasses import dataclass
@@ -11,9 +12,12 @@ from fondue_tf.datasets.blocks import blocks
 from fondue_tf.datasets.dataset import Dataset, Part, check_datum_shape
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.preprocessing.base import Schema, check_varies
+from fondue_tf.datasets.sampling import some
 from fondue_tf.errors import DataError, warn
 
 _CHECKED_IMAGES = 256
+_RANGE_IMAGES = 2_000
+_WILD = 0.02  # of the images, which may have a hot pixel or a glint beyond the range
 _OTHER_UNITS = 10  # times the training range, or this fraction of it
 
 
@@ -23,6 +27,7 @@ class ImageScaling(Schema):
 
     Attributes:
         background: The median intensity, after mapping.
+        inverted: Whether `high` is mapped to 0, and `low` to 1.
     """
 
     kind = "image"
@@ -32,18 +37,43 @@ class ImageScaling(Schema):
     low: float
     high: float
     background: float = 0.0
+    inverted: bool = False
 
     @classmethod
     def fit(cls, part: Part) -> "ImageScaling":
+        """Take the range from 0 to the top of the images' type, as the papers do."""
         ranges = np.array([(b.min(), b.max()) for b in blocks(part.data.inputs, part.rows)], float)
         least, most = ranges.min(), ranges.max()
         check_varies(least < most, part)
         # Keep the customary ranges, so that new images a little brighter are not clipped.
         customary = [top for top in (1, 255, 65535) if least >= 0 and top / 2 <= most <= top]
         high = customary[0] if customary else most
-        low, some = min(least, 0), part.rows[:: math.ceil(len(part.rows) / _CHECKED_IMAGES)]
-        background = (float(np.median(part.data.inputs[some])) - low) / (high - low)
+        low, shown = min(least, 0), part.rows[:: math.ceil(len(part.rows) / _CHECKED_IMAGES)]
+        background = (float(np.median(part.data.inputs[shown])) - low) / (high - low)
         return cls(part.data.inputs.shape[1:], float(low), float(high), float(background))
+
+    @staticmethod
+    def stretching(part: Part) -> "ImageScaling":
+        """Take the range that the images fill, and turn them so that they are mostly dark.
+
+        A model then sees the same whatever their contrast, offset, polarity and bit depth.
+        """
+        inputs, rows = part.data.inputs, part.rows[some(len(part.rows), _RANGE_IMAGES)]
+        first = inputs[rows[0]]  # A border or a stamp that is in every image says nothing.
+        varies = np.any([(block != first).any(axis=0) for block in blocks(inputs, rows)], axis=0)
+        if not varies.any():
+            return ImageScaling.fit(part)
+        values = (block[:, varies].astype(float) for block in blocks(inputs, rows))
+        least, means, most = np.hstack([[v.min(1), v.mean(1), v.max(1)] for v in values])
+        wild = int(_WILD * len(rows))
+        low, high = np.sort(least)[wild], np.sort(most)[-1 - wild]
+        # Clipping a little gains no contrast, and clipping nearly all leaves none.
+        if high - low > (most.max() - least.min()) / 1.25 or high <= low:
+            low, high = least.min(), most.max()
+        is_bright = bool(means.mean() > low / 2 + high / 2)
+        found = ImageScaling(inputs.shape[1:], float(low), float(high), 0.0, is_bright)
+        shown = found.floats(inputs[rows[some(len(rows), _CHECKED_IMAGES)]])
+        return dataclasses.replace(found, background=float(np.median(shown.clip(0, 1))))
 
     def read_options(self, source: Any, **options: Any) -> ReadOptions:
         # Files are brought to the size of the training images. An array of another shape is more
@@ -67,18 +97,28 @@ class ImageScaling(Schema):
         return self.shape
 
     def apply(self, batch: np.ndarray) -> np.ndarray:
-        if batch.dtype == np.uint8 and self.low == 0 and self.high == 255:
-            return batch
-        if batch.dtype == np.uint8 and self.low == 0 and self.high == 1:
-            return np.minimum(batch, 1) * np.uint8(255)
-        scaled = (batch.astype(np.result_type(batch, np.float32)) - self.low) / self._span
-        return np.clip(scaled, 0, 1, out=scaled).astype(np.float32, copy=False)
+        if batch.dtype == np.uint8 and self.low == 0 and self.high in (1, 255):
+            full = batch if self.high == 255 else np.minimum(batch, 1) * np.uint8(255)
+            return 255 - full if self.inverted else full
+        scaled = self.floats(batch)
+        return np.clip(scaled, 0, 1, out=scaled)
+
+    def floats(self, images: np.ndarray) -> np.ndarray:
+        """Map the intensities without clipping them, into a new float32 array."""
+        values = images.astype(np.result_type(images, np.float32))
+        values -= self.high if self.inverted else self.low
+        values /= -self._span if self.inverted else self._span
+        return values.astype(np.float32, copy=False)
 
     def undo(self, batch: np.ndarray) -> np.ndarray:
-        return batch * self._span + self.low
+        return (1 - batch if self.inverted else batch) * self._span + self.low
+
+    def shown(self, images: np.ndarray) -> np.ndarray:
+        return np.clip((images.astype(float) - self.low) / self._span, 0, 1)
 
     def describe(self) -> str:
-        return f"intensities from {self.low:g} to {self.high:g} mapped to [0, 1]"
+        target = "[1, 0]" if self.inverted else "[0, 1]"
+        return f"intensities from {self.low:g} to {self.high:g} mapped to {target}"
 
     def _check_range(self, data: Dataset) -> None:
         """Refuse images in other units, which would be clipped to white or squeezed to black."""

@@ -10,10 +10,11 @@ def upgrade(config: dict[str, Any]) -> dict[str, Any]:
     """Return a config of any format with today's keys and meanings."""
     if config["format_version"] >= 3:
         return config
-    # Those runs held out random rows, modelled every column, and counted parameters otherwise.
+    # Those runs held out random rows, took columns and pixels as given, and counted parameters
+    # otherwise.
     stored = {k: v for k, v in config["settings"].items() if k in GROUP_OF and k != "parameters"}
     given = config["given"] if "given" in config else _given_in_format_1(config["command"], stored)
-    stored |= {"groups": "none", "time": "none", "derive": False}
+    stored |= {"groups": "none", "time": "none", "derive": False, "stretch": False}
     return config | {"settings": stored, "given": given}
 
 

@@ -52,6 +52,12 @@ def verdict(found: Outcome, settings: Settings | None, unsettled: bool) -> tuple
     return status, advice(status, cause, settings or Settings("search"))
 
 
+def _contradicts(fit: Fit, answer: int) -> bool:
+    """Return whether an answer leaves out most of what the latents in use carry."""
+    in_use = sorted(fit.latent_kl, reverse=True)[: fit.informative_dim]
+    return sum(in_use[answer:]) > sum(in_use[:answer])
+
+
 def _status(found: Outcome, settings: Settings | None, unsettled: bool) -> tuple[str, str]:
     fit = found.fit
     if found.diverged:
@@ -70,6 +76,12 @@ def _status(found: Outcome, settings: Settings | None, unsettled: bool) -> tuple
         return "undertrained", f"The answer had not settled after {fit.train_steps:,} steps."
     if found.doubt:
         return "inconclusive", found.doubt
+    is_papers = settings and settings.general.preset
+    if fit and not is_papers and _contradicts(fit, answer := found.answer or 0):
+        return "inconclusive", (
+            f"The answer would be {answer}, but the model uses {fit.informative_dim} "
+            "latents, and the others carry more information than those."
+        )
     if found.answer is None:
         return "collapsed", "No size passed, not even 1: the model ignores its input."
     if found.at_limit:
