@@ -1,11 +1,14 @@
 """The switches that apply to a whole process, which must be set before Keras is imported."""
 
 import ctypes
+import gc
 import os
 import platform
 
 from fondue_tf.backend.devices import DEVICES, gpu_names, load, name
 from fondue_tf.errors import ResourceError, check_choice
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def allow_memory_growth() -> None:
@@ -17,7 +20,8 @@ def allow_memory_growth() -> None:
 def configure_process(device: str = "auto") -> None:
     """Set the process-wide switches that the `fondue` command sets. Call it before using Keras.
 
-    They turn on oneDNN, keep freed memory for the next step and quieten TensorFlow's log.
+    They turn on oneDNN, keep freed memory for the next step, collect garbage less often, and
+    quieten TensorFlow's log.
 
     Args:
         device: `auto`; `cpu`, which hides every GPU; or `gpu`, which fails if there is none.
@@ -28,6 +32,8 @@ def configure_process(device: str = "auto") -> None:
     if platform.machine().lower() in ("x86_64", "amd64"):
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     _keep_freed_memory()
+    # Importing TensorFlow makes a million objects, which Python would walk again and again.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
         os.environ["JAX_PLATFORMS"] = "cpu"

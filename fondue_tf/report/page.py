@@ -72,5 +72,5 @@ def _image(draw: Callable[[Axes], None], height: float) -> str:
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # The browser draws text.
         figure, svg = Figure((SIZE[0], height), layout="constrained"), io.BytesIO()
         draw(figure.subplots())
-        figure.savefig(svg, format="svg", metadata={"Date": None}, bbox_inches="tight")
+        figure.savefig(svg, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -80,6 +80,7 @@ class Pruning:
         has_prior = self.model.prior_weight.numpy() > 0
         self._strengths = ((strength,) if strength else rules.STRENGTHS) if has_prior else ()
         self._floor, self._limit, self._report = floor, limit, report
+        self._last: tuple[Any, bytes, Measured] | None = None
         self._most, self._harmed, self.is_too_narrow = most, False, False
         self._period, self._began, self._beta = min(rules.PERIOD, limit), 0, self.model.beta
         self.sample = np.sort(
@@ -171,7 +172,11 @@ class Pruning:
         self.stages, (self._floor, self._harmed, self.is_too_narrow) = stages, notes["plan"]
 
     def _measure(self) -> Measured:
-        return self.trainer.measure(self.fold.validation)._replace(beta=self._beta)
+        weights, gates = self.trainer.loop.state.average, self.model.gates.numpy().tobytes()
+        if not (self._last and self._last[0] is weights and self._last[1] == gates):
+            found = self.trainer.measure(self.fold.validation)._replace(beta=self._beta)
+            self._last = weights, gates, found
+        return self._last[2]
 
     def _train(self, steps: int | None = None, **options: Any) -> Measured:
         options = {"rate": 1.0, "hide": False} | options
@@ -244,12 +249,11 @@ class Pruning:
         last, best = self.stages[size], min(stage.loss for stage in self.stages.values())
         allowed = tolerance(self.baseline - best)
         target = best + allowed / 2
-        recent = [self.stages[each] for each in sorted(self.stages) if each >= size][:2]
-        is_large = size > rules.SINGLY and last.loss > target + allowed
-        if is_large or all(stage.loss > target + rules.LOST * allowed for stage in recent):
-            # These sizes only draw the curve.
+        recent = [self.stages[each].loss - target for each in sorted(self.stages) if each >= size]
+        is_far = recent[0] > (allowed if size > rules.SINGLY else rules.FAR * allowed)
+        if is_far or min(recent[:2]) > rules.LOST * allowed:  # These sizes only draw the curve.
             found = self._train(gates=self._without(max(size // 3 * (size > 8), 1)))
-            return self._keep(self._stage(self._train() if size <= rules.FEW_LATENTS else found))
+            return self._keep(self._stage(found if is_far else self._train()))
         count = max((size - self._floor) // 2, 1)
         if not self._harmed and last.loss <= target:
             idle = int((self._latent_kl() < rules.IDLE_KL).sum())

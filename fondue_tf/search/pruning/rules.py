@@ -43,7 +43,8 @@ LEVELLED = 0.8  # Unless the answer is within this share of the width, the loss 
 FIRST_DROP = 1 / 8  # of the size, at least, until a drop does harm
 SINGLY = 32  # Up to this size, a drop of several that does harm is tried again one at a time.
 IDLE_KL = 0.02  # Latents that carry less are dropped together.
-LOST = 5  # tolerances above the target, after which no training would win a size back
+LOST = 5  # tolerances. With two sizes this far above the target, no smaller one will reach it.
+FAR = 20  # Likewise for one size.
 FOLDED = 0.88  # Means that fill under this share of their dimensions lie on a bent surface.
 THIN = 0.75  # Under this share, that surface's dimension is reported.
 
