@@ -29,9 +29,9 @@ def experiment(lab: Lab) -> None:
         tables[name] = file_of(name, _REAL_DATA.value or "")
 
     def count(method: str, name: str) -> Count:
-        # `single` is slow on noisy tables, and a table with no known answer needs no repeats.
+        # A table with no known answer needs no repeats.
         is_unknown = name in REAL and not (REAL[name].factors or REAL[name].like)
-        is_once = method == "single" or is_unknown or (name in REAL and method == "peers")
+        is_once = is_unknown or (name in REAL and method == "peers")
         return Count(name, tables[name], method, 1 if is_once and not lab.seeds_given else seeds)
 
     pruned = [count("prune", name) for name in tables]
@@ -40,13 +40,13 @@ def experiment(lab: Lab) -> None:
     for job, result in lab.finished(pruned):
         if job.file and job.table in GRID_TABLES and (size := result["runs"][0]["latent_dim"]):
             checks.append(Grid(job.table, job.file, size))
-    others = [[count(method, name) for name in tables] for method in ("peers", "single")]
+    peers = [count("peers", name) for name in tables]
     cases = at_hand(lab, IMAGES).items()
     images = [Search(*case, method, 0) for method in ("prune", "single") for case in cases]
-    rounds: list[list] = [checks, *others, images]
+    rounds: list[list] = [checks, peers, images]
     for jobs in rounds:
         lab.run(jobs)
-    summary.write(lab, lab.finished([*pruned, *others[0], *others[1]]), lab.finished(checks))
+    summary.write(lab, lab.finished([*pruned, *peers]), lab.finished(checks))
     summary.write_images(lab, lab.finished(images))
 
 

@@ -18,7 +18,6 @@ from experiments.studies.structured import KINDS
 from fondue_tf import Progress
 from fondue_tf.sweeps import remember
 
-_SINGLE_STEPS = 4_000  # On noise it would go on widening its model for many minutes.
 _KEPT = ("latent_dim", "status", "latent_dim_range", "major_dim", "train_steps", "loss_by_size")
 
 
@@ -109,11 +108,9 @@ class Count(Job):
                 table = _as_peers_get_it(source)
                 found = {name: count(table) for name, count in peers.PEERS.items()}
                 return found | {"MLE": round(fondue_tf.intrinsic_dimension(peers.prepare(table)))}
-            began, steps = time.perf_counter(), _SINGLE_STEPS if self.method == "single" else None
-            result = fondue_tf.find_latent_dim(
-                source, method=self.method, max_steps=steps, seed=seed
-            ).to_dict()
-            seconds = time.perf_counter() - began
+            began = time.process_time()
+            result = fondue_tf.find_latent_dim(source, method=self.method, seed=seed).to_dict()
+            seconds = time.process_time() - began
         found = {key: result.get(key) for key in (*_KEPT, "held_out_by", "derived")}
         return found | {"seconds": seconds}
 

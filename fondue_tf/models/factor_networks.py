@@ -14,14 +14,13 @@ from fondue_tf.backend import Tensor
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing import Batch, Schema
 from fondue_tf.datasets.preprocessing.base import dense_sample
+from fondue_tf.datasets.preprocessing.factors import WIDEST
 from fondue_tf.models.linear_start import fit_linear
 from fondue_tf.models.networks import Decoding, Encoding
 from fondue_tf.records.seeds import generator
 
 UNITS = 128
-WIDEST = 256  # Past this many inputs, the encoder reads principal components.
 
-_COMPONENTS = 96
 _FIRST_FAN_IN = 4  # The decoder's first layer is scaled as if this many latents were in use.
 _SLOPE = 0.12  # the prior's deviation for the change in a count's logarithm, for each latent
 _START_ROWS = 4_000
@@ -79,7 +78,7 @@ class FactorEncoder(_Network, Encoding):
     def __init__(self, schema: Any, latent_dim: int, units: int, seed: int) -> None:
         (width,), covariates = schema.output_shape, schema.covariate_width
         is_wide = width > WIDEST
-        read = _COMPONENTS if is_wide else width
+        read = schema.components if is_wide else width
         extra = 1 if is_wide else schema.maskable or 1
         super().__init__("encoder", schema, read + extra + covariates, read, units, seed)
         self._cells = schema.maskable

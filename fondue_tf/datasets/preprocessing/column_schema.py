@@ -22,7 +22,7 @@ from fondue_tf.datasets.preprocessing.columns import (
     make_normal,
 )
 from fondue_tf.datasets.preprocessing.conditional import ConditionalSchema
-from fondue_tf.datasets.preprocessing.factors import Factors, fit_factors
+from fondue_tf.datasets.preprocessing.factors import Factors, count_components, fit_factors
 from fondue_tf.datasets.preprocessing.layout import TableLayout, layout_of, widths
 from fondue_tf.errors import listing, warn
 
@@ -98,9 +98,11 @@ class ColumnSchema(ConditionalSchema):
         return first if is_same else cls(described=described, **fields)._with_filler(rows)
 
     def _with_filler(self, rows: np.ndarray) -> Self:
-        factors = fit_factors(self._scores(rows)[0] - self.centre, _FILLING_FACTORS, self.centre)
+        scores = self._scores(rows)[0] - self.centre
+        factors = fit_factors(scores, _FILLING_FACTORS, self.centre)
         loadings, noise = (array.astype(float).round(6).tolist() for array in factors)
-        return dataclasses.replace(self, loadings=tuple(map(tuple, loadings)), noise=tuple(noise))
+        filler: dict[str, Any] = {"loadings": tuple(map(tuple, loadings)), "noise": tuple(noise)}
+        return dataclasses.replace(self, components=count_components(scores), **filler)
 
     @property
     def kinds(self) -> tuple[str, ...]:

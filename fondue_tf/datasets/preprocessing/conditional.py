@@ -9,6 +9,7 @@ import numpy as np
 from fondue_tf.datasets.dataset import Dataset, Part
 from fondue_tf.datasets.options import TrainedOn
 from fondue_tf.datasets.preprocessing.batch import Batch
+from fondue_tf.datasets.preprocessing.factors import FEWEST_COMPONENTS
 from fondue_tf.datasets.preprocessing.layout import TableLayout, layout_of
 from fondue_tf.datasets.preprocessing.tables import Covariates
 from fondue_tf.errors import ConfigError
@@ -20,9 +21,11 @@ class ConditionalSchema(TableLayout):
 
     Attributes:
         covariates: The schema of the columns that the model is conditioned on, or None.
+        components: How many principal components the encoder of a wide table reads.
     """
 
     covariates: Covariates | None = None
+    components: int = FEWEST_COMPONENTS
 
     @property
     def covariate_width(self) -> int:  # type: ignore[override]

@@ -7,7 +7,10 @@ import numpy as np
 from fondue_tf.datasets.blocks import chunks
 
 LEAST_NOISE = 0.03  # The least deviation of a column's noise, where the column's own is 1.
+WIDEST = 256  # Past this many inputs, an encoder reads principal components.
+FEWEST_COMPONENTS = 96
 
+_SPARE_COMPONENTS = 3  # for each that stands out, since weaker ones can still earn a latent
 _ITERATIONS = 20
 _REFILL_EVERY = 4
 _MARGIN = 1.05  # An eigenvalue must exceed that of pure noise by this factor.
@@ -69,6 +72,16 @@ def fit_factors(values: np.ndarray, most: int, fixed_noise: np.ndarray) -> Facto
         if not is_whole and iteration % _REFILL_EVERY == 0:
             filled = found.fill(values).astype(np.float32)
     return found
+
+
+def count_components(values: np.ndarray) -> int:
+    """Return how many principal components of centred columns an encoder should read."""
+    if values.shape[1] <= WIDEST:
+        return FEWEST_COMPONENTS
+    values = np.nan_to_num(values).astype(np.float32)
+    edge = _MARGIN * (1 + np.sqrt(values.shape[1] / len(values))) ** 2 * np.mean(values**2)
+    strong = int(np.sum(principal_axes(values, 2 * FEWEST_COMPONENTS)[0] > edge))
+    return min(max(_SPARE_COMPONENTS * strong, FEWEST_COMPONENTS), values.shape[1])
 
 
 def principal_axes(

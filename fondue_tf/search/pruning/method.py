@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from fondue_tf.datasets.preprocessing.base import dense_sample
+from fondue_tf.datasets.preprocessing.factors import WIDEST
 from fondue_tf.datasets.splitting import Fold
 from fondue_tf.errors import ConfigError, DataError, TooFewPointsError
 from fondue_tf.evaluation.losses import why_no_better
-from fondue_tf.models.factor_networks import WIDEST
 from fondue_tf.prose import sentences
 from fondue_tf.prose.advice import advice
 from fondue_tf.records import Check, SearchResult
@@ -21,7 +21,7 @@ from fondue_tf.search.fits import fit_of_posteriors
 from fondue_tf.search.problem import Problem
 from fondue_tf.search.pruning import rules
 from fondue_tf.search.pruning.answer import describe
-from fondue_tf.search.pruning.choice import Choice, choose
+from fondue_tf.search.pruning.choice import Choice, choose, tolerance
 from fondue_tf.search.pruning.parallel_analysis import linear_dim
 from fondue_tf.search.pruning.path import Pruning
 from fondue_tf.training import trainer as training
@@ -53,6 +53,8 @@ def search(problem: Problem) -> SearchResult:
     linear = linear_dim(pool, schema, problem.settings.seed)
     known: dict[str, Any] = {"data_dimension": dimension, "linear_dim": linear}
     widest = min(problem.max_dim, math.prod(schema.output_shape))
+    if schema.kinds and schema.output_shape[0] > WIDEST:  # More latents would have nothing to read.
+        widest = min(widest, getattr(schema, "components", widest))
     floor = min(linear, math.ceil(2 * (dimension or linear)))
     if schema.kind == "counts":
         floor = min(floor, rules.LEAST_WIDTH)  # On real counts, both read several times high.
@@ -66,7 +68,7 @@ def search(problem: Problem) -> SearchResult:
         every.append(path)
         if path.has_diverged:
             return _result(problem, every, "diverged", "", **known)
-        answer = most + 1
+        answer, is_level = most + 1, False
         if not path.is_too_narrow:
             units = [problem.splitter.units[pool.rows[each.fold.validation]] for each in paths]
             losses, trained = (
@@ -75,8 +77,8 @@ def search(problem: Problem) -> SearchResult:
             )
             choice = choose(losses, np.concatenate(units), trained)
             problem.progress.check(_check(every, choice))
-            answer = choice.answer
-        if answer > most and width < widest:
+            answer, is_level = choice.answer, _is_level(choice, most)
+        if not is_level and width < widest:
             paths, floor, width = [], answer, min(2 * width, widest)
             problem.progress.note(f"The loss is still falling, so pruning starts from {width}.")
         elif len(paths) == len(folds) or _is_enough(
@@ -90,6 +92,14 @@ def _rough_dimension(problem: Problem) -> float | None:
     with contextlib.suppress(DataError):  # Too many ties allow no estimate.
         return problem.estimate(schema.linear(schema.batch(rows)).values).result.dimension
     return None
+
+
+def _is_level(choice: Choice, most: int) -> bool:
+    """Return whether the widest sizes, from `most` up, gain next to nothing."""
+    top = [row for row in choice.curve if row.trained and row.latent_dim >= most][-1]
+    best = min(row.loss for row in choice.curve)
+    allowed = max(tolerance(choice.curve[-1].loss - best) / 2, rules.ERRORS * top.standard_error)
+    return choice.answer <= most and (top is choice.curve[0] or top.loss - best <= allowed)
 
 
 def _is_enough(choice: Choice, paths: list[Pruning], units: int) -> bool:
@@ -158,7 +168,9 @@ def _conclude(
         thickness = first.dimension(answer)
         is_thin = thickness < rules.THIN * answer and answer <= rules.FEW_LATENTS
         fields["surface_dim"] = max(round(thickness), 1) if is_thin else None
-    fields |= {"latent_dim": answer, "latent_dim_range": (choice.low, choice.high)}
+    is_trying = answer > 1 and any(path.stage(answer - 1).was_cut for path in paths)
+    low = min(choice.low, answer - is_trying)
+    fields |= {"latent_dim": answer, "latent_dim_range": (low, choice.high)}
     fields |= {"major_dim": choice.major, "loss_by_size": choice.curve}
     fields["checks"] = (_check(every, choice),)
     status, cause = _status(problem, paths, choice, is_level)
@@ -181,9 +193,9 @@ def _status(
     problem: Problem, paths: list[Pruning], choice: Choice, is_level: bool
 ) -> tuple[str, str]:
     limit, answer, first = _limit(problem), choice.answer, paths[0]
-    deciding = [path.stage(answer - 1) for path in paths if answer > 1]
-    deciding += [path.stage(problem.max_dim) for path in paths]
-    if limit < rules.FEWEST_STEPS or any(each.was_cut for each in deciding):
+    # With the usual time to catch up, a smaller size that is still trying only widens the range.
+    deciding = [problem.max_dim, answer, max(answer - (limit < rules.USUAL_STEPS), 0)]
+    if limit < rules.FEWEST_STEPS or any(p.stage(n).was_cut for p in paths for n in deciding):
         return "undertrained", f"After {limit:,} steps at a size, the model was still learning."
     if first.stage(answer).loss >= first.baseline:
         first.trainer.loop.store()

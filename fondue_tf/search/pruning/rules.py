@@ -30,6 +30,7 @@ UNFOLDING = Patience(500, 0.08, 0.001)  # A bent surface is slow to lie flat.
 LAST = Patience(100, 0, 0.002)  # With no latent, only each column's noise is left to learn.
 FINAL = Patience(200, 0, 0.002)  # The model that is handed over.
 SIZES_IN_MAX_STEPS = 8  # One size gets this part of `max_steps`.
+USUAL_STEPS = 4_000  # What that comes to by default.
 FEWEST_STEPS = 300  # With fewer at a size, no patience above can run out.
 
 # The prior on the decoder's weights, which is chosen on held-out rows.
