@@ -65,12 +65,17 @@ _DISK_REMEDIES = {
 _collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
 
 
-def warn(message: str, category: type[FondueWarning] = DataWarning) -> None:
-    """Issue a warning, and add it to the results that are being made."""
+def warn(message: str, category: type[FondueWarning] = DataWarning, cells: str = "") -> None:
+    """Issue a warning, and add it to the results that are being made.
+
+    `cells` quotes the data, in place of the message's `{cells}`. Results get saved and passed
+    around, so they go without it.
+    """
+    recorded = message.replace("{cells}", "")
     for messages in _collectors.get():
-        if message not in messages:
-            messages.append(message)
-    warnings.warn(message, category, stacklevel=3)
+        if recorded not in messages:
+            messages.append(recorded)
+    warnings.warn(message.replace("{cells}", cells), category, stacklevel=3)
 
 
 def raised_so_far() -> list[str]:

@@ -67,7 +67,7 @@ def test_categories_that_look_alike_or_missing_are_kept(read, levels):
 
 
 def test_merged_spellings_and_dropped_rows_are_named(read):
-    with pytest.warns(DataWarning, match="read 'Small' as 'small'"):
+    with pytest.warns(DataWarning, match="one category: 'Small' as 'small'"):
         read(FRAME.assign(size=[*SIZES[:-1], "Small"]))
     text = FRAME.to_csv(index=False)
     with pytest.warns(DataWarning, match="repeat the header: 1, from data row 121"):
@@ -205,7 +205,7 @@ DOUBTS = {
     "Left out 1 of the lines, '#f00'": "colour\nred\n#f00\nblue\nred\nblue\n",
     "no value in 1 of the rows, such as data row 1": f"a,b,c\n-,,-\n{BODY}",
     "same name.*'a' as 'a.1'": FRAME.set_axis(list("aab"), axis=1),
-    "'AA', 'Aa' as different categories": FRAME.assign(gene=RNG.choice(["AA", "Aa"], N)),
+    "different categories: 'AA', 'Aa'": FRAME.assign(gene=RNG.choice(["AA", "Aa"], N)),
 }
 
 

@@ -131,6 +131,6 @@ def test_images_are_scored_too(fondue):
     found = pd.read_csv(fondue("score", "run", "new.npy", "--json")[1]["output"])
     assert (found["score"].idxmax(), found["p_value"][7] < 0.01) == (7, True)
     fondue("score", "run", "new.npy", "--output=pair.npy")
-    assert np.load("pair.npy").shape == (50, 2)
+    assert np.allclose(np.load("pair.npy"), found[["reconstruction", "kl", "score", "p_value"]])
     assert "for tables" in fondue("impute", "run", "new.npy")[2]
     assert not list(Path("run").glob("*impute*"))

@@ -1,6 +1,7 @@
 """From parsed flags to calls of the library. Keras loads only once the data has been read."""
 
 import dataclasses
+import functools
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
@@ -122,10 +123,11 @@ def use(args: Namespace, progress: Progress) -> Record:
     if is_copy and command != "encode":
         raise ConfigError("Only `encode` writes an .h5ad. End --output in .csv, .parquet or .npy.")
     model = _open_model(args)
+    from fondue_tf.models import inference
     from fondue_tf.outputs import writing
 
     if path:
-        paths.check_not_data(path, args.model, model.rows)
+        paths.check_not_data(path, args.model, functools.partial(inference.rows, model))
     else:
         name = paths.default_output(command, args.model, source, model.datum_shape)
         if (path := paths.check_output(name, args.model, source)).exists():
@@ -154,7 +156,10 @@ def use(args: Namespace, progress: Progress) -> Record:
             (name, column.values if column.dtype.kind in "biu" else column.to_numpy())
             for name, column in kept.items()
         ]
-    return getattr(writing, command)(model, data, path, progress, **options)
+    result = getattr(writing, command)(model, data, path, progress, **options)
+    if not args.output:
+        paths.claim(path, source)
+    return result
 
 
 COMMANDS: dict[str, Callable[[Namespace, Progress], Record]] = {

@@ -128,8 +128,9 @@ def row_totals(matrix: Any, ids: np.ndarray) -> np.ndarray:
         raise DataError("Every count is 0. Check that the right matrix was given.")
     if len(empty := np.flatnonzero(totals == 0)):
         warn(
-            f"{len(empty):,} of the cells have no counts, such as {str(ids[empty[0]])!r}. They "
-            "keep their place in outputs, and are left out of training."
+            f"{len(empty):,} of the cells have no counts{{cells}}. They keep their place in "
+            "outputs, and are left out of training.",
+            cells=f", such as {str(ids[empty[0]])!r}",
         )
     return totals
 

@@ -66,6 +66,7 @@ class Dataset:
             may show which rows belong together, and are never saved.
         spellings: How each column of numbers writes them, as `tables.spelling` describes it.
         included: The columns that the user asked to have used as they are.
+        absent: In new data for a model, the places of the genes that it lacks, which hold 0.
         censored: For each value, −1 if it is only a limit that the true one lies below, 1 for
             above, and otherwise 0. It is None if the table has no such cell.
     """
@@ -94,6 +95,7 @@ class Dataset:
     constants: Mapping[str, str] = field(default_factory=dict)
     changed: np.ndarray | None = None
     censored: np.ndarray | None = None
+    absent: tuple[int, ...] = ()
     included: tuple[str, ...] = ()
     spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     aside: Mapping[str, np.ndarray] = field(default_factory=dict)

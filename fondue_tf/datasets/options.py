@@ -44,6 +44,7 @@ class TrainedOn(NamedTuple):
             same codes, and its unseen values come after them.
         layer: The layer of single-cell data that was read. New data needn't have it.
         constants: The `constants` of the training data. New data needn't have those columns.
+        optional: The derived columns, which it needn't have either.
     """
 
     columns: tuple[str, ...]
@@ -52,6 +53,7 @@ class TrainedOn(NamedTuple):
     categories: Mapping[str, Sequence[str]] | None = None
     layer: str | None = None
     constants: Mapping[str, str] | None = None
+    optional: tuple[str, ...] = ()
 
 
 def _names(name: str, value: Any) -> tuple[str, ...]:

@@ -16,15 +16,14 @@ from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing import Batch
 from fondue_tf.datasets.preprocessing.layout import widths
 from fondue_tf.errors import RunError
-from fondue_tf.evaluation.imputation import fit_blend
 from fondue_tf.evaluation.latents import represent
-from fondue_tf.models import VAE, inference
+from fondue_tf.evaluation.link_fitting import Links, fit_chain, fit_filling
+from fondue_tf.models import VAE, inference, links
 from fondue_tf.models.prior import Prior
 from fondue_tf.records.calibration import Calibration
 from fondue_tf.records.seeds import generator
 
 _ROWS = 4_000
-_SHARE_ROWS = 8_000
 _VALUES = 2**22
 _LARGEST = 1e6  # A larger input would overflow the networks, and is as odd as can be anyway.
 _IMPOSSIBLE = 1e4  # the square that an unseen category, a changed constant or a broken rule adds
@@ -69,7 +68,7 @@ def outlier_batches(model: VAE, data: Any) -> Iterator[Outliers]:
             "`train`, or use `evaluation.score` for its reconstruction term and KL."
         )
     part, held_out = inference.rows(model, data), np.array(model.calibration.held_out)
-    for span, batch in inference.batches(model, part):
+    for span, batch in inference.batches(model, part, guessing=True):
         some = Part(part.data, part.rows[span])
         sums, why = _sums(model, model.calibration, some, batch)
         score = np.log(np.maximum(sums, 1e-6) / model.calibration.typical).astype(np.float32)
@@ -85,22 +84,19 @@ def calibrate(model: VAE, training: Part, held_out: Part, others: Iterable[float
         copies = Part(training.data, training.rows.repeat(max(_ROWS // len(training.rows), 1)))
         points = represent(model, copies, 0).sampled
         model.prior = Prior.fit(points, len(training.rows), generator(0, "mixture"))
-    count = _SHARE_ROWS if model.preprocessing.modelled.categories else 1
-    outputs = model.generate(model.prior.sample(count, generator(0, "shares")))
-    input_factor, linear_share = fit_blend(model, training, held_out)
-    model.calibration = dataclasses.replace(
-        usual,
-        offsets=model.likelihood.share_offsets(outputs),
-        input_factor=input_factor,
-        linear_share=linear_share,
-        held_out=tuple(sorted([*usual.held_out, *others])),
-    )
+    both = training
+    if held_out.data is training.data:  # Nothing is measured on the filling, so all rows serve.
+        both = Part(training.data, np.union1d(training.rows, held_out.rows))
+    filling = fit_filling(model, both) if model.preprocessing.maskable else ()
+    scores = tuple(sorted([*usual.held_out, *others]))
+    model.calibration = dataclasses.replace(usual, filling=filling, held_out=scores)
 
 
 def fit_scores(model: VAE, training: Part, held_out: Part) -> Calibration:
     """Measure what is usual on a model's training rows, and the scores of its held-out rows."""
     training, held_out = _samples(model, training, held_out)
-    cells = [_cells(model, batch) for _, batch in inference.batches(model, training)]
+    chain = fit_chain(model, training) if model.preprocessing.maskable else ()
+    cells = [_cells(model, chain, batch) for _, batch in inference.batches(model, training)]
     latents, errors, values = map(np.concatenate, zip(*cells, strict=True))
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(latents.T, bias=True)))
     centres = np.ma.masked_invalid(values).mean(axis=0).filled(0)
@@ -111,6 +107,7 @@ def fit_scores(model: VAE, training: Part, held_out: Part) -> Calibration:
         latent_centre=tuple(latents.mean(axis=0).tolist()),
         whitening=tuple(map(tuple, (axes / np.sqrt(np.maximum(variances, 0.05))).tolist())),
         typical=len(variances) + 2 * len(centres),
+        chain=chain,
     )
     typical = found.typical * float(np.exp(np.median(outliers(model, training).score)))
     model.calibration = found = dataclasses.replace(found, typical=typical)
@@ -132,18 +129,22 @@ def _scales(values: np.ndarray) -> tuple[float, ...]:
     return tuple(np.maximum(scales, least).round(5).tolist())
 
 
-def _cells(model: VAE, batch: Batch) -> _Cells:
+def _cells(model: VAE, chain: Links, batch: Batch) -> _Cells:
     batch = batch._replace(inputs=ops.clip(batch.inputs, -_LARGEST, _LARGEST))
     latents = model.infer(batch)[0]
     redrawn, batch = inference.redraw(model, batch, latents), batch.map(ops.convert_to_numpy)
-    return _Cells(ops.convert_to_numpy(latents), *model.preprocessing.residuals(batch, redrawn))
+    schema: Any = model.preprocessing
+    if chain:
+        cells = np.where(batch.mask[:, schema.owners], batch.inputs, redrawn)
+        redrawn = links.redraw(schema, chain, links.Rows.of(cells, redrawn))
+    return _Cells(ops.convert_to_numpy(latents), *schema.residuals(batch, redrawn))
 
 
 def _sums(
     model: VAE, usual: Calibration, part: Part, batch: Batch
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's sum of squares, and the name of the column with the largest."""
-    latents, errors, values = _cells(model, batch)
+    latents, errors, values = _cells(model, usual.chain, batch)
     layout: Any = model.preprocessing
     misfit = np.square(errors / np.array(usual.error_scales))
     rarity = np.square((values - np.array(usual.value_centres)) / np.array(usual.value_scales))

@@ -12,11 +12,14 @@ from fondue_tf.datasets.blocks import chunks
 from fondue_tf.datasets.dataset import Part, check_datum_shape
 from fondue_tf.datasets.preprocessing import Batch
 from fondue_tf.errors import ConfigError, DataError, check_integer
+from fondue_tf.models import links
 from fondue_tf.records.seeds import generator
 
 Model = Any  # A `VAE`, which imports this module.
 
 _BATCH_VALUES = 2**20
+_REFILLS = 3
+_REDRAWS = 20
 _NARROWEST = 256  # A table's hidden layers are wider than its rows.
 
 
@@ -33,13 +36,52 @@ def rows(model: Model, data: Any) -> Part:
     return part
 
 
-def batches(model: Model, data: Any, width: int = 0) -> Iterator[tuple[slice, Batch]]:
-    """Give the place of each batch, and its tensors. A row may need `width` values."""
+def batches(
+    model: Model, data: Any, width: int = 0, guessing: bool = False
+) -> Iterator[tuple[slice, Batch]]:
+    """Give the place of each batch, and its tensors. A row may need `width` values.
+
+    A covariate that is missing is read as the average, or with `guessing` as what suits its row.
+    """
     part = rows(model, data)
     width = max(width, math.prod(part.data.input_shape), model.covariance.values_per_datum)
     for span in spans(len(part.rows), width):
-        batch = model.preprocessing.batch(Part(part.data, part.rows[span]))
-        yield span, model.as_batch(batch.map(ops.convert_to_tensor))
+        some = Part(part.data, part.rows[span])
+        batch = model.as_batch(model.preprocessing.batch(some).map(ops.convert_to_tensor))
+        if part.data.absent and model.preprocessing.kind == "counts":
+            batch = _with_absent_genes(model, batch, part.data.absent)
+        if guessing and model.preprocessing.covariate_width:
+            batch = _with_likeliest_covariates(model, batch, some)
+        yield span, batch
+
+
+def _with_absent_genes(model: Model, batch: Batch, absent: tuple[int, ...]) -> Batch:
+    """Give the genes that the data lacks the counts that its other genes lead one to expect."""
+    counts, is_absent = np.array(batch.inputs), np.isin(np.arange(*model.datum_shape), absent)
+    for _ in range(_REFILLS):
+        means = redraw(model, batch)[:, is_absent]
+        # The encoder reads log(1 + count), whose mean is under that of the mean count.
+        counts[:, is_absent] = np.expm1(np.log1p(means) - means / (2 * (1 + means) ** 2))
+        batch = batch._replace(inputs=ops.convert_to_tensor(counts))
+    return batch
+
+
+def _with_likeliest_covariates(model: Model, batch: Batch, part: Part) -> Batch:
+    """Try each value of a missing covariate, and keep the one that gives its row the least loss."""
+    schema, given = model.preprocessing.covariates, part.data.covariates
+    values = np.full((len(part.rows), len(schema.names)), np.nan)
+    values = np.array(given.inputs[part.rows]) if given else values
+    for place in np.flatnonzero(np.isnan(values).any(axis=0)):
+        at = np.flatnonzero(np.isnan(values[:, place]))
+        some, tried = batch.map(lambda x, at=at: ops.take(x, at, axis=0)), values[at]  # type: ignore[misc]
+        noise, losses = ops.zeros((len(at), model.covariance.noise_dim)), []
+        for option in (options := schema.options(place)):
+            tried[:, place] = option
+            covariates = ops.convert_to_tensor(schema.apply(tried))
+            terms = model.terms(some._replace(covariates=covariates), noise)
+            losses.append(ops.convert_to_numpy(terms["reconstruction"] + terms["kl"]))
+        values[at, place] = options[np.argmin(losses, axis=0)]
+    return batch._replace(covariates=ops.convert_to_tensor(schema.apply(values)))
 
 
 def inputs(model: Model, data: Any) -> np.ndarray:
@@ -94,7 +136,20 @@ def sample(model: Model, count: int, seed: int = 0) -> Iterator[np.ndarray]:
     if not model.covariance.has_prior:
         raise ConfigError("An Autoencoder has no prior to sample from. Train a VAE.")
     rng = generator(seed, "prior")
-    offsets = np.float32((model.calibration and model.calibration.offsets) or 0)
     for span in spans(check_integer("count", count), math.prod(model.datum_shape)):
-        latents = model.prior.sample(span.stop - span.start, rng)
-        yield draw(model, model.generate(latents) + offsets, rng)
+        drawn, schema = _new_rows(model, span.stop - span.start, rng), model.preprocessing
+        # A rule may have no answer for a row, as when it divides by 0. Such a row is drawn again.
+        for _ in range(_REDRAWS * bool(schema.derived)):
+            breaches = np.array([*schema.breaches(schema.table(drawn).whole()).values()])
+            if not (is_broken := np.isnan(drawn).any(axis=1) | (breaches > 1).any(axis=0)).any():
+                break
+            drawn[is_broken] = _new_rows(model, int(is_broken.sum()), rng)
+        yield drawn
+
+
+def _new_rows(model: Model, count: int, rng: np.random.Generator) -> np.ndarray:
+    outputs, usual = model.generate(model.prior.sample(count, rng)), model.calibration
+    if not (usual and usual.chain):
+        return draw(model, outputs + np.float32((usual and usual.offsets) or 0), rng)
+    guess, schema = ops.convert_to_numpy(model.likelihood.mean(outputs)), model.preprocessing
+    return schema.restore(links.sample(schema, usual.chain, guess, rng))

@@ -21,7 +21,7 @@ def write_filled(
     if suffix == ".parquet" and not cells.attrs["has_types"]:  # Its numbers are only text so far.
         for place, name in enumerate(data.columns or ()):
             has_limits = data.censored is not None and data.censored[:, place].any()
-            if name not in data.categories and not has_limits:
+            if name in cells and name not in data.categories and not has_limits:
                 cells = cells.assign(**{name: data.inputs[:, place]})
     table = pd.concat([_fill(cells, data, values) for values in fillings])
     for name, values in last:
@@ -41,7 +41,7 @@ def write_filled(
 def _fill(cells: pd.DataFrame, data: Dataset, values: np.ndarray) -> pd.DataFrame:
     filled = cells.copy()
     for place, name in enumerate(data.columns or ()):
-        if not len(rows := np.flatnonzero(np.isnan(data.inputs[:, place]))):
+        if name not in cells or not len(rows := np.flatnonzero(np.isnan(data.inputs[:, place]))):
             continue
         column, numbers = cells[name].copy(), values[rows, place]
         kind = pa.array(column, from_pandas=True).type

@@ -15,7 +15,7 @@ SUFFIXES = (".npy", ".csv", ".parquet", ".png", ".h5ad")
 
 
 def default_output(command: str, run_dir: str, source: str | None, shape: tuple[int, ...]) -> str:
-    """Claim a file beside the model: a grid where the output is images, and otherwise a CSV.
+    """Name a file beside the model: a grid where the output is images, and otherwise a CSV.
 
     A name belongs to the first source that takes it, so jan/data.csv and feb/data.csv get two.
     """
@@ -24,16 +24,26 @@ def default_output(command: str, run_dir: str, source: str | None, shape: tuple[
     if source is None:
         return str(folder / f"{command}.{suffix}")
     origin = Path(source).expanduser().resolve()
-    owner = hashlib.sha256(os.fsencode(origin)).hexdigest()[:12]
+    owner = _owner(source)
     for stem in (origin.stem, f"{origin.parent.name}-{origin.stem}", f"{origin.stem}-{owner}"):
         path = folder / f"{stem.replace(':', '-')}-{command}.{suffix}"
-        claim = path.with_name(f".{path.name}.source")
-        with atomic.writing(path, elsewhere="an --output"):
-            if not path.exists():
-                claim.write_text(owner)
-            if claim.exists() and claim.read_text() == owner:
-                break
+        if not path.exists() or (_claim(path).exists() and _claim(path).read_text() == owner):
+            break
     return str(path)
+
+
+def claim(path: Path, source: str) -> None:
+    """Note which source a default output was written for."""
+    with atomic.writing(path, elsewhere="an --output"):
+        _claim(path).write_text(_owner(source))
+
+
+def _claim(path: Path) -> Path:
+    return path.with_name(f".{path.name}.source")
+
+
+def _owner(source: str) -> str:
+    return hashlib.sha256(os.fsencode(Path(source).expanduser().resolve())).hexdigest()[:12]
 
 
 def check_output(output: str, run_dir: str, source: str | None) -> Path:

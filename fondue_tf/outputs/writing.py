@@ -60,8 +60,11 @@ def score(
 ) -> OutputResult:
     """Write each row's reconstruction term and KL, and how odd it is if the model can tell."""
     batches, last = score_batches(model, data.whole(), seed), kept
-    if model.calibration and path.suffix.lower() != ".npy":
-        last = [*outliers(model, data.whole())._asdict().items(), *kept]
+    if model.calibration and (odd := outliers(model, data.whole())):
+        if path.suffix.lower() == ".npy":
+            batches = iter([np.column_stack([np.vstack([*batches]), *np.float32(odd[:2])])])
+        else:
+            last = [*odd._asdict().items(), *kept]
     rows = Rows(batches, len(data), LossTerms._fields, ids=_ids(data), last=last)
     return _write(rows, path, progress)
 
@@ -79,7 +82,8 @@ def impute(
     if model.preprocessing.kind == "counts":
         raise ConfigError("Counts have no missing values. `reconstruct` gives their expected ones.")
     values = imputation.impute(model, data.whole(), draws=draws, seed=seed)
-    progress.note(f"Filled {np.isnan(data.inputs[:]).sum():,} missing values.")
+    is_there = [original is None or name in original for name in data.columns or [""]]
+    progress.note(f"Filled {(np.isnan(data.inputs[:]) & is_there).sum():,} missing values.")
     fillings, suffix = values if draws else values[None], path.suffix.lower()
     numbers = [("draw", np.arange(len(fillings)).repeat(len(data)))] if draws else []
     if original is not None and suffix in (".csv", ".parquet"):

@@ -6,6 +6,23 @@ from fondue_tf.records.base import Record
 
 
 @dataclass(frozen=True)
+class Link(Record):
+    """How one input depends on the row's other cells. `models.links` has the formula.
+
+    Attributes:
+        terms: What it reads of those.
+        weights: Those of a constant, the decoder's guess, a linear guess, and each term.
+        scale: For a number, the deviation of what is left.
+        doubt: The part of a guess's error that comes from not knowing the latents.
+    """
+
+    terms: tuple[int, ...] = ()
+    weights: tuple[float, ...] = (0.0, 1.0, 0.0)
+    scale: float = 0.0
+    doubt: float = 0.0
+
+
+@dataclass(frozen=True)
 class Calibration(Record):
     """Measurements that `sample`, `score` and `impute` need.
 
@@ -16,9 +33,9 @@ class Calibration(Record):
         latent_centre: The mean of the latents.
         whitening: A matrix that gives the centred latents unit variance and no correlation.
         typical: The median of the training rows' sums of squares, whose score is 0.
-        offsets: What `sample` adds to the decoder's outputs, if anything.
-        input_factor: The lower triangle of the Cholesky factor of the inputs' covariance, by rows.
-        linear_share: The weight of the linear guess when a missing number is filled.
+        offsets: What `sample` adds to the decoder's outputs, in a model without links.
+        chain: Each column's links to the columns that are drawn before it.
+        filling: Its links to all the others, for when it is missing.
         held_out: The scores of the held-out rows, in rising order.
     """
 
@@ -29,6 +46,6 @@ class Calibration(Record):
     whitening: tuple[tuple[float, ...], ...]
     typical: float
     offsets: tuple[float, ...] = ()
-    input_factor: tuple[float, ...] = ()
-    linear_share: float = 0.0
+    chain: tuple[tuple[Link, ...], ...] = ()
+    filling: tuple[tuple[Link, ...], ...] = ()
     held_out: tuple[float, ...] = ()

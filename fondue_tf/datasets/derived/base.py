@@ -1,6 +1,6 @@
 """What every rule between columns shares."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ import numpy as np
 from fondue_tf.datasets.strings import match_levels
 from fondue_tf.records.base import Record
 
-LEAST_ROWS = 5  # Nothing that a rule stores rests on fewer, so that it gives no row away.
 FEWEST_ROWS = 20  # for a rule to be no accident
 MANY_GAPS = 0.25  # of a column. Of two that fix each other, one with more is set aside.
 BROKEN = 10.0  # how far a row is said to break a rule that either holds or doesn't
@@ -33,6 +32,8 @@ class Values(NamedTuple):
 
 
 Columns = dict[str, Values]
+Free = Mapping[str, np.ndarray]  # for each column, the rows in which it may change
+Valid = Callable[[str, np.ndarray], np.ndarray]  # gives the nearest values that a column can hold
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,9 @@ class Rule(Record):
     def breach(self, columns: Columns) -> np.ndarray:
         """Return how far each row is from the rule, where up to 1 is rounding. A gap gives NaN."""
         raise NotImplementedError
+
+    def solve(self, columns: Columns, free: Free, valid: Valid) -> None:
+        """Move the `free` cells of the sources so that the rule holds, to `valid` values."""
 
 
 def spell(number: float) -> str:

@@ -8,7 +8,16 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fondue_tf.datasets.derived import relations
-from fondue_tf.datasets.derived.base import Columns, Rule, Values, decimals_of, rounded, step_of
+from fondue_tf.datasets.derived.base import (
+    Columns,
+    Free,
+    Rule,
+    Valid,
+    Values,
+    decimals_of,
+    rounded,
+    step_of,
+)
 from fondue_tf.datasets.sampling import words
 from fondue_tf.errors import listing
 
@@ -68,6 +77,17 @@ class Formula(Rule):
     def breach(self, columns: Columns) -> np.ndarray:
         misses, rounding, unit = self._misses(columns)
         return misses / (rounding + self.tolerance * unit)
+
+    def solve(self, columns: Columns, free: Free, valid: Valid) -> None:
+        left, wanted = sum(free[name] * 1 for name in self.sources), columns[self.name].numbers
+        for name, weight in zip(self.sources, self.weights, strict=True):
+            numbers, found = columns[name].numbers, self.evaluate(columns)
+            with np.errstate(all="ignore"):  # Each free source makes up an even part of the miss.
+                moved = numbers + (wanted - found) / (weight * left)
+                if self.is_product:
+                    moved = numbers * (wanted / found) ** (1 / (weight * left))
+            rows, left = free[name] & np.isfinite(moved), left - free[name]
+            numbers[rows] = valid(name, moved[rows])
 
     def with_tolerance(self, columns: Columns) -> Self:
         """Allow twice what nearly all of some rows need."""

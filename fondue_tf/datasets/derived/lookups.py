@@ -8,16 +8,18 @@ import numpy as np
 from fondue_tf.datasets.derived.base import (
     BROKEN,
     FEWEST_ROWS,
-    LEAST_ROWS,
     MANY_GAPS,
     Columns,
+    Free,
     Rule,
+    Valid,
     Values,
     decimals_of,
     rounded,
     spell,
     step_of,
 )
+from fondue_tf.datasets.privacy import LEAST_ROWS
 from fondue_tf.datasets.sampling import rank_scores, some
 
 _MOST_BANDS = 30
@@ -61,6 +63,25 @@ class Lookup(Rule):
         is_right = np.isclose(found, low, 1e-6, 0) | np.isclose(found, high, 1e-6, 0)
         return np.where(np.isnan(own.numbers + low + high), np.nan, BROKEN * ~is_right)
 
+    def solve(self, columns: Columns, free: Free, valid: Valid) -> None:
+        own, source, name = columns[self.name], columns[self.sources[0]], self.sources[0]
+        if source.levels:  # A category is only ever filled with a level that fits.
+            return
+        found = own.coded_as(self.levels) if self.levels else own.numbers
+        cuts = np.array([-np.inf, *self.cuts, np.inf])
+        for place, result in enumerate(self.results):
+            rows = free[name] & (found == result)
+            if self.keys:
+                source.numbers[rows] = float(self.keys[place])
+            elif rows.any():
+                # The nearest valid value may be across the cut, so go further in until it isn't.
+                low, high = cuts[place : place + 2]
+                reach = min(high - low, np.ptp(self.cuts) or abs(self.cuts[0]) or 1) / 2
+                for margin in reach * 0.5 ** np.arange(12)[::-1]:
+                    rows &= ~((low < source.numbers) & (source.numbers <= high))
+                    inside = source.numbers[rows].clip(low + margin, high - margin)
+                    source.numbers[rows] = valid(name, inside)
+
     def _results(self, columns: Columns, shift: float) -> np.ndarray:
         source = columns[self.sources[0]]
         if self.keys:
@@ -88,6 +109,12 @@ class Curve(Rule):
     def restore(self, columns: Columns) -> None:
         values = np.interp(columns[self.sources[0]].numbers, self.knots, self.results)
         columns[self.name] = Values(rounded(values, self.decimals))
+
+    def solve(self, columns: Columns, free: Free, valid: Valid) -> None:
+        sign, (name,) = np.sign(self.results[-1] - self.results[0]), self.sources
+        wanted = sign * columns[self.name].numbers[free[name]]
+        solved = np.interp(wanted, sign * np.array(self.results), self.knots)
+        columns[name].numbers[free[name]] = valid(name, solved)
 
     def breach(self, columns: Columns) -> np.ndarray:
         """Count the knots between the column's place on the curve and its source's."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from fondue_tf.datasets.counts import looks_like_counts
 from fondue_tf.datasets.dataset import Dataset, Part, check_datum_shape
-from fondue_tf.datasets.derived.base import FEWEST_ROWS, Columns, Rule, Values
+from fondue_tf.datasets.derived.base import FEWEST_ROWS, Columns, Rule, Valid, Values
 from fondue_tf.datasets.derived.finding import find_rules
 from fondue_tf.datasets.derived.formulas import Formula
 from fondue_tf.datasets.derived.lookups import Curve, Lookup
@@ -130,6 +130,16 @@ class Derived(Record):
             elif rule not in self.shares:
                 rule.restore(columns)  # for the rules that follow from it
         return np.nan_to_num(found, posinf=1e300)
+
+    def solve(self, data: Dataset, is_free: np.ndarray, valid: Valid) -> None:
+        """Move some cells of a whole table, in place, so that its rows keep the rules."""
+        columns, free = self._columns_of(data), dict(zip(self.columns, is_free.T, strict=True))
+        for rule in self.rules[len(self.one_hots) :]:
+            if columns.keys() >= {*rule.sources}:
+                # A free cell of a derived column follows its sources, unless it was just moved.
+                rows = ~free[rule.name] | (rule in self.shares)
+                rule.solve(columns, {n: free[n] & rows for n in (*rule.sources, rule.name)}, valid)
+                free |= {name: free[name] & ~rows for name in rule.sources}
 
     def _columns_of(self, data: Dataset) -> Columns:
         """Find the table's columns in data that may have others too, or spell them otherwise."""

@@ -10,9 +10,12 @@ from fondue_tf.datasets.derived.base import (
     BROKEN,
     FEWEST_ROWS,
     Columns,
+    Free,
     Rule,
+    Valid,
     Values,
     decimals_of,
+    rounded,
     step_of,
 )
 from fondue_tf.datasets.sampling import standardise
@@ -112,6 +115,7 @@ class Shares(Rule):
         floor: What a 0 is read as, or None if the values are used without logarithms.
         centres: The typical logarithm of each source, and last of `name`.
         weights: Their parts in the offset.
+        decimals: Those to which the shares were rounded, or None.
     """
 
     total: float
@@ -119,6 +123,7 @@ class Shares(Rule):
     floor: float | None
     centres: tuple[float, ...]
     weights: tuple[float, ...]
+    decimals: int | None = None
 
     @property
     def words(self) -> str:
@@ -144,16 +149,31 @@ class Shares(Rule):
             table = np.exp(table - table.max(axis=1, keepdims=True))
             table *= table * self.total > 1.2 * self.floor * table.sum(axis=1, keepdims=True)
             table *= self.total / table.sum(axis=1, keepdims=True)
+        table = self._rounded(table)
         columns |= {name: Values(table[:, n]) for n, name in enumerate((*self.sources, self.name))}
+
+    def solve(self, columns: Columns, free: Free, valid: Valid) -> None:
+        names, table = (*self.sources, self.name), self._table(columns)
+        is_free = np.column_stack([free[name] for name in names])
+        parts = is_free * (1.0 if self.floor is None else table + self.floor)
+        parts /= np.maximum(parts.sum(axis=1, keepdims=True), 1e-300)
+        moves = parts * (self.total - table.sum(axis=1, keepdims=True))
+        solved = self._rounded(is_free * (table + moves).clip(None if self.floor is None else 0))
+        for name, each in zip(names, solved.T, strict=True):
+            columns[name].numbers[free[name]] = each[free[name]]
+
+    def _rounded(self, table: np.ndarray) -> np.ndarray:
+        """Round the running sums, so that the rounded shares still add up."""
+        sums = rounded(table.cumsum(axis=1), self.decimals)
+        return rounded(np.diff(sums, axis=1, prepend=0), self.decimals)
 
     def breach(self, columns: Columns) -> np.ndarray:
         return np.abs(self._table(columns).sum(axis=1) - self.total) / self.tolerance
 
     def _table(self, columns: Columns) -> np.ndarray:
         table = np.stack([columns[name].numbers for name in self.sources], axis=1).astype(float)
-        last = (
-            columns[self.name].numbers if self.name in columns else self.total - table.sum(axis=1)
-        )
+        last = columns[self.name].numbers if self.name in columns else np.nan
+        last = np.where(np.isnan(last), self.total - table.sum(axis=1), last)
         return np.column_stack([table, last])
 
 
@@ -165,7 +185,7 @@ def as_shares(columns: Columns, names: Sequence[str]) -> Shares | None:
     table = table[~np.isnan(table).any(axis=1)]
     if len(table) < FEWEST_ROWS:
         return None
-    sums, step = table.sum(axis=1), step_of(decimals_of(table.ravel()))
+    sums, step = table.sum(axis=1), step_of(decimals := decimals_of(table.ravel()))
     total, spread = float(f"{np.median(sums):.5g}"), np.median(table.std(axis=0))
     total = 0.0 if abs(total) < 1e-4 * spread else total
     miss = np.quantile(np.abs(sums - total), 0.98)
@@ -188,7 +208,13 @@ def as_shares(columns: Columns, names: Sequence[str]) -> Shares | None:
     tolerance = float(f"{2 * miss + step / 2 + 1e-4 * max(abs(total), spread):.2g}")
     vectors = (tuple(each[order].tolist()) for each in (centres, weights))
     return Shares(
-        names[last], tuple(names[n] for n in order[:-1]), total, tolerance, floor, *vectors
+        names[last],
+        tuple(names[n] for n in order[:-1]),
+        total,
+        tolerance,
+        floor,
+        *vectors,
+        decimals=decimals,
     )
 
 

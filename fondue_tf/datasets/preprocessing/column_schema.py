@@ -16,6 +16,7 @@ from fondue_tf.datasets.preprocessing.batch import Batch
 from fondue_tf.datasets.preprocessing.columns import (
     FARTHEST,
     UNBOUNDED,
+    WILD,
     Column,
     fit_column,
     interval_means,
@@ -23,7 +24,8 @@ from fondue_tf.datasets.preprocessing.columns import (
 )
 from fondue_tf.datasets.preprocessing.conditional import ConditionalSchema
 from fondue_tf.datasets.preprocessing.factors import Factors, count_components, fit_factors
-from fondue_tf.datasets.preprocessing.layout import TableLayout, layout_of, widths
+from fondue_tf.datasets.preprocessing.layout import TableLayout, widths
+from fondue_tf.datasets.privacy import RARE
 from fondue_tf.errors import listing, warn
 
 _FITTED_ROWS = 20_000
@@ -31,7 +33,6 @@ _FACTOR_ROWS = 4_000
 _FILLING_FACTORS = 24
 _NOISY = 0.3  # of a column's variance
 _SLOW_WIDTH = 10_000
-_WILD = 5.0  # The encoder is not shown a cell beyond this many deviations.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +52,6 @@ class ColumnSchema(ConditionalSchema):
     """
 
     kind = "columns"
-    unseen_code = -1.0
 
     described: tuple[Column, ...]
     loadings: tuple[tuple[float, ...], ...] = ()
@@ -73,7 +73,7 @@ class ColumnSchema(ConditionalSchema):
         rows = dense_sample(part, _FACTOR_ROWS).read()
         fields["has_limits"] = data.censored is not None
         if derive and (derived := Derived.fit(part, data.included)):
-            layout = TableLayout(**layout_of(data))
+            layout = TableLayout(columns=fields["columns"], levels=fields["levels"])
             data, rows = (
                 derived.reduce(layout.table(fitted)),
                 derived.reduce(layout.table(rows)).inputs,
@@ -142,6 +142,19 @@ class ColumnSchema(ConditionalSchema):
         return slots
 
     @functools.cached_property
+    def named_shares(self) -> dict[int, np.ndarray]:
+        """For each category, its levels' shares. One without a name has 0, unless all are so."""
+        shares = {}
+        for place in self.slots:
+            is_named = np.array(self.modelled.levels[place]) != RARE
+            shares[place] = self.described[place].shares * (is_named | ~is_named.any())
+        return shares
+
+    def unknown_code(self, name: str) -> float:
+        levels = self.categories[name]
+        return levels.index(RARE) if RARE in levels else -1
+
+    @functools.cached_property
     def centre(self) -> np.ndarray:
         """The mean of each input: a level's share, or 0 for a number."""
         centre = np.zeros(len(self.owners))
@@ -183,7 +196,7 @@ class ColumnSchema(ConditionalSchema):
         if not self.derived:
             return values
         whole = self.derived.restore(self.modelled.table(values))
-        return self.align(whole).inputs if self.columns else whole.inputs
+        return TableLayout.align(self, whole).inputs if self.columns else whole.inputs
 
     def breaches(self, part: Part) -> dict[str, np.ndarray]:
         if not self.derived:
@@ -197,12 +210,19 @@ class ColumnSchema(ConditionalSchema):
             reduced = self.derived.reduce(self.table(values, censored))
             values, censored = reduced.inputs, reduced.censored
         values = values if hidden is None else np.where(hidden, np.nan, values)
-        scores, bounds = self._scores(values, censored if self.has_intervals else None)
+        scores, bounds = self._scores(values, censored)
         inputs = self._filler.fill(scores - self.centre) + self.centre
         is_measured = ~np.isnan(values)
         is_measured[:, list(self.slots)] &= values[:, list(self.slots)] >= 0
-        targets = np.nan_to_num(bounds[:, : 1 + self.has_intervals])
+        targets = np.nan_to_num(bounds[:, : 1 + (self.has_intervals or censored is not None)])
         return Batch(inputs, targets, is_measured).map(lambda array: array.astype(np.float32))
+
+    def hide(self, batch: Batch, is_hidden: np.ndarray) -> Batch:
+        """Return a batch as if some of its columns, or cells, were missing too."""
+        mask = batch.mask * ~is_hidden
+        scores = np.where(mask[:, self.owners], batch.inputs - self.centre, np.nan)
+        inputs = self._filler.fill(scores) + self.centre
+        return batch._replace(inputs=inputs.astype(np.float32), mask=mask)
 
     def undo(self, batch: np.ndarray) -> np.ndarray:
         return self.restore(self.likeliest(batch))
@@ -212,20 +232,25 @@ class ColumnSchema(ConditionalSchema):
         values = np.empty((len(batch), len(self.described)))
         for place, (column, start) in enumerate(zip(self.described, self.starts, strict=True)):
             if column.shares:
-                slots = self.slots[place]
-                chances = batch[:, slots] * column.shares / self.centre[slots]
-                values[:, place] = chances.argmax(axis=1)
+                values[:, place] = self.level_chances(place, batch[:, start:]).argmax(axis=1)
             else:
                 values[:, place] = column.from_normal(batch[:, start])
         return values
+
+    def level_chances(self, place: int, chances: np.ndarray) -> np.ndarray:
+        """Share the chances of a category's inputs among its levels that have names."""
+        slots = self.slots[place]
+        return (
+            chances[:, slots - self.starts[place]] * self.named_shares[place] / self.centre[slots]
+        )
 
     def undo_draws(self, batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         values = self.likeliest(batch)
         for place, column in enumerate(self.described):
             if not column.shares:
                 values[:, place] = column.valid(values[:, place])
-            elif rare := list(column.pooled):
-                rows, shares = np.isin(values[:, place], rare), np.array(column.shares)[rare]
+            elif (shares := self.named_shares[place][rare := list(column.pooled)]).any():
+                rows = np.isin(values[:, place], rare)
                 values[rows, place] = rng.choice(rare, rows.sum(), p=shares / shares.sum())
         return self.restore(values)
 
@@ -293,7 +318,7 @@ class ColumnSchema(ConditionalSchema):
             upper[sides > 0] = np.maximum(UNBOUNDED, lower[sides > 0])
         means = interval_means(bounds[:, 0], bounds[:, 1])
         scores = np.zeros((len(values), len(self.owners)))
-        scores[:, self.starts[self.numbers]] = np.where(np.abs(means) < _WILD, means, np.nan)
+        scores[:, self.starts[self.numbers]] = np.where(np.abs(means) < WILD, means, np.nan)
         for place, slots in self.slots.items():
             is_known = values[:, place] >= 0
             scores[is_known, slots[values[is_known, place].astype(int)]] = 1

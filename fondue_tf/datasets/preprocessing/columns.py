@@ -3,14 +3,18 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from fondue_tf.datasets.derived.base import decimals_of, rounded, step_of
+from fondue_tf.datasets.privacy import LEAST_ROWS, run_means
 from fondue_tf.records.base import Record
 
 UNBOUNDED = 8.0  # On the normal scale, this stands for infinity.
 FARTHEST = 100.0
+WILD = 5.0  # The encoder is not shown a cell beyond this many deviations.
 
 _MOST_ORDERED = 20  # A column of up to this many distinct values is a rating or a small count.
 _MOST_KNOTS = 400
@@ -21,7 +25,6 @@ _SKEWED = 0.35  # Bowley's skewness, from the quantiles at 2.5%, 50% and 97.5%.
 _LOG_SKEWED = 0.15
 _HEAVY_TAILS = 4.6  # The range of 95% of the values over that of 50%. A normal's is 2.9.
 _NARROWEST = 0.02  # A narrower interval is scored by its density.
-_LEAST_ROWS = 5  # A category with fewer is pooled with the other rare ones.
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,11 @@ class Column(Record):
     Attributes:
         kind: `real`, `ordered` or `category`.
         transform: `standard`, `log`, `ranks` or `one-hot`.
-        knots: Rising values, from the least that was seen to the greatest.
+        knots: Rising values within the range that was seen. None is one row's own.
         lower: Where on the normal scale each knot's interval starts.
         upper: Where it ends.
         is_whole: Whether every value was a whole number.
+        decimals: Those to which every value was rounded, or None.
         shares: For a category, the share of the rows that has each level.
         pooled: For a category, the rare levels, which the model treats as one.
     """
@@ -48,6 +52,7 @@ class Column(Record):
     lower: tuple[float, ...] = ()
     upper: tuple[float, ...] = ()
     is_whole: bool = False
+    decimals: int | None = None
     shares: tuple[float, ...] = ()
     pooled: tuple[int, ...] = ()
 
@@ -66,6 +71,8 @@ class Column(Record):
         inside = np.clip(values, knots[0], knots[-1])
         along = (inside - knots[right - 1]) / (knots[right] - knots[right - 1])
         points = upper[right - 1] + along * (lower[right] - upper[right - 1])
+        points = np.where((values < knots[0]) & (lower[0] > -UNBOUNDED), lower[0], points)
+        points = np.where((values > knots[-1]) & (upper[-1] < UNBOUNDED), upper[-1], points)
         # Past either end, the map goes on at 4 for the distance from the far quartile.
         quartiles = self.from_normal(np.array([0.7, -0.7]))
         spans = np.abs(knots[[0, -1]] - quartiles)
@@ -86,10 +93,10 @@ class Column(Record):
 
     def valid(self, values: np.ndarray) -> np.ndarray:
         """Return the nearest values that the column could hold."""
-        knots = np.array(self.knots)
         if self.kind == "ordered" and self.has_intervals:
+            knots = np.array(self.knots)[np.not_equal(self.lower, self.upper)]
             return knots[np.searchsorted(knots[:-1] / 2 + knots[1:] / 2, values)]
-        return np.rint(values) if self.is_whole else values
+        return np.rint(values) if self.is_whole else rounded(values, self.decimals)
 
 
 def fit_column(values: np.ndarray, levels: Sequence[str], kind: str | None) -> Column:
@@ -97,18 +104,20 @@ def fit_column(values: np.ndarray, levels: Sequence[str], kind: str | None) -> C
     values = values[~np.isnan(values)].astype(float)
     if levels:
         rows = np.bincount(values.astype(int), minlength=len(levels)) + 0.01
-        rare = np.flatnonzero(rows < _LEAST_ROWS).tolist()
+        rare = np.flatnonzero(rows < LEAST_ROWS).tolist()
         shares = tuple((rows / rows.sum()).tolist())
         return Column("category", "one-hot", shares=shares, pooled=tuple(rare) * (len(rare) > 1))
     distinct, counts = np.unique(values if len(values) else [0.0], return_counts=True)
     is_few = len(distinct) <= min(_MOST_ORDERED, max(len(values) / 3, 2))
     kind = kind or ("ordered" if is_few else "real")
     if kind == "ordered" or len(distinct) == 1:
-        transform, mapped = "ranks", _ranks(distinct, counts, np.ones(len(distinct), bool))
+        # A step of a scale says little about a row, so two rows are enough to keep it.
+        transform, mapped = "ranks", _ranks(distinct, counts, _shared(distinct, counts, ..., 2))
     else:
         transform, mapped = _fit_real(values, distinct, counts)
     knots, lower, upper = (tuple(array.tolist()) for array in mapped)
-    return Column(kind, transform, knots, lower, upper, bool((distinct % 1 == 0).all()))
+    is_whole = bool((distinct % 1 == 0).all())
+    return Column(kind, transform, knots, lower, upper, is_whole, _decimals(distinct))
 
 
 def make_normal(column: Column, values: np.ndarray) -> Column:
@@ -135,7 +144,8 @@ def _fit_real(
     values: np.ndarray, distinct: np.ndarray, counts: np.ndarray
 ) -> tuple[str, tuple[np.ndarray, ...]]:
     """Keep a column's own scale where it will do, since any other bends what was straight."""
-    ends, is_tied = distinct[[0, -1]], counts >= max(_HEAVY_TIE * len(values), _LEAST_ROWS)
+    ends = _shared(distinct, counts, [0, -1])[[0, -1]]
+    is_tied = counts >= max(_HEAVY_TIE * len(values), LEAST_ROWS)
     if not is_tied.any():
         skewness, tails = _shape(values)
         if distinct[0] > 0 and skewness > _LOG_SKEWED:
@@ -156,7 +166,34 @@ def _quantile_ranks(
     """Put knots at some quantiles, and at each value that rows share, so that samples have it."""
     is_knot = counts > max(counts.sum() / _MOST_KNOTS, 2) / 2 + 0.5
     is_knot[[0, *np.searchsorted(np.cumsum(counts), quantiles * counts.sum()), -1]] = True
-    return _ranks(distinct, counts, is_knot)
+    return _ranks(distinct, counts, _shared(distinct, counts, is_knot))
+
+
+def _shared(
+    distinct: np.ndarray, counts: np.ndarray, chosen: Any, least: int = LEAST_ROWS
+) -> np.ndarray:
+    """Return some of a column's values as knots, with a mean of several for each that is rare."""
+    is_rare, knots = counts < least, distinct.copy()
+    rare = distinct[is_rare].repeat(counts[is_rare])
+    knots[is_rare] = np.nan
+    if len(rare) > LEAST_ROWS:
+        means = run_means(rare)[np.searchsorted(rare, distinct[is_rare])]
+        if step := step_of(_decimals(distinct)):  # No row can lie between two rounded values.
+            means = (np.floor(means / step) + 0.5) * step
+        knots[is_rare] = np.where(np.isin(means, distinct), np.nan, means)
+    knots = np.unique(knots[chosen][~np.isnan(knots[chosen])])
+    if len(knots) > 1 or len(distinct) == 1:
+        return knots if len(knots) else np.zeros(1)
+    # So few rows are rare that only the order of their size may be kept.
+    step = 2 ** np.floor(np.log2(np.ptp(distinct))) / np.pi
+    grid = step * (np.floor(distinct[0] / step) + 0.5 + np.arange(8))
+    return np.union1d(knots, grid[(grid > distinct[0]) & (grid < distinct[-1])])
+
+
+def _decimals(distinct: np.ndarray) -> int | None:
+    """Return the decimals to which all the values were rounded, if they were."""
+    decimals = decimals_of(distinct[:: len(distinct) // 500 + 1])
+    return decimals if np.allclose(rounded(distinct, decimals), distinct, 1e-12, 0) else None
 
 
 def _shape(values: np.ndarray) -> tuple[float, float]:
@@ -175,13 +212,10 @@ def _standardise(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
     return ((knots - median) / (high - low) - scaled.mean()) / scaled.std()
 
 
-def _ranks(distinct: np.ndarray, counts: np.ndarray, is_knot: np.ndarray) -> tuple[np.ndarray, ...]:
-    through = np.cumsum(counts) / counts.sum()
-    before = np.append(0, through[:-1])
-    middle = ndtri((before + through) / 2)
-    is_tied = (counts > 1) | is_knot.all()
-    lower, upper = (np.where(is_tied, ndtri(x), middle) for x in (before, through))
-    return distinct[is_knot], *np.clip([lower[is_knot], upper[is_knot]], -UNBOUNDED, UNBOUNDED)
+def _ranks(distinct: np.ndarray, counts: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, ...]:
+    shares = np.append(0, np.cumsum(counts)) / counts.sum()
+    ends = [shares[np.searchsorted(distinct, knots, side)] for side in ("left", "right")]  # type: ignore[call-overload]
+    return knots, *np.clip(ndtri(ends), -UNBOUNDED, UNBOUNDED)
 
 
 def interval_means(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing.base import Linear, check_varies, dense_sample
 from fondue_tf.datasets.preprocessing.batch import Batch
 from fondue_tf.datasets.preprocessing.conditional import ConditionalSchema
+from fondue_tf.datasets.privacy import run_means
 from fondue_tf.errors import DataError
 
 _FITTED_ROWS = 4_000
@@ -38,7 +39,8 @@ class CountSchema(ConditionalSchema):
             raise DataError(f"{name!r} is text, not counts. Give it to --covariates or --exclude.")
         _check_counts(values)
         check_varies(bool(np.ptp(values, axis=0).any()), part)
-        totals = np.quantile(values.sum(axis=1, dtype=float), np.linspace(0, 1, 101))
+        totals = run_means(np.sort(values.sum(axis=1, dtype=float)))
+        totals = np.quantile(totals, np.linspace(0, 1, 101))
         return cls(width=values.shape[1], totals=tuple(totals.tolist()), **fields)
 
     @property

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from fondue_tf.datasets.dataset import Dataset, check_datum_shape
 from fondue_tf.datasets.loading import has_column_names
 from fondue_tf.datasets.options import ReadOptions, TrainedOn
 from fondue_tf.datasets.preprocessing.base import Schema
+from fondue_tf.datasets.privacy import RARE, named_levels
 from fondue_tf.datasets.strings import match_levels, normalize
 from fondue_tf.errors import ConfigError, DataError, listing, warn
 
@@ -23,18 +24,17 @@ class TableLayout(Schema):
 
     Attributes:
         columns: The names of the table's columns, or None for a bare array.
-        levels: The categories of each of those, or nothing if there are none.
+        levels: The categories of each of those, or nothing if there are none. A rare one has
+            its place, but not its name.
         id_column: The column that named the rows.
         na_values: What the user said marks a missing value. It does so in new data too.
         missing: `impute` if the user said so, which then holds for new data too.
         series: Whether each row was a window of times and sensors.
         layer: The layer of single-cell data that was read.
         constants: The name and value of each column that was set aside as constant.
-        unseen_code: What a category that wasn't seen in training is read as.
     """
 
     kind = "layout"
-    unseen_code: ClassVar[float] = np.nan
 
     columns: tuple[str, ...] | None = None
     levels: tuple[tuple[str, ...], ...] = ()
@@ -104,6 +104,7 @@ class TableLayout(Schema):
             categories=self.categories,
             layer=self.layer,
             constants=dict(self.constants),
+            optional=self.derived.optional if self.derived else (),
         )
 
     def _with_codes(self, data: Dataset) -> Dataset:
@@ -123,9 +124,11 @@ class TableLayout(Schema):
         places = {normalize(name, as_name=True): place for place, name in enumerate(found)}
         places |= {name: place for place, name in enumerate(found)}
         order = [places.get(name, places.get(normalize(name, as_name=True), -1)) for name in wanted]
-        if -1 in order:
-            absent = wanted[order.index(-1)]
-            raise DataError(f"{data.name} has no column {absent!r}, which the model needs.")
+        optional = self._trained_on().optional
+        if absent := [
+            n for n, at in zip(wanted, order, strict=True) if at < 0 and n not in optional
+        ]:
+            raise DataError(f"{data.name} has no column {absent[0]!r}, which the model needs.")
         inputs, categories = data.inputs, self.categories
         if isinstance(inputs, np.ndarray):
             inputs = inputs[:, order].astype(float, copy=False)
@@ -133,7 +136,9 @@ class TableLayout(Schema):
             inputs = type(inputs)(inputs.matrix[:, order])
         for target, (name, place) in enumerate(zip(wanted, order, strict=True)):
             theirs = data.categories.get(found[place])
-            if name in categories:
+            if place < 0:
+                inputs[:, target] = np.nan
+            elif name in categories:
                 inputs[:, target] = self._recoded(name, inputs[:, target], theirs)
             elif theirs:
                 raise DataError(
@@ -141,32 +146,46 @@ class TableLayout(Schema):
                     f"as {theirs[-1]!r}. Correct it, or if that marks a missing value, add it to "
                     "--na_values."
                 )
-        censored = None if data.censored is None else data.censored[:, order]
+        censored = (
+            None if data.censored is None else data.censored[:, order] * (np.array(order) >= 0)
+        )
         return dataclasses.replace(
             data, inputs=inputs, columns=wanted, categories=categories, censored=censored
         )
 
     def _recoded(self, name: str, values: np.ndarray, theirs: Sequence[str] | None) -> np.ndarray:
         present = ~np.isnan(values)
-        found, index = np.unique(values[present], return_inverse=True)
+        found, index, rows = np.unique(values[present], return_inverse=True, return_counts=True)
         # A column of 1, 2 and 3+ reads as numbers in a file that has no 3+.
         texts = [theirs[int(value)] if theirs else f"{value:g}" for value in found]
-        codes = match_levels(texts, self.categories[name])
-        if unseen := [repr(text) for text, code in zip(texts, codes, strict=True) if code is None]:
-            self._report_unseen(name, listing(unseen))
+        codes, other = match_levels(texts, self.categories[name]), self.unknown_code(name)
+        if unknown := {repr(t): n for t, n, c in zip(texts, rows, codes, strict=True) if c is None}:
+            self._report_unknown(name, unknown)
         recoded = values.copy()
-        recoded[present] = np.array([self.unseen_code if c is None else c for c in codes])[index]
+        recoded[present] = np.array([other if code is None else code for code in codes])[index]
         return recoded
 
-    def _report_unseen(self, name: str, values: str) -> None:
-        warn(f"Column {name!r} has categories unseen in training, read as missing: {values}.")
+    def unknown_code(self, name: str) -> float:
+        """Return what a column's category is read as, if the model doesn't know it by name."""
+        return np.nan
+
+    def _report_unknown(self, name: str, rows: dict[str, int]) -> None:
+        were = "rare or unseen" if RARE in self.categories[name] else "unseen"
+        fate = "one rare category" if self.unknown_code(name) >= 0 else "missing"
+        warn(
+            f"Column {name!r} has categories {were} in training, read as {fate}{{cells}}.",
+            cells=f": {listing(list(rows))}",
+        )
 
 
 def layout_of(data: Dataset) -> dict[str, Any]:
     """Return the fields of a `TableLayout` for the data that it is fitted on."""
     return {
         "columns": data.columns,
-        "levels": data.levels,
+        "levels": tuple(
+            levels and named_levels(data.inputs[:, place], levels)
+            for place, levels in enumerate(data.levels)
+        ),
         "id_column": data.id_column,
         "na_values": data.na_values,
         "missing": "impute" if data.missing == "impute" else None,

@@ -10,6 +10,7 @@ from fondue_tf.datasets.blocks import blocks
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing.base import check_varies
 from fondue_tf.datasets.preprocessing.layout import TableLayout, layout_of, one_hot, widths
+from fondue_tf.datasets.privacy import LEAST_ROWS, RARE
 from fondue_tf.errors import DataError, listing
 
 
@@ -59,6 +60,8 @@ class TableScaling(TableLayout):
         values = batch * spread + centre
         if not self.levels:
             return values
+        is_rare = [level == RARE for levels in self.levels for level in levels or ("",)]
+        values = np.where(is_rare, -np.inf, values)
         parts = zip(
             np.split(values, np.cumsum(widths(self.levels))[:-1], 1), self.levels, strict=True
         )
@@ -79,11 +82,22 @@ class TableScaling(TableLayout):
 class Covariates(TableScaling):
     """The columns that a model is conditioned on. A batch that it never saw is refused."""
 
-    def _report_unseen(self, name: str, values: str) -> None:
-        raise DataError(
-            f"The covariate {name!r} has values unseen in training: {values}. The model knows "
-            f"{listing([*map(repr, self.categories[name])])}. Train on data that has them all."
-        )
+    def options(self, place: int) -> np.ndarray:
+        """Return the values to try for a missing covariate: each level, or a range of numbers."""
+        if self.levels and self.levels[place]:
+            return np.arange(len(self.levels[place]), dtype=float)
+        start = sum(widths(self.levels)[:place]) if self.levels else place
+        return self.centre[start] + self.spread[start] * np.linspace(-2.5, 2.5, 21)
+
+    def _report_unknown(self, name: str, rows: dict[str, int]) -> None:
+        known = self.categories[name]
+        if RARE not in known or max(rows.values()) >= LEAST_ROWS:
+            raise DataError(
+                f"The covariate {name!r} has values unseen in training: {listing(list(rows))}. The "
+                f"model knows {listing([repr(each) for each in known if each != RARE])}. Train on "
+                "data that has them all."
+            )
+        super()._report_unknown(name, rows)
 
 
 def column_moments(part: Part) -> tuple[np.ndarray, np.ndarray]:

@@ -64,6 +64,7 @@ def assemble(cells: Cells, options: ReadOptions) -> Dataset:
         is_counts=is_counts,
         totals=totals,
         layer=cells.layer,
+        absent=tuple(np.flatnonzero(~np.isin(columns, names)).tolist()),
     )
 
 
@@ -150,7 +151,7 @@ def _genes_by_options(
 
 
 def _genes_of_model(matrix: Any, names: list[str], wanted: tuple[str, ...], source: str) -> Any:
-    """Put a model's genes in its order. A few may be absent, as unexpressed genes often are."""
+    """Put a model's genes in its order. A few may be absent, as filtered genes often are."""
     places = {name: place for place, name in enumerate(names)}
     found = np.array([places.get(name, -1) for name in wanted])
     absent = [name for name in wanted if name not in places]
@@ -164,7 +165,7 @@ def _genes_of_model(matrix: Any, names: list[str], wanted: tuple[str, ...], sour
         )
     taken = counts.take_columns(matrix, np.maximum(found, 0))
     if absent:
-        warn(f"{what}. They are read as 0, which is right only if they were not expressed.")
+        warn(f"{what}. A model of counts expects their values from the other genes.")
         taken = taken.copy()
         taken.data[found[taken.indices] < 0] = 0
         taken.eliminate_zeros()

@@ -29,7 +29,7 @@ def assemble(table: Table, options: ReadOptions, *, screen: bool = True) -> Data
     columns, name, notes, size = table.columns, table.name, table.notes, table.columns[0].size
     chosen, rows = select(columns, options), np.arange(size)
     features, covariates = reading.read_features(chosen, options, table.separator)
-    id_column, constants, changed = chosen.id_column, {}, None
+    id_column, constants, changed, same = chosen.id_column, {}, None, []
     is_new = bool(features) and not (options.shape or options.trained)
     if screen and is_new:
         summaries.refuse_square(features, name)
@@ -41,7 +41,8 @@ def assemble(table: Table, options: ReadOptions, *, screen: bool = True) -> Data
     if screen and is_new and not options.columns:
         features, aside = screening.screen(features, {*chosen.included, *chosen.kinds}, columns)
         id_column = id_column or _best_id(aside, has_index=table.ids is not None)
-        constants = {feature.name: feature.first for feature in aside.get(screening.CONSTANT, [])}
+        same = aside.get(screening.CONSTANT, [])
+        constants = {f.name: f.first for f in same if not screening.is_stamp(f)}
     if options.trained and options.trained.constants:
         changed = changed_columns(columns, options.trained.constants, options.na_values or ())
     if not features:
@@ -64,8 +65,9 @@ def assemble(table: Table, options: ReadOptions, *, screen: bool = True) -> Data
     for feature in covariates:
         reading.check_covariate(feature, options)
     labels = reading.read_labels(columns, options.label, options) if options.label else None
-    used = {*constants, *(feature.name for feature in features + covariates)}
-    others = [] if options.trained else [c for c in columns if c.name not in used]
+    used = {feature.name for feature in features + covariates}
+    used |= {f.name for f in same} | {*((options.trained and options.trained.constants) or ())}
+    others = [column for column in columns if column.name not in used]
     id_name, ids = (table.ids[0], table.ids[1][rows]) if table.ids else (None, rows)
     id_name, ids = _ids(id_column) if id_column else (id_name, ids)
     kept = _rows_to_keep(features + covariates, options.missing or "impute")

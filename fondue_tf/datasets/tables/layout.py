@@ -57,7 +57,7 @@ def balance(cells: Row) -> int:
 
 def warn_left_out(where: str, row: Row, kind: str) -> None:
     """Say that a row isn't read as data, and quote its start."""
-    warn(f"Left out {where}, {_quoted(row)}, as {kind}.")
+    warn(f"Left out {where}{{cells}} as {kind}.", cells=f", {_quoted(row)},")
 
 
 def _quoted(row: Row) -> str:

@@ -99,14 +99,19 @@ def check_feature(
     name, levels = feature.name, feature.levels
     if feature.merged:
         pairs = listing([f"{cell!r} as {level!r}" for cell, level in feature.merged])
-        warn(f"In column {name!r}, read {pairs}. If they are different categories, rename them.")
+        warn(
+            f"In column {name!r}, read similar spellings as one category{{cells}}. If they are "
+            "different categories, rename them.",
+            cells=f": {pairs}",
+        )
     if levels and not options.trained:
         remedy = "Leave it out, or group its values."
         limits.check_limit(len(levels), most, f"values in {name!r}", remedy)
         if len(set(map(category_key, levels))) < len(levels) and not feature.column.is_categorical:
             warn(
-                f"In column {name!r}, read {listing(list(map(repr, levels)))} as different "
-                "categories. If they are one, spell them alike."
+                f"In column {name!r}, read similar spellings as different categories{{cells}}. If "
+                "they are one, spell them alike.",
+                cells=f": {listing(list(map(repr, levels)))}",
             )
     if (infinite := np.isinf(feature.values)).any():
         raise DataError(

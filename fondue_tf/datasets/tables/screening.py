@@ -10,6 +10,7 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
+from fondue_tf.datasets.privacy import LEAST_ROWS
 from fondue_tf.datasets.strings import normalize
 from fondue_tf.datasets.tables.features import Feature
 from fondue_tf.datasets.tables.parsing import SMALL_CATEGORY, RawColumn
@@ -33,7 +34,6 @@ _DATE = re.compile(
 )
 _EPOCHS = [(6e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 1989 to 2096
 _ENOUGH_ROWS = 20  # for a pattern to be no accident
-_SHARED = 5  # rows
 _GLANCE = 1_000
 _LONGEST_LEVEL = 50  # characters, on average. Longer ones are sentences.
 
@@ -66,7 +66,7 @@ def _identify(feature: Feature, is_first: bool, is_index: bool) -> str | None:
         return "empty"
     if values.min() == values.max():
         # The value of a constant is saved with the model, so it must be no one row's own.
-        return CONSTANT if len(values) >= min(_SHARED, len(feature.values)) else "nearly empty"
+        return CONSTANT if len(values) >= min(LEAST_ROWS, len(feature.values)) else "nearly empty"
     name = _words(feature.name)
     if feature.levels:
         return _in_text(feature, name, values)
@@ -92,6 +92,16 @@ def _identify(feature: Feature, is_first: bool, is_index: bool) -> str | None:
     if is_spread or (hinted and _is_sorted(values)):
         return IDS
     raise _doubt(feature, IDS)
+
+
+def is_stamp(constant: Feature) -> bool:
+    """Tell whether a constant column is the date or id of an export, which is meant to change."""
+    name = _words(constant.name)
+    if _ID_NAME.fullmatch(name) or _DATE_NAME.search(name):
+        return True
+    if constant.levels:
+        return bool(_DATE.match(normalize(constant.first)))
+    return _are_dates(constant, name, True) if len(constant.present) >= _ENOUGH_ROWS else False
 
 
 def _doubt(feature: Feature, kind: str) -> DataError:

@@ -67,7 +67,9 @@ def _for_model(
     if trained.id_column and not id_column:
         with contextlib.suppress(DataError):
             id_column = find([trained.id_column], columns, "names the rows")[0]
-    names = (*trained.columns, *trained.covariates)
+    has = {normalize(column.name, as_name=True) for column in columns}
+    absent = {name for name in trained.optional if normalize(name, as_name=True) not in has}
+    names = (*(name for name in trained.columns if name not in absent), *trained.covariates)
     found = find(names, columns, "the model needs")
     if len(found) < len(names):
         raise DataError("One column stands for two of the model's. Name them as in training.")
@@ -80,7 +82,7 @@ def _for_model(
         )
     known = trained.categories or {}
     levels = {c.name: tuple(known[n]) for n, c in zip(names, found, strict=True) if known.get(n)}
-    count = len(trained.columns)
+    count = len(names) - len(trained.covariates)
     return Selection(found[:count], found[count:], id_column, set(), {}, levels)
 
 

@@ -66,10 +66,6 @@ class Likelihood(keras.Layer, abc.ABC):
         """Draw inputs. A likelihood whose noise was never fitted to the data gives their mean."""
         return ops.convert_to_numpy(self.mean(outputs))
 
-    def share_offsets(self, outputs: Tensor) -> tuple[float, ...]:
-        """Return what to add to some typical outputs, so that each category has its true share."""
-        return ()
-
     def baseline(self, batch: Batch, mean: np.ndarray) -> Tensor:
         """Return `log_prob` with no latent. `mean` is that of the training inputs."""
         guess = ops.convert_to_tensor(self.output_for(mean), "float32")

@@ -14,7 +14,6 @@ from fondue_tf.models.linear_start import LinearFit
 
 _LEAST_WILD, _MOST_WILD = 1e-4, 0.1
 _LARGEST_LOGIT = 25.0
-_SHARE_ROUNDS = 8
 
 
 class Columns(Likelihood):
@@ -93,13 +92,6 @@ class Columns(Likelihood):
             slots = self._levels[self._owners == group]
             drawn[:, slots] = drawn[:, slots] == drawn[:, slots].max(axis=1, keepdims=True)
         return drawn
-
-    def share_offsets(self, outputs: Tensor) -> tuple[float, ...]:
-        offsets, levels = np.zeros(outputs.shape[1], np.float32), self._levels
-        for _ in range(_SHARE_ROUNDS * bool(len(levels))):
-            shares = ops.convert_to_numpy(self.mean(outputs + offsets)).mean(axis=0)
-            offsets[levels] += np.log(self._schema.centre[levels] / (shares[levels] + 1e-9))
-        return tuple(offsets.astype(float).round(4).tolist()) if len(levels) else ()
 
     def baseline(self, batch: Batch, mean: np.ndarray) -> Tensor:
         chosen = ops.take(batch.inputs, self._levels, axis=1) * np.log(mean[self._levels] + 1e-6)

@@ -4,6 +4,7 @@ from typing import Any
 
 from fondue_tf.datasets.preprocessing import restore
 from fondue_tf.models import VAE
+from fondue_tf.runs.legacy.filling import BlendCalibration
 
 
 def upgrade(config: dict[str, Any]) -> dict[str, Any]:
@@ -23,7 +24,10 @@ def upgrade(config: dict[str, Any]) -> dict[str, Any]:
 class _TableVAE:
     @staticmethod
     def from_config(config: dict[str, Any]) -> VAE:
-        return VAE.from_config(upgrade(config))
+        model = VAE.from_config(upgrade(config))
+        if model.calibration and model.preprocessing.maskable:
+            model.calibration = BlendCalibration.from_dict(config["calibration"])
+        return model
 
 
 CLASSES = {"fondue_tf>TableVAE": _TableVAE}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fondue_tf.datasets.preprocessing.base import dense_sample
+from fondue_tf.datasets.privacy import named_labels
 from fondue_tf.dimension import latent_statistics
 from fondue_tf.evaluation import factors, loadings
 from fondue_tf.evaluation.examples import examples
@@ -53,7 +54,7 @@ def describe(problem: Problem, paths: list[Pruning], found: Measured, major: int
         shown = problem.training.sample(_SCATTER_ROWS, 0)
         evidence, labels = {"scatter": model.encode(shown)[:, :2]}, shown.data.labels
         if labels is not None and labels.ndim == 1:
-            evidence["scatter_labels"] = labels[shown.rows].astype(str)
+            evidence["scatter_labels"] = named_labels(labels)[shown.rows]
         if not schema.kinds:
             evidence |= {
                 f"{k}_{path.size}": v for k, v in examples(model, problem.held_out).items()
