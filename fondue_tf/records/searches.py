@@ -81,7 +81,7 @@ class Check(Record):
 class SizeLoss(Record):
     """The held-out loss at one size, and the standard error of its difference from the best.
 
-    A size that wasn't `trained` has the loss of the next smaller one, which it can only beat.
+    The loss of a size that wasn't `trained` is interpolated between those that were.
     """
 
     latent_dim: int

@@ -97,9 +97,12 @@ def _rough_dimension(problem: Problem) -> float | None:
 def _is_level(choice: Choice, most: int) -> bool:
     """Return whether the widest sizes, from `most` up, gain next to nothing."""
     top = [row for row in choice.curve if row.trained and row.latent_dim >= most][-1]
-    best = min(row.loss for row in choice.curve)
-    allowed = max(tolerance(choice.curve[-1].loss - best) / 2, rules.ERRORS * top.standard_error)
-    return choice.answer <= most and (top is choice.curve[0] or top.loss - best <= allowed)
+    best = min(choice.curve, key=lambda row: row.loss)
+    allowed = max(
+        tolerance(choice.curve[-1].loss - best.loss) / 2, rules.ERRORS * top.standard_error
+    )
+    is_flat = best.latent_dim <= top.latent_dim or top.loss - best.loss <= allowed
+    return choice.answer <= most and is_flat
 
 
 def _is_enough(choice: Choice, paths: list[Pruning], units: int) -> bool:

@@ -107,8 +107,10 @@ class Pruning:
         return 0 in self.stages or self.has_diverged or self.is_too_narrow
 
     def losses(self) -> np.ndarray:
-        """Return (sizes from 0, rows). A size that was skipped is the next with a latent idle."""
-        return np.array([self.stage(size).losses for size in range(max(self.stages) + 1)])
+        """Return (sizes from 0, rows), on straight lines between the sizes that were trained."""
+        sizes = sorted(self.stages)
+        shares = [np.interp(range(sizes[-1] + 1), sizes, unit) for unit in np.eye(len(sizes))]
+        return np.transpose(shares) @ np.array([self.stages[size].losses for size in sizes])
 
     def stage(self, size: int) -> Stage:
         """Return the widest stage that has at most this many latents."""
