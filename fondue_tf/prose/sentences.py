@@ -82,8 +82,12 @@ def pruning(
         )
     if low < size:
         said.append(f"As few as {low} may be as good.")
-    if high > size:
-        said.append(f"With {high} the loss is measurably lower, but by 1% of the gain at most.")
+    if high > size > 0:
+        loss = {row.latent_dim: row.loss for row in result.loss_by_size}
+        share = (loss[size] - loss[high]) / (loss[0] - loss[high])
+        said.append(
+            f"With {high} the loss is measurably lower, but only by {share:.1%} of the gain."
+        )
     if result.surface_dim:
         said.append(f"The latents lie near a surface of only {result.surface_dim} dimensions.")
     if not is_level or size > _MANY:

@@ -86,7 +86,7 @@ def _oblique(result: SearchResult, shown: Sequence[ColumnFit]) -> Iterator[Secti
         ),
     ]
     rows = [
-        [name, *(f"{x:.2f}" for x in row)] for name, row in zip(names, correlations, strict=True)
+        [name, *(f"{x:z.2f}" for x in row)] for name, row in zip(names, correlations, strict=True)
     ]
     yield Section(
         "The major factors, and their correlations", how, table=(["factor", *names], rows)

@@ -43,7 +43,7 @@ def describe(problem: Problem, paths: list[Pruning], found: Measured, major: int
     if not _copy(path, model, order):
         _train_anew(problem, path, model)
     if schema.kinds:
-        fields = _columns(problem, model, _explained(schema, path, found.columns), major)
+        fields = _columns(problem, model, _explained(schema, paths, found.columns), major)
     training, validation = map(path.trainer.feed.rows, path.fold)
     if problem.splitter.reserves_test:
         calibrate(model, training, problem.held_out)
@@ -114,13 +114,21 @@ def _train_anew(problem: Problem, path: Pruning, model: VAE) -> None:
     stopping.restore_best()
 
 
-def _explained(schema: Any, path: Pruning, columns: np.ndarray) -> np.ndarray:
+def _explained(schema: Any, paths: list[Pruning], first: np.ndarray) -> np.ndarray:
     """Return Nagelkerke's R² of each column, which for a normal one is the share of variance."""
-    alone, measured, most = path.stages[0].columns, np.ones(1), np.ones(1)
+    held_out, size = [path.fold.validation for path in paths], paths[0].size
+    # A fold that skipped this size has a wider one that is as good.
+    rest = [path.stages[min(n for n in path.stages if n >= size)].columns for path in paths[1:]]
+    alone, columns = (
+        np.average(each, axis=0, weights=[*map(len, held_out)])
+        for each in ([path.stages[0].columns for path in paths], [first, *rest])
+    )
+    measured, most = np.ones(1), np.ones(1)
     if schema.maskable:
-        measured = np.maximum(
-            schema.batch(path.trainer.feed.rows(path.fold.validation)).mask.mean(0), 1e-6
+        batch = schema.batch(paths[0].trainer.feed.rows(np.concatenate(held_out)))
+        measured, is_discrete = (
+            np.maximum(batch.mask.mean(0), 1e-6),
+            [k != "real" for k in schema.kinds],
         )
-        is_discrete = [kind != "real" for kind in schema.kinds]
         most = np.where(is_discrete, np.maximum(-np.expm1(-2 * alone / measured), 0.05), 1)
     return np.clip(-np.expm1(-2 * np.maximum(alone - columns, 0) / measured) / most, 0, 1).round(4)
