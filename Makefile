@@ -77,10 +77,15 @@ collect: $(BASE) ## Append the finished measurements in RESULTS to data/measured
 study: $(LAB_NEEDS) ## Compare `prune` with the usual ways to count factors
 	$(BIN)/python -m experiments.study $(LAB)
 
-study-uses: $(LAB_NEEDS) ## Compare scoring, filling and sampling with the usual tools
-	$(BIN)/python -m experiments.study_uses $(LAB)
-
 PEERS ?= $(VENV)-peers
+
+study-uses: $(LAB_NEEDS) $(PEERS)/uses/.installed ## Compare scoring, filling and sampling with the usual tools
+	$(BIN)/python -m experiments.study_uses --peers=$(PEERS)/uses/bin/python $(LAB)
+
+$(PEERS)/uses/.installed: | check-python
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check miceforest arfpy pyod "pandas<3"
+	touch $@
 
 study-cells: $(DEV) $(PEERS)/.installed ## Compare the model of counts with scVI, PCA and Harmony
 	$(BIN)/python -m experiments.study_cells --peers=$(PEERS)/bin/python $(LAB)

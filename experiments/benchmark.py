@@ -30,6 +30,7 @@ PARTS = {
     "large-table": "large.large_table",
     "pipeline": "pipeline.cross_validation",
     "counts": "large.counts",
+    "export": "exported.one_row",
     "loading": "data.loading",
     "streaming": "data.streaming",
 }

@@ -1,4 +1,4 @@
-from . import backend, dimension, errors, evaluation, models, sklearn, sweeps
+from . import backend, dimension, errors, evaluation, export, models, sklearn, sweeps
 from .datasets import Dataset, load_data
 from .dimension import intrinsic_dimension
 from .errors import FondueError
@@ -45,6 +45,7 @@ __all__ = [
     "errors",
     "evaluate",
     "evaluation",
+    "export",
     "find_latent_dim",
     "fondue",
     "intrinsic_dimension",

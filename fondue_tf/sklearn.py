@@ -17,14 +17,22 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from fondue_tf.datasets import Dataset, load_data
+from fondue_tf.datasets.counts import looks_like_counts
 from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.tables.assembly import first_rows
+from fondue_tf.datasets.tables.codes import find_codes
+from fondue_tf.datasets.tables.features import Feature
+from fondue_tf.datasets.tables.parsing import RawColumn
 from fondue_tf.errors import (
+    ConfigError,
+    DataError,
     DataWarning,
     FondueWarning,
     RunError,
     TooFewPointsError,
     check_integer,
     check_real,
+    collect_warnings,
 )
 from fondue_tf.evaluation import impute, outliers
 from fondue_tf.outputs.frames import FrameTypes
@@ -64,21 +72,51 @@ class _VAEEstimator(BaseEstimator):
         size = None if self.n_components == "auto" else self.n_components
         size = None if size is None else check_integer('n_components, unless "auto",', size)
         frame = self._frame(X, reset=True)
-        # As in any estimator, each column of numbers is a feature. Text may be set aside as ids.
-        typed = frame.select_dtypes(["number", "bool", "category"]).columns
-        with _quietly(FondueWarning):
-            data = load_data(frame, include=list(typed) or None, kinds=self.kinds)
-            self.result_, doubt = self._fit(dataclasses.replace(data, included=()), size, groups)
+        with _quietly(FondueWarning), collect_warnings() as said:
+            data = self._read(frame, list(X) if isinstance(X, pd.DataFrame) else [])
+            result, doubt = self._fit(data, size, groups)
+            self.result_ = dataclasses.replace(result, warnings=tuple(said))
         if self.model_ is None or self.result_.status == "diverged":
             raise RunError(f"The model is {self.result_.status}. {self.result_.advice}")
         if doubt or self.result_.advice:
-            said = f"{doubt} One component is kept." if doubt else self.result_.advice
-            warnings.warn(said, DataWarning, stacklevel=2)
+            advice = f"{doubt} One component is kept." if doubt else self.result_.advice
+            warnings.warn(advice, DataWarning, stacklevel=2)
         self.n_components_ = self.model_.latent_dim
-        data = self.model_.preprocessing.load(data)  # without a column of groups
+        with _quietly(DataWarning):
+            data = self.model_.preprocessing.load(frame)  # without a column of groups
         self._types, self._gives_frames = FrameTypes.of(frame, data), isinstance(X, pd.DataFrame)
         self._finish(data)
         return self
+
+    def _read(self, frame: pd.DataFrame, labels: list[Any]) -> Dataset:
+        """Read a table in which, as in any estimator, each column of numbers is a feature."""
+        names: dict[Any, str] = dict(enumerate(frame)) | dict(zip(labels, frame, strict=False))
+        if not isinstance(self.kinds or {}, Mapping):
+            raise ConfigError(f"kinds must be a dict, like {{0: 'category'}}; got {self.kinds!r}.")
+        kinds = {names.get(key, key): kind for key, kind in (self.kinds or {}).items()}
+        numbers = frame.select_dtypes("number").items()
+        features = [
+            Feature(RawColumn(name), cells.to_numpy(float, na_value=np.nan))
+            for name, cells in numbers
+            if name not in kinds
+        ]
+        try:  # `include` would take −999 for a value.
+            codes = (
+                {}
+                if not features or looks_like_counts(first_rows(features))
+                else find_codes(features)
+            )
+        except DataError as error:
+            raise DataError(
+                f"{str(error).partition(' If that')[0]} If that marks a missing value, replace it "
+                "with NaN. If it is a value, name the column in `kinds`."
+            ) from error
+        typed = frame.select_dtypes(["number", "bool", "category"]).columns
+        marks = [f"{name}:{code:.15g}" for name, each in codes.items() for code in each]
+        data = load_data(
+            frame, include=[*typed] or None, kinds=kinds or None, na_values=marks or None
+        )
+        return dataclasses.replace(data, included=())
 
     def _fit(self, data: Dataset, size: int | None, groups: Any) -> tuple[Any, str | None]:
         seed = self.random_state
@@ -116,7 +154,7 @@ class _VAEEstimator(BaseEstimator):
     def _rows(self, X: Any) -> tuple[pd.DataFrame, Part]:
         check_is_fitted(self)
         frame = self._frame(X)
-        with _quietly(DataWarning, "The data has .* missing values"):
+        with _quietly(DataWarning, "The data has .* missing values|.* rare or unseen"):
             return frame, self.model_.preprocessing.load(frame).whole()
 
     def score_samples(self, X: Any) -> np.ndarray:
@@ -142,7 +180,8 @@ class VAETransformer(TransformerMixin, _VAEEstimator):
     Args:
         n_components: The latent size, or `auto` to search for it.
         random_state: Fixes everything random.
-        kinds: `real`, `ordered` or `category`, for each column whose kind is misjudged.
+        kinds: `real`, `ordered` or `category`, by the name or position of each column whose kind
+            is misjudged. In such a column, no number is taken for a code of a missing value.
         hidden_units: The width of the networks.
         steps: The length of training. By default it goes on for as long as it helps.
 
@@ -150,6 +189,13 @@ class VAETransformer(TransformerMixin, _VAEEstimator):
         n_components_: The latent size.
         result_: The `SearchResult`, or the `TrainResult` if the size was given.
         model_: The `VAE`.
+
+    References:
+        Kingma and Welling (2014), Auto-Encoding Variational Bayes, arXiv:1312.6114.
+
+    >>> from sklearn.datasets import load_wine
+    >>> VAETransformer(3, steps=200, random_state=0).fit_transform(load_wine().data).shape
+    (178, 3)
     """
 
     def __sklearn_tags__(self) -> Any:
@@ -175,13 +221,27 @@ class VAETransformer(TransformerMixin, _VAEEstimator):
 
 
 class VAEImputer(OneToOneFeatureMixin, TransformerMixin, _VAEEstimator):
-    """Fills a table's missing values. The arguments and attributes are `VAETransformer`'s."""
+    """Fills a table's missing values. The arguments and attributes are `VAETransformer`'s.
+
+    A column that isn't modelled, such as one of free text, gets its commonest value. If no five
+    rows share one, a date gets the median and text gets `missing_value`.
+
+    References:
+        Nazábal, Olmos, Ghahramani and Valera (2020), Handling incomplete heterogeneous data using
+        VAEs, arXiv:1807.03653.
+
+    >>> from sklearn.datasets import load_wine
+    >>> wine = load_wine().data
+    >>> wine[0, 0] = np.nan
+    >>> bool(13 < VAEImputer(3, steps=200, random_state=0).fit_transform(wine)[0, 0] < 15)
+    True
+    """
 
     def transform(self, X: Any) -> Any:
         """Return the table with its missing values filled, and every other cell as it was."""
         frame, rows = self._rows(X)
         values = impute(self.model_, rows)
-        filled = self._types.fill(frame, values, self.model_.preprocessing)
+        filled = self._types.fill(frame, values, np.isnan(rows.read()), self.model_.preprocessing)
         is_frame = isinstance(X, pd.DataFrame)
         return filled.set_axis(X.columns, axis=1) if is_frame else filled.to_numpy(float)
 
@@ -195,6 +255,15 @@ class VAEOutlierDetector(OutlierMixin, _VAEEstimator):
 
     Attributes:
         offset_: What `decision_function` takes from `score_samples`.
+
+    References:
+        Eduardo, Nazábal, Williams and Sutton (2020), Robust variational autoencoders for outlier
+        detection and repair of mixed-type data, arXiv:1907.06671.
+
+    >>> from sklearn.datasets import load_wine
+    >>> wine = load_wine().data
+    >>> VAEOutlierDetector(3, steps=200, random_state=0).fit(wine).predict(3 * wine[:2])
+    array([-1, -1])
     """
 
     def __init__(

@@ -85,6 +85,17 @@ def test_a_large_category_is_kept_but_ids_and_free_text_are_not():
         load_data(frame, include="street")
 
 
+def test_the_date_of_an_export_may_change():
+    stamps = {"exported": "2024-01-31", "run date": 45322, "stamp": 20240131, "batch_id": "A7"}
+    assert load_data(FRAME.assign(**stamps, volts=1.25)).constants == {"volts": "1.25"}
+
+
+def test_a_models_new_data_keeps_the_columns_that_may_show_groups():
+    trained = TrainedOn(("x",), None, constants={"volts": "1"})
+    data = read(FRAME.assign(volts=1), ReadOptions(trained=trained))
+    assert list(data.aside) == ["Zip Code", "site", "plate"]
+
+
 def test_a_change_in_a_constant_column_is_named_for_each_row(tmp_path):
     data = load_data(FRAME.assign(volts=1.25, unit="Pump A", on=True))
     assert data.constants == {"volts": "1.25", "unit": "Pump A", "on": "1"}

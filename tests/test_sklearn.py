@@ -48,6 +48,28 @@ def test_the_imputer_changes_only_what_is_missing(frame):
     pd.testing.assert_frame_equal(filled.where(holed.notna()), holed)
 
 
+@pytest.mark.slow
+def test_the_imputer_leaves_no_gap_and_invents_no_level(frame):
+    rng, size = np.random.default_rng(0), len(frame)
+    more = frame.assign(
+        zone=pd.Categorical(rng.choice([10, 20, 70], size)),
+        plate=rng.choice([1, 5, 9], size),
+        remark=[f"seen {number} times" for number in range(size)],
+        day=pd.date_range("2020-01-01", periods=size),
+    )
+    holed = more.mask(rng.random(more.shape) < 0.1)
+    holed.iloc[:40, holed.columns.get_loc("b3")], holed.loc[8, "c1"] = -9999, "one of a kind"
+    imputer = VAEImputer(kinds={more.columns.get_loc("plate"): "category"}, **QUICK).fit(holed)
+    filled = imputer.transform(holed)
+    assert filled.notna().all(axis=None)
+    assert (filled["b3"].min() > -5, filled.loc[8, "c1"]) == (True, "one of a kind")
+    for table in (filled, imputer.sample(500)):
+        assert (set(table["zone"]), set(table["plate"])) == ({10, 20, 70}, {1, 5, 9})
+    assert "plate" in imputer.model_.preprocessing.categories
+    said = " ".join(imputer.result_.warnings)
+    assert all(words in said for words in ("Read -9999 as missing in 'b3'", "'remark'", "'day'"))
+
+
 def test_the_detector_flags_the_share_that_it_is_given(frame):
     detector = VAEOutlierDetector(contamination=0.1, **QUICK).fit(frame)
     assert np.mean(detector.predict(frame) == -1) == pytest.approx(0.1, abs=0.002)
@@ -76,8 +98,9 @@ def test_importing_and_using_it_prints_nothing(python, monkeypatch, first):
 @pytest.mark.slow
 @pytest.mark.xdist_group("checks")  # They share their compiled programs.
 @pytest.mark.parametrize("kind", [VAETransformer, VAEImputer, VAEOutlierDetector])
-def test_scikit_learns_own_checks(kind):
-    results = check_estimator(kind(1, steps=2, hidden_units=4), on_fail=None)
+@pytest.mark.parametrize("size", [1, "auto"])
+def test_scikit_learns_own_checks(kind, size):
+    results = check_estimator(kind(size, steps=2, hidden_units=4), on_fail=None)
     failed = {
         each["check_name"]: each["exception"] for each in results if each["status"] == "failed"
     }

@@ -1,16 +1,18 @@
 """The jobs that people do with a model, each done with our defaults and with the usual tools."""
 
+import functools
+import subprocess
+import tempfile
+import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 from sklearn import datasets
-from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier, IsolationForest
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
@@ -25,12 +27,17 @@ from experiments.studies.tables import KINDS
 from fondue_tf import Progress
 from fondue_tf.sklearn import VAEImputer, VAEOutlierDetector, VAETransformer
 
+# From a peer's name and a table, to what it makes of that and its processor seconds.
+Peer: TypeAlias = Callable[[str, pd.DataFrame], tuple[pd.DataFrame, float]] | None
+
 _HIDDEN = 0.2
 _SPOILED = 4  # deviations
 
 
 def read(name: str, folder: str) -> pd.DataFrame:
     """Read a table of scikit-learn's, a generated one, or a real one without its ids."""
+    if name == "ruled":
+        return _ruled()
     if name in KINDS:
         return KINDS[name].make(0)
     if hasattr(datasets, f"load_{name}"):
@@ -41,20 +48,49 @@ def read(name: str, folder: str) -> pd.DataFrame:
     return pd.read_csv(file)[list(fondue_tf.load_data(file).columns or ())]
 
 
-def find_outliers(table: pd.DataFrame, seed: int) -> dict[str, float]:
+def _ruled(count: int = 2_000) -> pd.DataFrame:
+    """Return prices with their total, one-hot regions, and a grade with its code."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(count, 1)) + rng.normal(size=(count, 8))
+    table = pd.DataFrame((20 + 3 * values[:, :6]).round(2)).add_prefix("price")
+    regions, grades = (np.digitize(values[:, n], [-1, 0, 1]) for n in (6, 7))
+    table["total"] = table.sum(axis=1).round(2)
+    table[[f"region_{side}" for side in "nesw"]] = np.eye(4, dtype=int)[regions]
+    return table.assign(grade=np.array(list("DCBA"))[grades], code=np.array([7, 2, 5, 3])[grades])
+
+
+def _breaks_a_rule(new: pd.DataFrame, real: pd.DataFrame) -> pd.Series:
+    """Check the rules that we know `adult` and `ruled` to have."""
+    pair = ["education", "education-num"] if "education" in new else ["grade", "code"]
+    is_broken = ~new.set_index(pair).index.isin(real.set_index(pair).index)
+    if "total" in new:
+        is_broken |= (new.filter(like="price").round(2).sum(axis=1) - new["total"]).abs() > 0.005
+        is_broken |= new.filter(like="region").round().sum(axis=1) != 1
+    return is_broken
+
+
+def _run_peer(python: str, seed: int, peer: str, table: pd.DataFrame) -> tuple[pd.DataFrame, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        source, output = Path(folder, "given.parquet"), Path(folder, "made.parquet")
+        table.reset_index(drop=True).to_parquet(source)
+        script = Path(__file__).with_name("use_peers.py")
+        said = subprocess.check_output([python, "-I", script, peer, source, output, str(seed)])
+        return pd.read_parquet(output).astype(object).infer_objects(), float(said.split()[-1])
+
+
+def find_outliers(table: pd.DataFrame, seed: int, peer: Peer) -> dict[str, float]:
     """Train on all rows, and return each tool's ROC AUC."""
     is_odd, values = table.pop("odd"), scale(table)
-    pca = PCA(0.95).fit(values)
     scores = {
         "ours": -VAEOutlierDetector(random_state=seed).fit(table).score_samples(table),
         "IsolationForest": -IsolationForest(random_state=seed).fit(values).score_samples(values),
-        "5 neighbours": NearestNeighbors(n_neighbors=5).fit(values).kneighbors()[0][:, -1],
-        "PCA": np.square(values - pca.inverse_transform(pca.transform(values))).sum(axis=1),
     }
+    if peer:
+        scores["PyOD's KNN"] = peer("pyod", pd.DataFrame(values, columns=table.columns))[0]["score"]
     return {name: roc_auc_score(is_odd, score) for name, score in scores.items()}
 
 
-def judge_fresh_rows(table: pd.DataFrame, seed: int) -> dict[str, float]:
+def judge_fresh_rows(table: pd.DataFrame, seed: int, peer: Peer) -> dict[str, float]:
     """Return the share of fresh normal rows that are flagged, and of spoiled cells found."""
     table = table[table.pop("odd") == 0] if "odd" in table else table
     known, fresh = train_test_split(table, test_size=0.3, random_state=seed)
@@ -70,31 +106,57 @@ def judge_fresh_rows(table: pd.DataFrame, seed: int) -> dict[str, float]:
     }
 
 
-def fill(table: pd.DataFrame, seed: int) -> dict[str, float]:
-    """Hide a fifth of the cells, and return each tool's error on the numbers, in deviations."""
+def fill(table: pd.DataFrame, seed: int, peer: Peer) -> dict[str, float]:
+    """Hide a fifth of the cells. Return each tool's error, share of right categories, and time."""
     table = table.loc[:, table.nunique() > 1]
-    numbers, holed = table.select_dtypes("number"), table.copy()
-    holed = holed.mask(np.random.default_rng(seed).random(table.shape) < _HIDDEN)
-    is_hidden = (holed[numbers.columns].isna() & numbers.notna()).to_numpy()
-    wide = pd.get_dummies(holed, dtype=float)  # The numbers come first.
-    standard = (wide - wide.mean()) / wide.std()
-
-    def peer(imputer: Any) -> pd.DataFrame:
-        return (
-            pd.DataFrame(imputer.fit_transform(standard), columns=wide.columns) * wide.std()
-            + wide.mean()
-        )
-
-    filled = {
-        "ours": VAEImputer(random_state=seed).fit_transform(holed),
-        "IterativeImputer": peer(IterativeImputer(random_state=seed)),
-        "KNNImputer": peer(KNNImputer()),
+    holed = table.mask(np.random.default_rng(seed).random(table.shape) < _HIDDEN)
+    numbers, texts = (list(table.select_dtypes(**{k: "number"})) for k in ("include", "exclude"))
+    is_hidden, found = holed.isna() & table.notna(), {}
+    tools = {
+        "ours": VAEImputer(random_state=seed).fit_transform,
+        "IterativeImputer": functools.partial(_one_hot, IterativeImputer(random_state=seed)),
+        "KNNImputer": functools.partial(_one_hot, KNNImputer()),
     }
-    errors = {k: ((v[numbers.columns] - numbers) / numbers.std()) for k, v in filled.items()}
-    return {k: np.sqrt(np.mean(v.to_numpy()[is_hidden] ** 2)) for k, v in errors.items()}
+    filled = {"miceforest": peer("miceforest", holed)} if peer else {}
+    for name, tool in tools.items():
+        began = time.process_time()
+        filled[name] = tool(holed), time.process_time() - began
+    for name, (made, seconds) in filled.items():
+        errors = (made[numbers] - table[numbers]) / table[numbers].std()
+        found[f"error, {name}"] = np.sqrt(np.mean(errors.to_numpy()[is_hidden[numbers]] ** 2))
+        found[f"seconds, {name}"] = seconds
+        if texts:
+            found[f"right, {name}"] = (
+                (made[texts] == table[texts]).to_numpy()[is_hidden[texts]].mean()
+            )
+        if "relationship" in table:
+            wives = is_hidden["sex"] & (holed["relationship"] == "Wife")
+            found[f"sex, {name}"] = (made["sex"] == table["sex"])[is_hidden["sex"]].mean()
+            found[f"wives female, {name}"] = (made["sex"][wives] == "Female").mean()
+    return dict(sorted(found.items()))
 
 
-def synthesise(table: pd.DataFrame, seed: int) -> dict[str, float]:
+def _one_hot(imputer: Any, holed: pd.DataFrame) -> pd.DataFrame:
+    """Fill a table with an imputer that takes only numbers."""
+    parts = {
+        name: pd.get_dummies(cells, dtype=float).mask(cells.isna(), axis=0)
+        if cells.dtype == object
+        else ((cells - cells.mean()) / cells.std()).to_frame()
+        for name, cells in holed.items()
+    }
+    wide = pd.concat(parts, axis=1)
+    wide[:] = imputer.fit_transform(wide.to_numpy())
+    return pd.DataFrame(
+        {
+            name: wide[name].idxmax(axis=1)
+            if cells.dtype == object
+            else wide[name, name] * cells.std() + cells.mean()
+            for name, cells in holed.items()
+        }
+    )
+
+
+def synthesise(table: pd.DataFrame, seed: int, peer: Peer) -> dict[str, float]:
     """Train on 70% of the whole rows, and compare new rows with the other 30%."""
     texts = list(table.select_dtypes(exclude="number"))
     table = table.fillna(dict.fromkeys(texts, "has none")).dropna()
@@ -114,26 +176,24 @@ def synthesise(table: pd.DataFrame, seed: int) -> dict[str, float]:
     points = np.split(wide.to_numpy(), np.cumsum([len(known), len(fresh)]))
     nearest = NearestNeighbors(n_neighbors=1).fit(points[0])
     real, new = (np.median(nearest.kneighbors(each)[0]) for each in points[1:])
-    return {
+    found = {
         "invalid values": is_invalid.to_numpy().sum(),
         "worst total variation": max(share.abs().sum() / 2 for share in shares),
         "distance over held-out": new / real,
-        "AUC, ours": _telling(fresh, ours, seed),
-        "AUC, copula": _telling(fresh, _copula(known, len(fresh), seed), seed),
     }
-
-
-def _copula(table: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:
-    """Draw from a Gaussian copula that keeps each column's own values and shares."""
-    rng = np.random.default_rng(seed)
-    shuffled = table.sample(frac=1, random_state=seed)  # so that ties are broken at random
-    ranks = shuffled.apply(lambda column: pd.Series(pd.factorize(column, sort=True)[0]))
-    jittered = (ranks + rng.random(ranks.shape)).rank()
-    correlations = np.corrcoef(ndtri(jittered / (len(table) + 1)).T)
-    draws = ndtr(rng.multivariate_normal(np.zeros(len(correlations)), correlations, count))
-    places = (draws * len(table)).astype(int).T
-    columns = zip(table, places, strict=True)
-    return pd.DataFrame({name: np.sort(table[name].to_numpy())[rows] for name, rows in columns})
+    made = {"ours": many}
+    if peer:  # arfpy gives every number as a fraction, which alone would give its rows away.
+        whole = numbers.columns[(numbers % 1 == 0).all()]
+        made["arfpy"] = peer("arfpy", known)[0].round(dict.fromkeys(whole, 0))
+    for name, rows in made.items():
+        found[f"AUC, {name}"] = _telling(fresh, rows[: len(fresh)], seed)
+        if {"education", "grade"} & {*table}:
+            found[f"break a rule, {name}"] = _breaks_a_rule(rows, table).mean()
+        if "relationship" in table:
+            found[f"wives male, {name}"] = (
+                rows["sex"][rows["relationship"] == "Wife"] == "Male"
+            ).mean()
+    return found
 
 
 def _telling(real: pd.DataFrame, new: pd.DataFrame, seed: int) -> float:
@@ -147,10 +207,11 @@ def _telling(real: pd.DataFrame, new: pd.DataFrame, seed: int) -> float:
     return cross_val_score(classifier, both, is_new, cv=folds, scoring="roc_auc").mean()
 
 
-TASKS: dict[str, tuple[Callable[[pd.DataFrame, int], dict[str, float]], tuple[str, ...]]] = {
-    "filling": (fill, ("wine", "breast_cancer", "bfi", "naval", "credit_data")),
-    "sampling": (synthesise, ("credit_data", "ames")),
-    "outliers": (find_outliers, ("cardio", "mammography", "thyroid", "vowels")),
+_OUTLIERS = ("cardio", "mammography", "thyroid", "vowels", "ionosphere", "pendigits", "satimage-2")
+TASKS: dict[str, tuple[Callable[[pd.DataFrame, int, Peer], dict[str, float]], tuple[str, ...]]] = {
+    "filling": (fill, ("adult", "credit_data", "wine", "breast_cancer", "bfi", "naval")),
+    "sampling": (synthesise, ("adult", "ruled", "credit_data", "ames")),
+    "outliers": (find_outliers, _OUTLIERS),
     "fresh_rows": (judge_fresh_rows, ("curved_unequal", "thyroid")),
 }
 
@@ -163,6 +224,7 @@ class Use(Job):
     table: str
     folder: str
     seed: int
+    peers: str | None = None
 
     @property
     def name(self) -> str:
@@ -176,5 +238,6 @@ class Use(Job):
         with warnings.catch_warnings(
             action="ignore"
         ):  # The peers warn that they haven't converged.
-            found = TASKS[self.task][0](read(self.table, self.folder), self.seed)
+            peer = functools.partial(_run_peer, self.peers, self.seed) if self.peers else None
+            found = TASKS[self.task][0](read(self.table, self.folder), self.seed, peer)
         return {"found": {name: float(value) for name, value in found.items()}}

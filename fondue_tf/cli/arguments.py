@@ -110,6 +110,10 @@ def _commands() -> dict[str, tuple[str, tuple[Callable[[_Flags], None], ...]]]:
         "impute": ("write a table with its missing values filled", using),
         "reconstruct": ("write each row as the model redraws it", using),
         "sample": ("write new rows, drawn from a model", (_trained, _general, _output)),
+        "export": (
+            "write the encoder and its preprocessing as ONNX",
+            (_trained, _general, _output),
+        ),
         "dimension": (
             "estimate the intrinsic dimension of data",
             (_general, _scales, _settings, _reading),
@@ -130,7 +134,7 @@ def _general(flags: _Flags) -> None:
         flags.section("general").add_argument(
             "--device", choices=DEVICES, default="auto", help="where to compute"
         )
-    if flags.command not in ("report", "sweep", *NAMES):
+    if flags.command not in ("export", "report", "sweep", *NAMES):
         flags.derive("general", OPTIONS, ["seed"])
 
 
@@ -158,7 +162,7 @@ def _run(flags: _Flags) -> None:
 
 
 def _output(flags: _Flags) -> None:
-    kinds = ".npy, .csv or .parquet"
+    kinds = ".onnx" if flags.command == "export" else ".npy, .csv or .parquet"
     if flags.command in ("reconstruct", "sample"):
         kinds += ", or .png for a grid of images"
     if flags.command == "encode":

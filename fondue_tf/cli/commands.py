@@ -15,6 +15,7 @@ from fondue_tf.datasets import Dataset, cache, load_data
 from fondue_tf.datasets.loading import has_column_names
 from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.errors import ConfigError, warn
+from fondue_tf.export import to_onnx
 from fondue_tf.jobs import Job
 from fondue_tf.outputs import paths
 from fondue_tf.records import EstimatorConfig, PrepareResult
@@ -162,10 +163,17 @@ def use(args: Namespace, progress: Progress) -> Record:
     return result
 
 
+def export(args: Namespace, progress: Progress) -> Record:
+    """`fondue export`."""
+    beside = Path(args.model) if Path(args.model).is_dir() else Path(args.model).parent
+    return to_onnx(_open_model(args), args.output or beside / "encoder.onnx")
+
+
 COMMANDS: dict[str, Callable[[Namespace, Progress], Record]] = {
     "diagnose": diagnose,
     "dimension": dimension,
     "evaluate": evaluate,
+    "export": export,
     "prepare": prepare,
     "report": report,
     "sweep": sweep,

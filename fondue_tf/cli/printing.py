@@ -7,6 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from fondue_tf.errors import listing
 from fondue_tf.prose import sentences
 from fondue_tf.prose.sentences import NO_BOUND, plain
 from fondue_tf.records import (
@@ -19,7 +20,7 @@ from fondue_tf.records import (
     TrainResult,
     files,
 )
-from fondue_tf.records.results import ReportResult
+from fondue_tf.records.results import ExportResult, ReportResult
 
 
 @functools.singledispatch
@@ -57,6 +58,14 @@ def _show_training(result: TrainResult, out: Console) -> None:
     for number, sentence in enumerate(sentences.training(result)):
         out.print(sentence, style=None if number else "bold")
     _show_ending(result, f"{result.latent_dim} latents", out)
+
+
+@show.register
+def _show_export(result: ExportResult, out: Console) -> None:
+    inputs = plain(listing(result.inputs))
+    out.print(
+        f"Wrote {plain(result.output)}, which gives {result.latent_dim} latents from {inputs}"
+    )
 
 
 @show.register

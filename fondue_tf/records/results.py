@@ -154,6 +154,16 @@ class OutputResult(Record):
 
 
 @dataclass(frozen=True)
+class ExportResult(Record):
+    """The file that `export` wrote, the names of its inputs, and the width of its output."""
+
+    output: str
+    inputs: tuple[str, ...]
+    latent_dim: int
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class ReportResult(Record):
     """A page that was written."""
 

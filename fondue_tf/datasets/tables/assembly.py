@@ -53,7 +53,7 @@ def assemble(table: Table, options: ReadOptions, *, screen: bool = True) -> Data
     check_shape((len(rows), len(features)))
     na_values = options.na_values or ()
     # Among thousands of genes, some have a far count of 99 by chance.
-    is_counts = options.genes is not None or looks_like_counts(_first_rows(features))
+    is_counts = options.genes is not None or looks_like_counts(first_rows(features))
     if is_new and not is_counts:
         found = codes.find_codes(
             [f for f in features + covariates if f.name not in chosen.included]
@@ -90,7 +90,8 @@ def assemble(table: Table, options: ReadOptions, *, screen: bool = True) -> Data
     )
 
 
-def _first_rows(features: list[Feature]) -> np.ndarray:
+def first_rows(features: list[Feature]) -> np.ndarray:
+    """Return enough rows to tell what kind of table this is."""
     return np.array([feature.values[:200] for feature in features]).T
 
 

@@ -1,0 +1,78 @@
+"""An encoder's posterior means, as a graph."""
+
+from typing import Any
+
+import keras
+import numpy as np
+
+from fondue_tf.datasets.preprocessing import Batch
+from fondue_tf.errors import ConfigError
+from fondue_tf.export.graph import Value, join
+from fondue_tf.models import VAE
+from fondue_tf.models.dense import DenseEncoder
+from fondue_tf.models.factor_networks import FactorEncoder
+from fondue_tf.models.networks import Network
+
+_ACTIVATIONS = {"relu": "Relu", "tanh": "Tanh", "sigmoid": "Sigmoid", "linear": "Identity"}
+
+
+def means(model: VAE, batch: Batch) -> Value:
+    """Do as `VAE.infer` does."""
+    if type(model).infer is not VAE.infer:
+        raise _refusal(model)
+    if type(model.encoder) is not FactorEncoder:
+        return _layer(model.mean_layer, _layer(model.encoder, batch.inputs).apply("Flatten"))
+    encoder, inputs = model.encoder, batch.inputs
+    if model.preprocessing.kind == "counts":
+        depth = inputs.sum().apply("Max", 1) / encoder.total.numpy()
+        inputs, extra = (inputs / depth + 1).apply("Log"), depth.apply("Log")
+    else:
+        extra = inputs.sum() * 0 if batch.mask is None else batch.mask * -1 + 1
+    read = inputs - encoder.centre.numpy()
+    if encoder.axes is not None:
+        read, extra = read @ encoder.axes.numpy(), extra.apply("ReduceMean", axes=[1])
+    read = read if batch.covariates is None else join([read, batch.covariates])
+    hidden = join([read, extra])
+    for kernel, bias in ((encoder.kernel_1, encoder.bias_1), (encoder.kernel_2, encoder.bias_2)):
+        hidden = _silu(hidden @ kernel.numpy() + bias.numpy())
+    return read @ encoder.linear.numpy() + _layer(model.mean_layer, hidden)
+
+
+def _layer(layer: Any, values: Value) -> Value:
+    kind, layers = type(layer), keras.layers
+    if kind is keras.Sequential or kind.call in (Network.call, DenseEncoder.call):
+        values -= getattr(layer, "background", 0.0)
+        for stage in layer.layers if kind is keras.Sequential else layer.stages:
+            values = _layer(stage, values)
+        return values
+    if kind in (layers.Flatten, layers.Dropout):
+        return values.apply("Flatten") if kind is layers.Flatten else values
+    if kind is layers.Dense:
+        values @= layer.kernel.numpy()
+    elif kind is layers.Conv2D and layer.data_format == "channels_last" and layer.groups == 1:
+        values = values.apply("Transpose", perm=[0, 3, 1, 2]).apply(
+            "Conv",
+            np.transpose(layer.kernel.numpy(), (3, 2, 0, 1)),
+            strides=layer.strides,
+            dilations=layer.dilation_rate,
+            auto_pad="SAME_UPPER" if layer.padding == "same" else "VALID",
+        )
+        values = values.apply("Transpose", perm=[0, 2, 3, 1])
+    else:
+        raise _refusal(layer)
+    values = values + layer.bias.numpy() if layer.use_bias else values
+    if (name := keras.activations.serialize(layer.activation)) not in ("silu", *_ACTIVATIONS):
+        raise _refusal(layer.activation)
+    return _silu(values) if name == "silu" else values.apply(_ACTIVATIONS[name])
+
+
+def _silu(values: Value) -> Value:
+    return values * values.apply("Sigmoid")
+
+
+def _refusal(part: Any) -> ConfigError:
+    return ConfigError(
+        f"The encoder's {getattr(part, '__name__', type(part).__name__)} can't be exported. Use "
+        "one of our architectures, or a Sequential of Dense, Conv2D, Flatten and Dropout layers. "
+        "Keras's own `model.export` takes any layer, but leaves the preprocessing out."
+    )
