@@ -1,4 +1,4 @@
-"""Compares `prune` with the usual ways to count factors: `make study`.
+"""Compares `prune` with the usual ways to count factors, and with PCA on images: `make study`.
 
 Each search is saved, so a rerun does only what is missing.
 """
@@ -9,11 +9,10 @@ from absl import flags
 
 from experiments.lab import runner
 from experiments.lab.runner import Lab
-from experiments.studies import summary
-from experiments.studies.cases import CASES, IMAGES
+from experiments.studies import images, summary
+from experiments.studies.cases import CASES
 from experiments.studies.checks import GRID_TABLES, Grid, NewGroups
 from experiments.studies.counting import REAL, Count, file_of
-from experiments.studies.searches import Search, at_hand
 from experiments.studies.structured import GROUPED, KINDS
 
 _REAL_DATA = flags.DEFINE_string(
@@ -41,13 +40,10 @@ def experiment(lab: Lab) -> None:
         if job.file and job.table in GRID_TABLES and (size := result["runs"][0]["latent_dim"]):
             checks.append(Grid(job.table, job.file, size))
     peers = [count("peers", name) for name in tables]
-    cases = at_hand(lab, IMAGES).items()
-    images = [Search(*case, method, 0) for method in ("prune", "single") for case in cases]
-    rounds: list[list] = [checks, peers, images]
-    for jobs in rounds:
-        lab.run(jobs)
+    lab.run(checks)
+    lab.run(peers)
     summary.write(lab, lab.finished([*pruned, *peers]), lab.finished(checks))
-    summary.write_images(lab, lab.finished(images))
+    images.study(lab)
 
 
 if __name__ == "__main__":

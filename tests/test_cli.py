@@ -127,9 +127,11 @@ def test_time_left_leaves_out_the_compilation(monkeypatch, capsys, is_terminal):
     assert "0:02:50 left" in capsys.readouterr().err
 
 
-def test_a_search_of_25_slow_steps_exits_3(fondue):
-    code, out, _ = fondue("search", "digits", "--steps=25", "--learning_rate=1e-4", "--json")
-    assert (code, out["status"], out["informative_dim"]) == (3, "undertrained", 0)
+@pytest.mark.parametrize(("method", "in_use"), [("single", 0), ("prune", None)])
+def test_a_search_of_25_slow_steps_exits_3(fondue, method, in_use):
+    words = ["search", "digits", "--steps=25", "--learning_rate=1e-4", f"--method={method}"]
+    code, out, _ = fondue(*words, "--json")
+    assert (code, out["status"], out["informative_dim"]) == (3, "undertrained", in_use)
     assert "Leave out --steps" in out["advice"]
 
 

@@ -49,7 +49,8 @@ def run(request):
 
 def test_samples_and_kl_agree_with_the_posterior(model, run, tfd):
     count = 20_000
-    noise = model.draw_noise(np.random.default_rng(0), count * 2)
+    shape = count * 2, model.covariance.noise_dim
+    noise = np.random.default_rng(0).standard_normal(shape, np.float32)
     outputs = run(model.call)(ops.convert_to_tensor(X[:2].repeat(count, axis=0)), noise)
     posterior = model.posterior(X[:2])
     samples = numpy(outputs["sampled"]).reshape(2, count, J)
@@ -201,7 +202,8 @@ def test_the_rp_preset_trains_its_own_network_and_labels_its_loss(fondue):
     words = ["train", "digits", "--preset=rp_paper", "--steps=2", "--latent_dim=20"]
     code, out, _ = fondue(*words, "--json")
     model = load_model(out["run_dir"])
-    assert (code, out["is_bound"], model.covariance.n) == (0, False, 2)
+    assert (code, out["status"]) == (3, "undertrained")
+    assert (out["is_bound"], model.covariance.n) == (False, 2)
     assert "can't be compared" in out["warnings"][0]
     assert "can't be compared" in fondue(*words)[1]
     assert model.optimizer.penalty == 1e-6

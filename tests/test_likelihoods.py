@@ -43,9 +43,11 @@ def test_a_column_gets_its_kind_and_a_map_that_rises_and_inverts(name, seed):
     lower, upper = column.to_normal(values)
     assert [column.kind, column.transform] == expected
     assert (np.diff(lower) >= 0).all()
-    inside = np.abs(lower) < 99
+    # The ends are means of six rows, and the few values beyond them come back as those.
+    inside, within = np.abs(lower) < 99, values.clip(column.knots[0], column.knots[-1])
+    assert (within[6:-6] == values[6:-6]).all()
     back = column.from_normal((lower + upper) / 2)
-    np.testing.assert_allclose(back[inside], values[inside], rtol=1e-9, atol=1e-9)
+    np.testing.assert_allclose(back[inside], within[inside], rtol=1e-9, atol=1e-9)
 
 
 def test_a_tied_value_is_the_interval_that_has_its_share():
@@ -68,7 +70,7 @@ def test_the_schema_survives_its_json_and_pools_rare_levels(part):
     schema = ColumnSchema.fit(part)
     assert restore(schema.to_config()) == schema
     colour, names = schema.described[schema.names.index("colour")], schema.categories["colour"]
-    assert [names[level] for level in colour.pooled] == ["odd 0", "odd 1", "odd 2"]
+    assert [names[level] for level in colour.pooled] == ["(rare)"] * 3
     assert schema.kinds[schema.names.index("b0")] == "category"
     assert schema.output_shape == part.data.input_shape
 

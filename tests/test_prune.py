@@ -38,7 +38,7 @@ def test_with_no_flags_it_finds_the_traits_of_a_mixed_table(pruned):
 
 def test_the_keys_of_other_methods_are_empty(pruned):
     empty = {key for key, value in pruned.to_dict().items() if value in (None, [])}
-    of_fondue = {"trials", "max_gap", "informative_dim"}
+    of_fondue = {"trials", "max_gap", "informative_dim", "fondue_dim"}
     assert empty == of_fondue | {
         "advice",
         "derived",

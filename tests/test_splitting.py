@@ -225,9 +225,10 @@ def test_bad_options_are_refused(rng):
         splitter(frame, groups="side", time="rows")
 
 
-def test_images_are_taken_as_given(rng):
+def test_copies_of_images_count_once_unless_groups_are_none(rng):
     images = np.repeat(rng.integers(255, size=(50, 8, 8, 1), dtype=np.uint8), 3, axis=0)
-    assert Splitter.of(load_data(images), 0).held_out_by == HeldOutBy("rows", None, 150)
+    assert Splitter.of(load_data(images), 0).held_out_by == HeldOutBy("rows", None, 50, 100)
+    assert Splitter.of(load_data(images), 0, "none").held_out_by == HeldOutBy("rows", None, 150)
 
 
 def test_the_standard_error_counts_units(rng):

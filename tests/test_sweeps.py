@@ -74,7 +74,7 @@ def test_shards_share_one_table_and_a_rerun_does_nothing(fondue, spec, monkeypat
 
 def test_a_failed_run_does_not_stop_the_rest_and_is_tried_again(fondue, spec, table):
     runs = [{"source": "later.npy"}, {"architecture": "conv"}, {}]
-    settings = {"source": "=t.npy", "steps": 50, "hidden_units": 8, "likelihood": "gaussian"}
+    settings = {"source": "=t.npy", "steps": 400, "hidden_units": 8, "likelihood": "gaussian"}
     Path("s.json").write_text(json.dumps({"command": "train", "settings": settings, "runs": runs}))
     code, out, _ = fondue("sweep", "s.json", "--json")
     assert (code, [row["status"] for row in out["runs"]]) == (3, ["failed", "failed", "ok"])

@@ -10,7 +10,7 @@ from sklearn import datasets
 
 
 class Case(NamedTuple):
-    """A dataset. With no `make`, it is a paper's, and must be prepared or given as a file."""
+    """A dataset. With no `make`, it is real, and must be prepared or given as a file."""
 
     make: Callable[[], Any] | None = None
 
@@ -43,7 +43,8 @@ def _table(factors: int, columns: int, rows: int, *kinds: str) -> tuple[str, Cas
 
 
 IMAGES = {"sprites": Case(lambda: "sprites")} | dict.fromkeys(
-    ("mnist", "dsprites", "cifar10"), Case()
+    ("mnist", "dsprites", "cifar10", "flowers102", "celeba", "coil20", "isomap_faces", "teapot"),
+    Case(),
 )
 CASES = IMAGES | dict(
     [

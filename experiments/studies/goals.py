@@ -35,27 +35,31 @@ def measure(pruned: Runs, parallel: dict[str, list[int]], checks: Done) -> Itera
     for name, real in REAL.items():
         if name in pruned and real.like in pruned:
             found, wanted = ([*map(answer_of, pruned[n])] for n in (name, real.like))
-            yield _row(f"Answers on {name}", wanted, found, found == wanted and None not in found)
+            yield goal_row(
+                f"Answers on {name}", wanted, found, found == wanted and None not in found
+            )
     for suffix, roles in _ROLES.items():
         yield from _designed(pruned, parallel, roles, suffix)
     if runs := pruned.get("nir_ternary"):
         majors = [run["major_dim"] for run in runs]
-        yield _row("major_dim of nir_ternary", 3, majors, set(majors) == {3})
+        yield goal_row("major_dim of nir_ternary", 3, majors, set(majors) == {3})
     for job, result in checks:
         if isinstance(job, Grid):
             short = _shortfall(pruned[job.table][0], result["losses"])
             label = f"Gain that wider models add, {job.table}"
-            yield _row(label, "at most 1%", f"{short:.1%}", short <= 0.01)
+            yield goal_row(label, "at most 1%", f"{short:.1%}", short <= 0.01)
         elif isinstance(job, NewGroups):
             share = np.mean(np.array(result["flagged"], float))
             label = f"p_value under 0.05 in new {job.table}"
-            yield _row(label, "3% to 8%", f"{share:.1%}", 0.03 <= share <= 0.08)
+            yield goal_row(label, "3% to 8%", f"{share:.1%}", 0.03 <= share <= 0.08)
     if {"hundred_factors", "six_factors"} <= set(pruned):
         slow, quick = (
             statistics.median(run["seconds"] for run in pruned[name])
             for name in ("hundred_factors", "six_factors")
         )
-        yield _row("Time of 100 factors over 6", "under 5", f"{slow / quick:.1f}", slow < 5 * quick)
+        yield goal_row(
+            "Time of 100 factors over 6", "under 5", f"{slow / quick:.1f}", slow < 5 * quick
+        )
 
 
 def _generated(pruned: Runs, roles: tuple[str, ...], suffix: str) -> Iterator[Row]:
@@ -64,8 +68,10 @@ def _generated(pruned: Runs, roles: tuple[str, ...], suffix: str) -> Iterator[Ro
     if pairs:
         exact, count = sum(found == factors for found, factors in pairs), len(pairs)
         far = sum(found is not None and bool(is_far(found, factors)) for found, factors in pairs)
-        yield _row(f"Generated{suffix}: exact", "95%", f"{exact} of {count}", exact >= 0.95 * count)
-        yield _row(f"Generated{suffix}: far off, and not withheld", 0, far, not far)
+        yield goal_row(
+            f"Generated{suffix}: exact", "95%", f"{exact} of {count}", exact >= 0.95 * count
+        )
+        yield goal_row(f"Generated{suffix}: far off, and not withheld", 0, far, not far)
 
 
 def _designed(
@@ -88,10 +94,12 @@ def _designed(
         peer += parallel.get(name, [])[:1] == [factors]
     count = len(designed)
     label = f"Real{suffix}: designed number from major_dim to the top of the range"
-    yield _row(label, "90%", f"{between} of {count}", between >= 0.9 * count)
+    yield goal_row(label, "90%", f"{between} of {count}", between >= 0.9 * count)
     if all(parallel.get(name) for name in designed):
         goal = f"two more than parallel analysis, which has {peer}"
-        yield _row(f"Real{suffix}: major_dim exact", goal, f"{exact} of {count}", exact >= peer + 2)
+        yield goal_row(
+            f"Real{suffix}: major_dim exact", goal, f"{exact} of {count}", exact >= peer + 2
+        )
 
 
 def _shortfall(run: dict[str, Any], losses: list[float | None]) -> float:
@@ -102,7 +110,8 @@ def _shortfall(run: dict[str, Any], losses: list[float | None]) -> float:
     return float(missed / (curve[0] - curve[run["latent_dim"]] + missed))
 
 
-def _row(label: str, goal: Any, found: Any, is_met: Any) -> Row:
+def goal_row(label: str, goal: Any, found: Any, is_met: Any) -> Row:
+    """Return a goal, what was found, and whether that meets it."""
     texts = (", ".join(map(str, x)) if isinstance(x, list) else str(x) for x in (goal, found))
     return dict(
         zip(("measure", "goal", "found", "met"), (label, *texts, bool(is_met)), strict=True)

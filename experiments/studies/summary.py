@@ -58,18 +58,6 @@ def totals(answers: dict[str, dict[str, list]]) -> pd.DataFrame:
     )
 
 
-def write_images(lab: Lab, done: Done) -> None:
-    """Write `study_images`, with a row for each dataset and method."""
-    keys = ("latent_dim", "major_dim", "status", "train_steps", "seconds")
-    rows = [
-        {"dataset": job.case, "method": job.method} | {key: result[key] for key in keys}
-        for job, result in sorted(done, key=lambda pair: pair[0].case)
-    ]
-    if rows:
-        hardware = provenance(done)["hardware"]
-        lab.table("study_images", pd.DataFrame(rows), f"With mlp networks. Hardware: {hardware}.")
-
-
 def _details(runs: list[dict[str, Any]], is_real: bool) -> dict[str, Any]:
     if not runs:
         return {}

@@ -109,6 +109,7 @@ def _commands() -> dict[str, tuple[str, tuple[Callable[[_Flags], None], ...]]]:
         "score": ("write how odd each row is, and which column is most to blame", using),
         "impute": ("write a table with its missing values filled", using),
         "reconstruct": ("write each row as the model redraws it", using),
+        "traverse": ("draw an image with each latent varied in turn", using),
         "sample": ("write new rows, drawn from a model", (_trained, _general, _output)),
         "export": (
             "write the encoder and its preprocessing as ONNX",
@@ -167,6 +168,10 @@ def _output(flags: _Flags) -> None:
         kinds += ", or .png for a grid of images"
     if flags.command == "encode":
         kinds += ", or .h5ad for a copy of single-cell data with the latents"
+    if flags.command == "traverse":
+        kinds = "a .png"
+        flags.add("output", "row", int, "the image to start from, counting from 0 (default: 0)")
+        flags.add("output", "count", int, "how many latents to vary, from z0 (default: up to 32)")
     flags.add("output", "output", str, f"{kinds} (default: a file in the run folder)", "FILE")
     if flags.command == "encode":
         flags.add("output", "sampled", bool, "a sample from each posterior, in place of its mean")

@@ -116,9 +116,11 @@ def evaluate(args: Namespace, progress: Progress) -> Record:
 
 
 def use(args: Namespace, progress: Progress) -> Record:
-    """`fondue encode`, `score`, `impute`, `reconstruct` and `sample`."""
+    """`fondue encode`, `score`, `impute`, `reconstruct`, `traverse` and `sample`."""
     source, command = getattr(args, "source", None), args.command
     options = {} if command == "reconstruct" else _flags(args, "seed", "sampled", "draws")
+    if command == "traverse":
+        options = _flags(args, "row", "count")
     path = args.output and paths.check_output(args.output, args.model, source)
     is_copy = path and path.suffix.lower() == ".h5ad"
     if is_copy and command != "encode":
@@ -130,13 +132,13 @@ def use(args: Namespace, progress: Progress) -> Record:
     if path:
         paths.check_not_data(path, args.model, functools.partial(inference.rows, model))
     else:
-        name = paths.default_output(command, args.model, source, model.datum_shape)
+        name = paths.default_output(command, args.model, source, model.preprocessing.input_shape)
         if (path := paths.check_output(name, args.model, source)).exists():
             warn(f"{path} is replaced. To keep several outputs, give each an --output.")
     if source is None:
         count = DEFAULT_SAMPLES if args.count is None else args.count
         return writing.sample(model, count, path, progress, **options)
-    if command == "impute" and len(model.datum_shape) == 1:
+    if command == "impute" and not model.preprocessing.is_image:
         args.missing = "impute"
     data = _new_data(args, model, progress)
     if is_copy:
@@ -151,7 +153,7 @@ def use(args: Namespace, progress: Progress) -> Record:
     if command == "impute":
         is_named = has_column_names(source) and isinstance(data.inputs, np.ndarray)
         options["original"] = _own_cells(args, model, data, None) if is_named else None
-    elif command != "reconstruct":
+    elif command in ("encode", "score"):
         kept = _own_cells(args, model, data, args.keep) if args.keep else {}
         options["kept"] = [  # NumPy would turn whole numbers with gaps into floats.
             (name, column.values if column.dtype.kind in "biu" else column.to_numpy())
@@ -178,7 +180,7 @@ COMMANDS: dict[str, Callable[[Namespace, Progress], Record]] = {
     "report": report,
     "sweep": sweep,
     **dict.fromkeys(("search", "train"), run),
-    **dict.fromkeys(("encode", "impute", "reconstruct", "sample", "score"), use),
+    **dict.fromkeys(("encode", "impute", "reconstruct", "sample", "score", "traverse"), use),
 }
 
 

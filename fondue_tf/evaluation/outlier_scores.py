@@ -27,6 +27,7 @@ _ROWS = 4_000
 _VALUES = 2**22
 _LARGEST = 1e6  # A larger input would overflow the networks, and is as odd as can be anyway.
 _IMPOSSIBLE = 1e4  # the square that an unseen category, a changed constant or a broken rule adds
+_WILD = 100  # the square of a cell that is ten deviations out
 _LEAST_SCALE = 0.05  # of that of the typical column
 
 
@@ -153,7 +154,11 @@ def _sums(
         misfit[:, starts], rarity[:, starts] = errors[:, starts] ** 2, values[:, starts] ** 2
     extra = np.square((latents - np.array(usual.latent_centre)) @ np.array(usual.whitening)).sum(1)
     if layout.is_image or not layout:
-        why = np.array(layout.names)[np.maximum(misfit, rarity).argmax(axis=1)]
+        blame = np.maximum(misfit, rarity)
+        if layout.kind == "components":  # No user knows those, so the worst pixel is named.
+            redrawn = layout.undo(inference.redraw(model, batch, ops.convert_to_tensor(latents)))
+            blame = np.abs(part.read() - redrawn).reshape(len(redrawn), -1)
+        why = np.array(layout.names)[blame.argmax(axis=1)]
         return np.nan_to_num(misfit.sum(axis=1) + rarity.sum(axis=1) + extra, nan=1e30), why
     if levels := layout.modelled.levels:
         starts = np.cumsum([0, *widths(levels)[:-1]])
@@ -170,8 +175,9 @@ def _sums(
     why = np.array(layout.modelled.names, object)[blame.argmax(axis=1)]
     why[is_missing.all(axis=1)] = ""
     extra += usual.typical * is_missing.mean(axis=1)
+    is_tame = blame.max(axis=1) < _WILD  # A wild cell breaks its rules, and is itself to blame.
     for name, breach in layout.breaches(part).items():
-        why, extra = np.where(breach > 1, name, why), extra + _IMPOSSIBLE * (breach > 1)
+        why, extra = np.where(is_tame & (breach > 1), name, why), extra + _IMPOSSIBLE * (breach > 1)
     if part.data.changed is not None:
         changed = part.data.changed[part.rows]
         why, extra = np.where(changed != "", changed, why), extra + _IMPOSSIBLE * (changed != "")

@@ -25,7 +25,7 @@ def to_onnx(model: "VAE", path: str | os.PathLike) -> ExportResult:
     if (path := Path(path).expanduser()).suffix.lower() != ".onnx" or path.is_dir():
         raise ConfigError(f"`output` must be a file ending in .onnx; got {path}.")
     if importlib.util.find_spec("onnx") is None:
-        raise ConfigError("Exporting needs ONNX. Install it: pip install 'fondue_tf[export]'")
+        raise ConfigError("Exporting needs ONNX: pip install onnx")
     from fondue_tf.export import networks, schemas
     from fondue_tf.export.graph import Graph
 

@@ -1,4 +1,4 @@
-"""The networks of a table whose noise is learned.
+"""The networks of a table whose noise is learned, and of the principal components of images.
 
 Each is a linear map that starts as a factor analysis, plus a non-linear part that starts at zero.
 A prior on the weights keeps that part as small as the rows allow.
@@ -35,7 +35,7 @@ class _Network(keras.Layer):
         keras.Layer.__init__(self, name=name, dtype="float32", autocast=False)
         rng = generator(seed, name)
         self._fan_in, self._units, self._covariates = fan_in, units, schema.covariate_width
-        self._is_counts = not schema.maskable
+        self._is_counts = schema.kind == "counts"
         self.kernel_1 = self._weight("kernel_1", rng.normal(0, fan_in**-0.5, (inputs, units)))
         self.bias_1 = self._weight("bias_1", rng.normal(0, 0.5, units))
         self.kernel_2 = self._weight("kernel_2", rng.normal(0, units**-0.5, (units, units)))
@@ -81,7 +81,7 @@ class FactorEncoder(_Network, Encoding):
         read = schema.components if is_wide else width
         extra = 1 if is_wide else schema.maskable or 1
         super().__init__("encoder", schema, read + extra + covariates, read, units, seed)
-        self._cells = schema.maskable
+        self._cells = schema.maskable or 1
         self.centre = self._weight("centre", np.zeros(width), False)
         self.total = self._weight("total", schema.typical_total if self._is_counts else 1, False)
         self.axes = self._weight("axes", np.eye(width, read), False) if is_wide else None
@@ -96,7 +96,7 @@ class FactorEncoder(_Network, Encoding):
         return self._hidden(self._read(Batch(inputs))[1])
 
     def start(self, model: Any, rows: Part) -> None:
-        batch = model.preprocessing.batch(dense_sample(rows, _START_ROWS))
+        batch = model.preprocessing.batch(dense_sample(rows, _START_ROWS, model.preprocessing))
         components = None if self.axes is None else self.axes.shape[1]
         fit = fit_linear(model.preprocessing, batch, model.latent_dim, components)
         slopes, bias = model.likelihood.start(batch, fit)

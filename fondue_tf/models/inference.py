@@ -32,7 +32,7 @@ def rows(model: Model, data: Any) -> Part:
     """Return a `Part` as it is, or every row of a source, laid out like the training data."""
     part = data if isinstance(data, Part) else model.preprocessing.load(data).whole()
     if not model.preprocessing.derived:
-        check_datum_shape(part.data.input_shape, model.datum_shape)
+        check_datum_shape(part.data.input_shape, model.preprocessing.input_shape)
     return part
 
 
@@ -136,7 +136,7 @@ def sample(model: Model, count: int, seed: int = 0) -> Iterator[np.ndarray]:
     if not model.covariance.has_prior:
         raise ConfigError("An Autoencoder has no prior to sample from. Train a VAE.")
     rng = generator(seed, "prior")
-    for span in spans(check_integer("count", count), math.prod(model.datum_shape)):
+    for span in spans(check_integer("count", count), math.prod(model.preprocessing.input_shape)):
         drawn, schema = _new_rows(model, span.stop - span.start, rng), model.preprocessing
         # A rule may have no answer for a row, as when it divides by 0. Such a row is drawn again.
         for _ in range(_REDRAWS * bool(schema.derived)):

@@ -16,6 +16,7 @@ from fondue_tf.models.factor_networks import UNITS, FactorDecoder, FactorEncoder
 from fondue_tf.models.full import Full
 from fondue_tf.models.likelihoods.base import Likelihood
 from fondue_tf.models.likelihoods.columns import Columns
+from fondue_tf.models.likelihoods.components import Components
 from fondue_tf.models.likelihoods.counts import NegativeBinomial, Poisson
 from fondue_tf.models.likelihoods.fixed import Bernoulli, Gaussian
 from fondue_tf.models.networks import Decoder, Encoder
@@ -65,6 +66,7 @@ LIKELIHOODS: dict[str, Any] = {
     "bernoulli": Bernoulli,
     "gaussian": Gaussian,
     "columns": Columns,
+    "components": Components,
     "negative_binomial": NegativeBinomial,
     "poisson": Poisson,
 }
@@ -117,6 +119,10 @@ def networks(name: str, model: Any) -> tuple[keras.Layer, keras.Layer]:
     if name == "mlp" and model.likelihood.schema:
         options = schema, model.latent_dim, units or UNITS, seed
         return FactorEncoder(*options), FactorDecoder(*options)
+    if schema.kind == "components":
+        raise ConfigError(
+            f"`architecture={name}` reads pixels. Drop it, or `likelihood=components`."
+        )
     if schema.covariate_width:
         raise ConfigError("`covariates` needs `architecture=mlp`. Use that, or `exclude` them.")
     seeds = derive_seed(seed, "encoder"), derive_seed(seed, "decoder")

@@ -20,7 +20,9 @@ def default_output(command: str, run_dir: str, source: str | None, shape: tuple[
     A name belongs to the first source that takes it, so jan/data.csv and feb/data.csv get two.
     """
     folder = _folder(run_dir)
-    suffix = "png" if len(shape) == 3 and command in ("reconstruct", "sample") else "csv"
+    suffix = (
+        "png" if len(shape) == 3 and command in ("reconstruct", "sample", "traverse") else "csv"
+    )
     if source is None:
         return str(folder / f"{command}.{suffix}")
     origin = Path(source).expanduser().resolve()

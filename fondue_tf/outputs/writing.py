@@ -1,4 +1,4 @@
-"""`encode`, `score`, `impute`, `reconstruct` and `sample`, to a file of any kind."""
+"""`encode`, `score`, `impute`, `reconstruct`, `traverse` and `sample`, to a file of any kind."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -10,8 +10,8 @@ import numpy as np
 from fondue_tf.datasets import Dataset
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.options import ReadOptions
-from fondue_tf.errors import ConfigError
-from fondue_tf.evaluation import imputation, outliers
+from fondue_tf.errors import ConfigError, check_integer
+from fondue_tf.evaluation import examples, imputation, outliers
 from fondue_tf.evaluation.losses import LossTerms, score_batches
 from fondue_tf.models import VAE, inference
 from fondue_tf.outputs import grids, tables
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 GRID_RECONSTRUCTIONS = 64
 _GRID_SAMPLES = 1_024
+_TRAVERSED = 32
 _WRITERS = {".npy": tables.write_npy, ".csv": tables.write_csv, ".parquet": tables.write_parquet}
 
 
@@ -101,13 +102,26 @@ def impute(
 def reconstruct(model: VAE, data: Dataset, path: Path, progress: Progress) -> OutputResult:
     """Write the decoding of each row's mean. A PNG shows some, each under its original."""
     if _is_grid(model, path):
-        # Spread over the data, since a folder's first images are all of one class.
-        count = min(len(data), GRID_RECONSTRUCTIONS)
-        part = Part(data, np.linspace(0, len(data) - 1, count).astype(int))
+        part = examples.spread(data.whole(), GRID_RECONSTRUCTIONS)
         originals = model.preprocessing.shown(part.read())
         return _draw(model, model.reconstruct(part), path, originals)
     batches = inference.reconstruct(model, data.whole())
     return _write(_in_own_units(model, batches, len(data), _ids(data)), path, progress)
+
+
+def traverse(
+    model: VAE, data: Dataset, path: Path, progress: Progress, row: int = 0, count: int = _TRAVERSED
+) -> OutputResult:
+    """Draw one image with a line for each latent, along which that latent goes from −2 to 2."""
+    if not _is_grid(model, path):
+        raise ConfigError(
+            "`traverse` draws images, so it needs a model of images and an --output that ends in "
+            ".png. For a table, the run's loadings.csv says what each latent does."
+        )
+    start = model.encode(Part(data, np.array([check_integer("--row", row, 0, len(data) - 1)])))
+    latents = np.arange(min(check_integer("--count", count), model.latent_dim))
+    images = np.concatenate(examples.traversals(model, start[0], latents))
+    return _draw(model, images, path, across=len(examples.STOPS))
 
 
 def sample(model: VAE, count: int, path: Path, progress: Progress, seed: int = 0) -> OutputResult:
@@ -164,8 +178,8 @@ def _write(rows: Rows, path: Path, progress: Progress) -> OutputResult:
 
 
 def _draw(
-    model: VAE, images: np.ndarray, path: Path, originals: np.ndarray | None = None
+    model: VAE, images: np.ndarray, path: Path, originals: np.ndarray | None = None, **layout: int
 ) -> OutputResult:
     with atomic.replacing(path, "another --output") as temporary:
-        grids.write_grid(model.preprocessing.shown(images), temporary, originals)
+        grids.write_grid(model.preprocessing.shown(images), temporary, originals, **layout)
     return OutputResult(str(path), len(images))

@@ -92,6 +92,10 @@ def pruning(
         said.append(f"The latents lie near a surface of only {result.surface_dim} dimensions.")
     if not is_level or size > _MANY:
         said.append(_trade_off(result, is_level))
+    if result.fondue_dim:
+        said.append(f"FONDUE's Algorithm 1, on the same wide model, gives {result.fondue_dim}.")
+    elif result.trials:
+        said.append("FONDUE's Algorithm 1 has no answer on the same wide model.")
     over = f", over {folds} folds" if folds > 1 else ""
     return [
         *said,

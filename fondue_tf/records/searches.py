@@ -138,6 +138,8 @@ class SearchResult(Shown):
             smallest that is not measurably worse.
         major_dim: From `prune`, the number of factors by which to describe the data.
         surface_dim: From `prune`, the dimension that the latents fill, if it is less than theirs.
+        fondue_dim: From `prune` on images, the answer of Algorithm 1 on its wide model, if that is
+            sound. `trials` and `max_gap` are its evidence.
         derived: For each column that others fix, its `name`, its `rule`, and what it comes `from`.
         factor_correlations: From `prune`, those of the major factors after an oblique rotation.
         linear_dim: From `prune`, the count by parallel analysis.
@@ -151,6 +153,7 @@ class SearchResult(Shown):
     major_dim: int | None = None
     linear_dim: int | None = None
     surface_dim: int | None = None
+    fondue_dim: int | None = None
     informative_dim: int | None = None
     advice: str | None = None
     method: str = "fondue"

@@ -68,7 +68,8 @@ class ModelSettings(Group):
     )
     likelihood: str = option(
         "auto",
-        "columns, negative_binomial, poisson, bernoulli, gaussian, or auto for the data's own",
+        "columns, components, negative_binomial, poisson, bernoulli, gaussian, or auto for the "
+        "data's own",
     )
     noise_scale: float | None = option(
         None, "gaussian's deviation (default: 0.5, more past 64 columns)", real()
@@ -165,7 +166,7 @@ class SearchSettings(Group):
     method: str = option(
         "single",
         "prune, single, fondue (Algorithm 1), variable_types (Algorithm 3) or grid (default: "
-        "prune for a table, single for images)",
+        "prune)",
     )
     threshold: float = option(0.2, "the largest gap, as a fraction of the data's dimension", real())
     max_dim: int | None = option(

@@ -83,19 +83,6 @@ def settling(axes: Axes, checks: Sequence[Check]) -> None:
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def images(
-    axes: Axes, tiles: np.ndarray, across: Sequence[str], down: Sequence[str], **labels: str
-) -> None:
-    """A grid of (rows, columns, height, width, channels) uint8 images."""
-    padded = np.pad(tiles, [(0, 0), (0, 0), (0, 1), (0, 1), (0, 0)], constant_values=255)
-    rows, columns, height, width, _ = padded.shape
-    grid = padded.transpose(0, 2, 1, 3, 4).reshape(rows * height, columns * width, -1)
-    axes.imshow(grid, cmap="gray", vmin=0, vmax=255, interpolation="none")
-    axes.set_xticks((np.arange(columns) + 0.5) * width - 1, across)
-    axes.set_yticks((np.arange(rows) + 0.5) * height - 1, down)
-    axes.set(frame_on=False, **labels)
-
-
 def series(axes: Axes, groups: Mapping[str, Sequence[tuple[Any, float]]], x: str, y: str) -> None:
     """A point for each run, and a line through each group's medians."""
     for number, (name, points) in enumerate(groups.items()):

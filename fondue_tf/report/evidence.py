@@ -7,7 +7,7 @@ import numpy as np
 
 from fondue_tf.dimension.latent_statistics import informative_dim
 from fondue_tf.records import Check, SearchResult, Trial
-from fondue_tf.report import charts, factor_charts
+from fondue_tf.report import charts, factor_charts, pictures
 from fondue_tf.report.page import Section
 
 _MOST_COLUMNS = 30
@@ -17,6 +17,7 @@ def of_search(result: SearchResult) -> Iterator[Section]:
     """What needs no run folder."""
     if result.loss_by_size:
         yield from factor_charts.sections(result, {})
+        yield from of_trials(result.trials, result.max_gap or 0, result.fondue_dim)
         return
     answer = result.latent_dim if result.status == "ok" else None
     yield from of_trials(result.trials, result.max_gap or 0, answer)
@@ -75,24 +76,7 @@ def of_checks(checks: Sequence[Check]) -> Iterator[Section]:
 def of_examples(arrays: Mapping[str, np.ndarray], size: int) -> Iterator[Section]:
     """From the arrays of `evaluation.examples`, for a model of this size."""
     if "originals" in arrays:
-        pairs = np.stack([arrays["originals"], arrays["reconstructions"]])
-        numbers = [str(number + 1) for number in range(pairs.shape[1])]
-        how = f"Each image is above its redrawing from {size} latents. What is lost wasn't encoded."
-        draw = partial(
-            charts.images, tiles=pairs, across=numbers, down=["in", "out"], xlabel="held-out image"
-        )
-        yield Section("Reconstructions", [how], draw)
-        walks = arrays["traversals"]
-        how = "Each row moves one latent and holds the others. A row that doesn't change is idle."
-        draw = partial(
-            charts.images,
-            tiles=walks,
-            across=[f"{stop:.1f}" for stop in np.linspace(-2, 2, walks.shape[1])],
-            down=[f"z{number}" for number in arrays["traversed"]],
-            xlabel="value of the latent",
-            ylabel="latent",
-        )
-        yield Section("Latent traversals", [how], draw)
+        yield from pictures.sections(arrays, size)
     if "columns" in arrays:
         names, errors = arrays["columns"], arrays["column_error"]
         worst = np.argsort(-errors, kind="stable")[:_MOST_COLUMNS]

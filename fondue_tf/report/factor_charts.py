@@ -46,6 +46,7 @@ def sections(result: SearchResult, arrays: Mapping[str, np.ndarray]) -> Iterator
         yield from _oblique(result, shown)
     if "scatter" in arrays:
         labels = arrays.get("scatter_labels")
+        labels = labels if labels is not None and len(set(labels)) <= _MOST_LABELS else None
         how = ["Each point is a row. Rows that lie close together are alike in these latents."]
         how += [] if labels is None else ["The colours are labels that the model never saw."]
         draw = partial(_scatter, points=arrays["scatter"], labels=labels)
@@ -157,9 +158,7 @@ def _map(axes: Axes, columns: Sequence[ColumnFit], major: int) -> None:
 
 def _scatter(axes: Axes, points: np.ndarray, labels: np.ndarray | None) -> None:
     names = [] if labels is None else np.unique(labels).tolist()
-    groups = {_short(name): points[labels == name] for name in names[:_MOST_LABELS]}
-    if not 0 < len(names) <= _MOST_LABELS:
-        groups = {"": points}
+    groups = {_short(name): points[labels == name] for name in names} or {"": points}
     for number, (name, some) in enumerate(groups.items()):
         color, label = COLORS[number % len(COLORS)], f" {name}"  # A leading _ would hide it.
         if some.shape[1] == 1:

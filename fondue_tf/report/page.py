@@ -15,6 +15,7 @@ from fondue_tf.prose.sentences import Table, plain
 from fondue_tf.report.charts import STYLE
 
 SIZE = (4.8, 3.3)  # inches: narrow enough to read on a phone
+WIDE = 2 * SIZE[0]
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Section:
         bars: A label, a number, and the part of the width to fill, for each bar.
         measure: What those numbers are.
         height: That of the chart, in inches.
+        is_wide: Whether the chart takes the whole width of the page.
     """
 
     title: str
@@ -35,6 +37,7 @@ class Section:
     bars: Sequence[tuple[str, str, float]] = ()
     measure: str = "error"
     height: float = SIZE[1]
+    is_wide: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,10 +70,13 @@ def template(name: str) -> jinja2.Template:
     ).get_template(name)
 
 
-def _image(draw: Callable[[Axes], None], height: float) -> str:
+def _image(draw: Callable[[Axes], None], height: float, is_wide: bool) -> str:
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # The browser draws text.
-        figure, svg = Figure((SIZE[0], height), layout="constrained"), io.BytesIO()
+        figure, svg = (
+            Figure((WIDE if is_wide else SIZE[0], height), layout="constrained"),
+            io.BytesIO(),
+        )
         draw(figure.subplots())
         figure.savefig(svg, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -53,6 +53,7 @@ def _of_search(whole: Run) -> Iterator[Section]:
     if isinstance(result, SearchResult) and result.loss_by_size:
         arrays = run.evidence()
         yield from factor_charts.sections(result, arrays)
+        yield from evidence.of_trials(result.trials, result.max_gap or 0, result.fondue_dim)
         yield from _examples(arrays, result.latent_dim or 0)
         return
     if isinstance(result, SearchResult):
@@ -70,7 +71,9 @@ def _of_search(whole: Run) -> Iterator[Section]:
         arrays = load_run(whole.path / files.TRAINED).evidence()
         yield from evidence.of_examples(arrays, whole.result.trained.latent_dim)
     elif fit:
-        yield from _examples(run.evidence(), fit.latent_dim)
+        arrays, answer = run.evidence(), result and result.latent_dim
+        has_own = any(f"{name}_{answer}" in arrays for name in ("originals", "columns"))
+        yield from _examples(arrays, answer if answer and has_own else fit.latent_dim)
 
 
 def _examples(arrays: Mapping[str, np.ndarray], size: int) -> Iterator[Section]:

@@ -41,9 +41,16 @@ METHODS = {
 
 def defaults(data: Dataset, request: Request) -> Request:
     """Return the method that suits the data, and the likelihood that suits both."""
-    usual = Request(method="single" if data.is_image else "prune")
+    is_for_fondue = "preset" in request or "threshold" in request
+    usual = Request(method="single" if data.is_image and is_for_fondue else "prune")
     name = request.resolve("search", defaults=usual).search.method
     check_choice("method", name, METHODS)
+    reads_pixels = request.get("architecture") not in (None, "auto", "mlp") or any(
+        option in request for option in ("model", "noise_scale")
+    )
+    is_open = request.get("likelihood") in (None, "auto")
+    if data.is_image and name == "prune" and is_open and not reads_pixels:
+        request |= Request(likelihood="components")
     return usual | building.defaults(data, request, METHODS[name].fixed_noise)
 
 

@@ -15,6 +15,7 @@ from fondue_tf.datasets import Dataset
 from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.dimension.registry import EstimatorLike, make_estimator
 from fondue_tf.errors import ConfigError, RunError, RunWarning, check_integer, warn
+from fondue_tf.evaluation.examples import examples
 from fondue_tf.evaluation.outlier_scores import calibrate
 from fondue_tf.models import VAE, building, optimizers
 from fondue_tf.prose import sentences
@@ -131,6 +132,9 @@ class Search:
         result, settings = self.method.search(problem), problem.settings
         if result.model and not result.model.calibration:
             calibrate(result.model, problem.training, problem.held_out)
+        if result.model and problem.folder.path and not result.columns:
+            shown = examples(result.model, problem.held_out, problem.training, result.major_dim)
+            problem.folder.add_evidence({f"{k}_{result.latent_dim}": v for k, v in shown.items()})
         return dataclasses.replace(
             result,
             method=settings.search.method,

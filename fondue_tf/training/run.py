@@ -179,7 +179,7 @@ class _Training:
         if terms:
             calibrate(model, self._part, self._calibrating())
         if terms and folder.path:
-            evidence |= examples(model, self._held_out)
+            evidence |= examples(model, self._held_out, self._part)
             if model.covariance.is_bound:
                 shown = self._held_out.sample(_ROWS, seed)
                 mean, variance, _ = latents.represent(model, shown, seed, aligned=True)

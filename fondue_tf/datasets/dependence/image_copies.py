@@ -130,6 +130,8 @@ def _single_linkage(distances: np.ndarray) -> np.ndarray:
 
 def _without_frames(points: np.ndarray) -> np.ndarray:
     """Thin a video until no frame is closer to the one before than to any of another time."""
+    if len(points) <= _LATER:
+        return np.arange(len(points))
     kept, blocks = [], _blocks(np.arange(len(points)))
     for block in blocks:
         distances, places = _distances(points[block]), np.arange(len(block))

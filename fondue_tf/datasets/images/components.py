@@ -12,7 +12,7 @@ from fondue_tf.datasets.sampling import some
 
 _BLOCK_VALUES = 2**22
 _PASSES = 3
-_SPARE = 1.25  # The last axes of a subspace iteration are the least exact, and are dropped.
+_SPARE = 32  # The last axes of a subspace iteration are the least exact, and are dropped.
 
 
 class Components(NamedTuple):
@@ -45,7 +45,7 @@ def principal_components(
     images = len(part.rows)
     mean = np.sum([block.sum(axis=0) for block in flat_blocks(part, scale)], axis=0) / images
     count = max(min(count, len(mean), images - 1), 1)
-    shape = len(mean), min(math.ceil(_SPARE * count), len(mean), images)
+    shape = len(mean), min(count + _SPARE, len(mean), images)
     axes = np.random.default_rng(0).standard_normal(shape, np.float32)
     for _ in range(_PASSES):
         product, total = np.zeros(shape, np.float32), 0.0

@@ -7,6 +7,7 @@ from fondue_tf.datasets.blocks import blocks
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing.base import Schema
 from fondue_tf.datasets.preprocessing.batch import Batch
+from fondue_tf.datasets.preprocessing.image_components import ImageComponents
 from fondue_tf.datasets.preprocessing.images import ImageScaling
 from fondue_tf.datasets.preprocessing.layout import one_hot
 from fondue_tf.datasets.preprocessing.tables import TableScaling
@@ -21,7 +22,13 @@ def restore(config: Mapping[str, Any]) -> Schema:
     from fondue_tf.datasets.preprocessing.column_schema import ColumnSchema
     from fondue_tf.datasets.preprocessing.count_schema import CountSchema
 
-    kinds: list[type[Schema]] = [ImageScaling, TableScaling, ColumnSchema, CountSchema]
+    kinds: list[type[Schema]] = [
+        ImageScaling,
+        ImageComponents,
+        TableScaling,
+        ColumnSchema,
+        CountSchema,
+    ]
     return {each.kind: each for each in kinds}[config["kind"]].from_dict(config)
 
 

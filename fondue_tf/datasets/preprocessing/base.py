@@ -57,10 +57,15 @@ class Schema(Record):
         raise NotImplementedError
 
     @property
+    def input_shape(self) -> tuple[int, ...]:
+        """That of an image before it is reduced, and otherwise the same."""
+        return self.output_shape
+
+    @property
     def names(self) -> tuple[str, ...]:
         """The name of each of a row's values."""
         stem = "pixel" if self.is_image else "x"
-        return tuple(f"{stem}{number}" for number in range(math.prod(self.output_shape)))
+        return tuple(f"{stem}{number}" for number in range(math.prod(self.input_shape)))
 
     @property
     def categories(self) -> dict[str, tuple[str, ...]]:
@@ -107,7 +112,7 @@ class Schema(Record):
 
     def shown(self, images: np.ndarray) -> np.ndarray:
         """Return images in their own units as a picture shows them, from 0 to 1."""
-        return np.clip(images / 255 if images.dtype == np.uint8 else images, 0, 1)
+        return np.clip(images / (255 if images.dtype == np.uint8 else 1), 0, 1).astype(np.float32)
 
     def undo_draws(self, batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Draws from the likelihood, as rows that the data could hold."""
@@ -147,9 +152,9 @@ class Unscaled(Schema):
         return self.shape
 
 
-def dense_sample(part: Part, most: int) -> Part:
+def dense_sample(part: Part, most: int, schema: Schema | None = None) -> Part:
     """Return at most `most` rows, and fewer of data so wide that they would fill the memory."""
-    width = math.prod(part.data.input_shape)
+    width = math.prod(schema.output_shape if schema and schema.is_image else part.data.input_shape)
     return part.sample(min(most, max(_SAMPLE_VALUES // width, 200)), 0)
 
 

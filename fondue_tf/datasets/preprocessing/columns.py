@@ -77,6 +77,8 @@ class Column(Record):
         quartiles = self.from_normal(np.array([0.7, -0.7]))
         spans = np.abs(knots[[0, -1]] - quartiles)
         slopes = 4 / np.where(spans > 0, spans, knots[-1] - knots[0])
+        if self.transform == "standard":  # This one is straight throughout.
+            slopes[:] = (lower[1] - lower[0]) / (knots[1] - knots[0])
         slope = slopes[(values > knots[0]).astype(int)]
         with np.errstate(over="ignore"):
             points = np.clip(points + (values - inside) * slope, -FARTHEST, FARTHEST)

@@ -93,6 +93,10 @@ class ImageScaling(Schema):
         return data
 
     @property
+    def input_shape(self) -> tuple[int, ...]:
+        return self.shape
+
+    @property
     def output_shape(self) -> tuple[int, ...]:
         return self.shape
 
@@ -114,7 +118,8 @@ class ImageScaling(Schema):
         return (1 - batch if self.inverted else batch) * self._span + self.low
 
     def shown(self, images: np.ndarray) -> np.ndarray:
-        return np.clip((images.astype(float) - self.low) / self._span, 0, 1)
+        values = self.floats(images).clip(0, 1)
+        return 1 - values if self.inverted else values
 
     def describe(self) -> str:
         target = "[1, 0]" if self.inverted else "[0, 1]"

@@ -9,16 +9,14 @@ import numpy as np
 
 from fondue_tf.datasets.arrays import as_numbers, read_npz
 from fondue_tf.datasets.options import ReadOptions
-from fondue_tf.dimension import latent_statistics
 from fondue_tf.dimension.measure import dimension_of
 from fondue_tf.dimension.registry import EstimatorLike, estimator_request, make_estimator
 from fondue_tf.errors import DataError, FondueError, check_real, collect_warnings, warn
-from fondue_tf.records import SearchResult, Trial
+from fondue_tf.records import SearchResult
 from fondue_tf.records.limits import MAX_LATENTS, check_limit
 from fondue_tf.records.request import Request
 from fondue_tf.records.seeds import generator
 from fondue_tf.records.settings import GeneralSettings, SearchSettings, checked
-from fondue_tf.search.fits import fit_of_posteriors
 from fondue_tf.search.fondue import gap
 
 _LARGEST_LOG_VARIANCE = 30
@@ -61,21 +59,12 @@ def diagnose(
     with collect_warnings() as warnings:
         mean, variance = _posteriors(mean, log_variance, max_samples, rng)
         sampled = mean + np.sqrt(variance) * rng.standard_normal(mean.shape)
-        fit = fit_of_posteriors(mean, variance)
-        in_use, order = fit.informative_dim or 0, latent_statistics.ranking(np.array(fit.latent_kl))
         if data_dimension is None:
             dimension = max(dimension_of(mean, estimate), 1)
         else:
             dimension = check_real("data_dimension", data_dimension)
-
-        def examine(size: int) -> Trial:
-            pair = mean[:, order[:size]], sampled[:, order[:size]]
-            trial = gap.judge(size, *pair, estimate, threshold * dimension, time.perf_counter())
-            return dataclasses.replace(
-                trial, informative_dim=min(in_use, size), model_dim=len(order)
-            )
-
-        found = gap.run_algorithm_1(examine, dimension, len(order))._replace(fit=fit)
+        posteriors = mean, variance, sampled
+        found = gap.on_leading_latents(*posteriors, estimate, dimension, threshold * dimension)
     result = gap.result_of(found, dimension, threshold * dimension)
     return dataclasses.replace(
         result,

@@ -1,6 +1,7 @@
 """Measures the gap between two dimensions, and runs Algorithm 1 on the gaps of any models."""
 
 import contextlib
+import dataclasses
 import time
 from collections.abc import Callable
 from typing import Any
@@ -8,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from fondue_tf.datasets.arrays import as_numbers
+from fondue_tf.dimension.latent_statistics import ranking
 from fondue_tf.dimension.measure import dimension_of
 from fondue_tf.dimension.registry import Estimate, EstimatorLike, make_estimator
 from fondue_tf.errors import DataError, check_real
 from fondue_tf.records import SearchResult, Trial
 from fondue_tf.records.limits import MAX_LATENTS
 from fondue_tf.records.settings import SearchSettings, Settings, checked
+from fondue_tf.search.fits import fit_of_posteriors
 from fondue_tf.search.fondue.algorithm import fondue
 from fondue_tf.search.fondue.verdict import Outcome, verdict
 
@@ -107,6 +110,26 @@ def run_algorithm_1(
     with contextlib.suppress(_Diverged):
         answer = fondue(passes, data_dimension, max_dim) or None
     return Outcome(answer, tuple(trials.values()), answer == max_dim)
+
+
+def on_leading_latents(
+    mean: np.ndarray,
+    variance: np.ndarray,
+    sampled: np.ndarray,
+    estimate: Callable[[np.ndarray], Estimate],
+    data_dimension: float,
+    max_gap: float,
+) -> Outcome:
+    """Run Algorithm 1 on one model's latents, taken in order of mean KL."""
+    fit = fit_of_posteriors(mean, variance)
+    in_use, order = fit.informative_dim or 0, ranking(np.array(fit.latent_kl))
+
+    def examine(size: int) -> Trial:
+        pair = mean[:, order[:size]], sampled[:, order[:size]]
+        trial = judge(size, *pair, estimate, max_gap, time.perf_counter())
+        return dataclasses.replace(trial, informative_dim=min(in_use, size), model_dim=len(order))
+
+    return run_algorithm_1(examine, data_dimension, len(order))._replace(fit=fit)
 
 
 def result_of(

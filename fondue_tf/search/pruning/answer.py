@@ -9,7 +9,6 @@ from fondue_tf.datasets.preprocessing.base import dense_sample
 from fondue_tf.datasets.privacy import named_labels
 from fondue_tf.dimension import latent_statistics
 from fondue_tf.evaluation import factors, loadings
-from fondue_tf.evaluation.examples import examples
 from fondue_tf.evaluation.outlier_scores import calibrate, fit_scores
 from fondue_tf.models import VAE
 from fondue_tf.models.narrowing import copy_latents, rotate
@@ -55,10 +54,6 @@ def describe(problem: Problem, paths: list[Pruning], found: Measured, major: int
         evidence, labels = {"scatter": model.encode(shown)[:, :2]}, shown.data.labels
         if labels is not None and labels.ndim == 1:
             evidence["scatter_labels"] = named_labels(labels)[shown.rows]
-        if not schema.kinds:
-            evidence |= {
-                f"{k}_{path.size}": v for k, v in examples(model, problem.held_out).items()
-            }
         problem.folder.add_evidence(evidence)
     return fields | {"model": model}
 

@@ -23,6 +23,7 @@ class Choice(NamedTuple):
         low: The smallest size that may be as good, given the standard errors.
         high: The smallest size that is not measurably worse.
         major: The smallest size that makes most of the gain over no latent.
+        sure: The smallest size that is nearly as good, even if its rows were lucky.
         is_sharp: Whether the standard errors are too small to have moved the answer.
     """
 
@@ -30,6 +31,7 @@ class Choice(NamedTuple):
     low: int
     high: int
     major: int
+    sure: int
     is_sharp: bool
     curve: tuple[SizeLoss, ...]
 
@@ -56,9 +58,8 @@ def choose(
     high = first(excess <= np.maximum(doubt, rules.LEAST_FALL)) if answer else 0
     # A size that is within a standard error of the line hasn't shown that it makes the share.
     major = min(first(excess + errors <= (1 - rules.MAJOR_SHARE) * excess[0]), answer)
-    is_sharp = low == answer and excess[answer] + doubt[answer] <= 2 * max(
-        allowed[answer], rules.SMALL
-    )
+    is_sure = excess + doubt <= 2 * np.maximum(allowed, rules.SMALL)
+    sure, is_sharp = first(is_sure), bool(low == answer and is_sure[answer])
     rows = enumerate(zip(means.tolist(), errors.tolist(), strict=True))
     curve = [SizeLoss(size, *row, trained is None or size in trained) for size, row in rows]
-    return Choice(answer, low, high, major, bool(is_sharp), tuple(reversed(curve)))
+    return Choice(answer, low, high, major, sure, is_sharp, tuple(reversed(curve)))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing.base import dense_sample
 from fondue_tf.datasets.preprocessing.factors import WIDEST
 from fondue_tf.datasets.splitting import Fold
@@ -18,6 +19,7 @@ from fondue_tf.prose.advice import advice
 from fondue_tf.records import Check, SearchResult
 from fondue_tf.records.seeds import derive_seed
 from fondue_tf.search.fits import fit_of_posteriors
+from fondue_tf.search.fondue.beside import fondue_fields
 from fondue_tf.search.problem import Problem
 from fondue_tf.search.pruning import rules
 from fondue_tf.search.pruning.answer import describe
@@ -58,6 +60,8 @@ def search(problem: Problem) -> SearchResult:
     floor = min(linear, math.ceil(2 * (dimension or linear)))
     if schema.kind == "counts":
         floor = min(floor, rules.LEAST_WIDTH)  # On real counts, both read several times high.
+    if 0 < (strong := getattr(schema, "strong", 0)) <= rules.CURVED * (dimension or 0):
+        floor = strong  # Photographs are nearly linear, and need about this many.
     width = min(max(rules.LEAST_WIDTH, math.ceil(rules.SPARE * floor)), widest)
     problem.progress.note(f"Parallel analysis counts {linear}. Pruning starts from {width}.")
     paths, every = list[Pruning](), list[Pruning]()
@@ -87,8 +91,12 @@ def search(problem: Problem) -> SearchResult:
             return _conclude(problem, paths, every, choice, known, is_level=answer <= most)
 
 
+def _rough_rows(problem: Problem) -> Part:
+    return dense_sample(problem.sample, _ROUGH_ROWS, problem.models.schema)
+
+
 def _rough_dimension(problem: Problem) -> float | None:
-    schema, rows = problem.models.schema, dense_sample(problem.sample, _ROUGH_ROWS)
+    schema, rows = problem.models.schema, _rough_rows(problem)
     with contextlib.suppress(DataError):  # Too many ties allow no estimate.
         return problem.estimate(schema.linear(schema.batch(rows)).values).result.dimension
     return None
@@ -109,6 +117,9 @@ def _is_enough(choice: Choice, paths: list[Pruning], units: int) -> bool:
     """Return whether another fold would change too little, or cost too much."""
     rows, model = sum(len(path.fold.validation) for path in paths), paths[0].model
     steps = sum(path.trainer.step for path in paths) + paths[-1].trainer.step
+    budget = rules.STEPS_FOR_FOLDS * (2 if rows < rules.FEWEST_UNITS else 1)
+    if model.preprocessing.is_image and steps > budget:
+        return True  # A few images get a wide range, rather than a long wait.
     if units < min(rules.FEWEST_UNITS, rows):
         return False
     if steps > rules.STEPS_FOR_FOLDS and rows >= 2 * rules.FEWEST_ROWS:
@@ -172,10 +183,17 @@ def _conclude(
         is_thin = thickness < rules.THIN * answer and answer <= rules.FEW_LATENTS
         fields["surface_dim"] = max(round(thickness), 1) if is_thin else None
     is_trying = answer > 1 and any(path.stage(answer - 1).was_cut for path in paths)
-    low = min(choice.low, answer - is_trying)
-    fields |= {"latent_dim": answer, "latent_dim_range": (low, choice.high)}
+    low, high = min(choice.low, answer - is_trying), choice.high
+    rows = sum(len(path.fold.validation) for path in paths)
+    if problem.models.schema.is_image and answer and rows < rules.FEWEST_ROWS:
+        # So few can't show that a wider model is no better, or that one fold's success was luck.
+        each = (choose(path.losses()).answer or low for path in paths)
+        low, high = min(low, *each), max(high, choice.sure)
+    fields |= {"latent_dim": answer, "latent_dim_range": (low, high)}
     fields |= {"major_dim": choice.major, "loss_by_size": choice.curve}
     fields["checks"] = (_check(every, choice),)
+    if problem.models.schema.is_image and answer and fields["data_dimension"]:
+        fields |= _beside(problem, first, fields["data_dimension"])
     status, cause = _status(problem, paths, choice, is_level)
     if answer:
         found = first.polish(answer)
@@ -187,9 +205,16 @@ def _conclude(
         )
         fields |= describe(problem, paths, found, choice.major) if status == "ok" else {}
     result = _result(problem, every, status, cause, **fields)
-    rows = sum(len(path.fold.validation) for path in paths)
     notes = sentences.pruning(result, problem.splitter.held_out_by, rows, len(paths), is_level)
     return dataclasses.replace(result, notes=tuple(notes))
+
+
+def _beside(problem: Problem, path: Pruning, dimension: float) -> dict[str, Any]:
+    """Run FONDUE on the wide model where its loss was least. At first, no latent is passive."""
+    size = min(filter(None, path.stages), key=lambda size: path.stages[size].loss)
+    feed, weights = Feed(_rough_rows(problem), problem.models.schema), path.trainer.kept[str(size)]
+    measured = path.trainer.measure(np.arange(len(feed)), feed, weights, path.stages[size].gates)
+    return fondue_fields(problem, measured, path.model.latent_dim, dimension)
 
 
 def _status(

@@ -14,7 +14,7 @@ _WORK = 2e9  # multiplications. A large table needs few shuffles, since they dif
 
 def linear_dim(part: Part, fitted: Schema, seed: int) -> int:
     """Count the leading eigenvalues above the 95th percentile of those of shuffled columns."""
-    values, owners = linear_view(dense_sample(part, _ROWS), fitted)
+    values, owners = linear_view(dense_sample(part, _ROWS, fitted), fitted)
     rng, shuffles = generator(seed, "shuffles"), _WORK // (values.size * min(values.shape))
     order = np.tile(np.arange(len(values)), (owners[-1] + 1, 1))
     chance = [

@@ -80,6 +80,7 @@ class Pruning:
         has_prior = self.model.prior_weight.numpy() > 0
         self._strengths = ((strength,) if strength else rules.STRENGTHS) if has_prior else ()
         self._floor, self._limit, self._report = floor, limit, report
+        self._learns_on = self.model.preprocessing.is_image and len(fold.training) > rules.MANY
         self._last: tuple[Any, bytes, Measured] | None = None
         self._most, self._harmed, self.is_too_narrow = most, False, False
         self._period, self._began, self._beta = min(rules.PERIOD, limit), 0, self.model.beta
@@ -273,7 +274,11 @@ class Pruning:
             return self.model.gates.assign(last.gates)
         is_first_harm = stage.loss > target and last.loss <= target + allowed
         if is_first_harm and size <= rules.SINGLY and self._is_folded(size):
-            found, stage = self._recover(found, stage.bonus, target, rules.UNFOLDING)
+            patience = rules.UNFOLDING_IMAGES if self._learns_on else rules.UNFOLDING
+            found, stage = self._recover(found, stage.bonus, target, patience)
+        if self._learns_on and stage.loss <= target and self.size <= min(self._floor, rules.SINGLY):
+            # If it stopped here, a smaller size would match it just by training for longer.
+            stage = self._stage(self._settle(found, -math.inf, rules.FINAL)[0])
         self._harmed &= self.size > self._floor
         self._keep(stage)
 
@@ -287,7 +292,9 @@ class Pruning:
         while True:
             found, was_cut = self._settle(found, target + bonus, patience)
             stage = self._stage(found, was_cut)
-            if stage.loss <= target + 1e-6 or found.loss > target + bonus:
+            if stage.loss <= target + 1e-6:
+                return found, stage._replace(was_cut=False)
+            if found.loss > target + bonus:
                 return found, stage
             bonus = stage.bonus
 

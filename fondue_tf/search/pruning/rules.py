@@ -27,6 +27,8 @@ LEAST_FALL = 0.02  # A smaller one is within the jitter of the weights.
 WIDE = Patience(200, 0, 0.015)  # A narrower model learns faster, so the wide one needn't finish.
 BRIEF = Patience(200, 0.3, 0.001)  # A spare latent is soon made up for.
 UNFOLDING = Patience(500, 0.08, 0.001)  # A bent surface is slow to lie flat.
+MANY = 2_000  # images, from which a model goes on learning for far longer than a search takes
+UNFOLDING_IMAGES = Patience(500, 0.08, 0.005)  # So with many, any size gains that much.
 LAST = Patience(100, 0, 0.002)  # With no latent, only each column's noise is left to learn.
 FINAL = Patience(200, 0, 0.002)  # The model that is handed over.
 SIZES_IN_MAX_STEPS = 8  # One size gets this part of `max_steps`.
@@ -40,6 +42,7 @@ TRIAL_STEPS = 300  # enough for the non-linear part to show whether it helps
 # Which sizes are tried.
 LEAST_WIDTH = 16  # The spare latents must be there to catch what is not linear.
 SPARE = 1.5  # The width over the linear count, likewise.
+CURVED = 4  # Images with more strong components for each dimension need far fewer latents.
 LEVELLED = 0.8  # Unless the answer is within this share of the width, the loss may still fall.
 FIRST_DROP = 1 / 8  # of the size, at least, until a drop does harm
 SINGLY = 32  # Up to this size, a drop of several that does harm is tried again one at a time.
