@@ -26,6 +26,12 @@ def test_a_search_counts_neither_depth_nor_batch_and_encode_writes_a_copy(fondue
     np.testing.assert_allclose(model.encode(cells[:, ::-1].copy()), latents, atol=1e-3)
     np.testing.assert_allclose(model.reconstruct(cells).sum(axis=1), np.exp(depth), rtol=1e-3)
 
+    zeroed, is_kept = cells.copy(), np.argsort(np.argsort(-cells.X.sum(axis=0).A1)) >= 5
+    zeroed.X = zeroed.X.multiply(is_kept).tocsr()
+    with pytest.warns(Warning, match="lacks 5 of"):
+        without = model.encode(cells[:, is_kept].copy())
+    assert np.abs(without - latents).mean() < np.abs(model.encode(zeroed) - latents).mean() / 2
+
     drawn = model.sample(1500)
     assert (drawn == drawn.round()).all()
     assert np.mean(drawn == 0) == pytest.approx(np.mean(cells.X.toarray() == 0), abs=0.04)

@@ -15,7 +15,7 @@ from scipy import io, sparse
 
 from fondue_tf import load_data
 from fondue_tf.datasets import arrays, memory
-from fondue_tf.errors import ConfigError, DataError, DataWarning, ResourceError
+from fondue_tf.errors import ConfigError, DataError, ResourceError
 
 RNG = np.random.default_rng(0)
 VALUES = RNG.normal(size=(40, 3)).round(3)
@@ -239,10 +239,10 @@ def test_an_array_that_is_saved_again_spoils_nothing(tmp_path, monkeypatch):
 def test_windows_of_sensors_are_a_table_with_series(tmp_path):
     windows = RNG.normal(size=(30, 24, 3)) * [1000, 1, 0.001]
     np.save(tmp_path / "w.npy", windows)
-    with pytest.warns(DataWarning, match="--series"):
-        load_data(windows)
-    with pytest.raises(DataError, match=r"--channels=1.*--series"):
-        load_data(tmp_path / "w.npy")
+    for source in (windows, tmp_path / "w.npy"):
+        with pytest.raises(DataError, match=r"--channels=1.*--series"):
+            load_data(source)
+    assert load_data(load_data("digits").inputs[1400:1600, ..., 0] / 16).is_image
     data = load_data(tmp_path / "w.npy", series=True)
     np.testing.assert_array_equal(data.inputs[:, data.columns.index("t5_s2")], windows[:, 5, 2])
     assert (data.series_shape, data.arguments[1:]) == ((24, 3), ("--series",))

@@ -86,5 +86,10 @@ def test_everything_that_the_manual_shows_is_pinned():
     assert not sorted(shown() - pinned())
 
 
+def test_every_flag_is_in_the_manual():
+    every = {line.split()[-1] for line in flags() if " --" in line}
+    assert not sorted(every - set(re.findall(r"--\w+", MANUAL)))
+
+
 if __name__ == "__main__":
     PINNED.write_text("\n".join(sorted(pinned() | shown())) + "\n", "utf-8")

@@ -117,6 +117,8 @@ def test_whole_machines_are_held_out_and_new_ones_are_as_usual():
     assert (found.status, found.latent_dim) == ("ok", 2)
     assert (found.held_out_by.kind, found.held_out_by.units) == ("groups", 30)
     assert 0.02 < np.mean(evaluation.outliers(found.model, frame[1200:]).p_value < 0.05) < 0.09
+    further = train(found.model, frame[:1200], training=TrainConfig(steps=50))
+    assert further.held_out_by == found.held_out_by
 
 
 def test_groups_can_be_given_for_each_row_and_must_be_given_again(tmp_path):

@@ -148,6 +148,10 @@ def test_a_model_of_format_2_gives_the_outputs_that_it_gave(second, name, source
         (2, "counts", "counts.npy"),
         (2, "sites", "sites.csv"),
         (2, "image", "images.npy"),
+        (3, "table", "table.csv"),
+        (3, "counts", "counts.npy"),
+        (3, "components", "images.npy"),
+        (3, "pixels", "images.npy"),
     ],
 )
 def test_every_use_of_a_saved_model_gives_what_it_gave(version, name, source, rounding):
@@ -186,3 +190,16 @@ def test_a_killed_prune_of_format_2_starts_again_and_ends_like_the_one_that_was_
     assert progress.advance.call_args_list[0].args[0] == "Size 4"
     assert (resumed.status, resumed.latent_dim) == ("ok", alone.latent_dim)
     assert resumed.fit.loss == pytest.approx(alone.fit.loss, abs=0.1)
+
+
+def test_a_prune_and_a_training_of_format_3_go_on_from_their_checkpoints(tmp_path):
+    third = shutil.copytree(Path(__file__).parent / "saved/format_3", tmp_path / "saved")
+    alone, progress = load_run(third / "table").result, mock.Mock(Progress)
+    resumed = find_latent_dim(third / "table.csv", run_dir=third / "killed", progress=progress)
+    assert progress.advance.call_args_list[0].args[0] != "Size 4"
+    assert (resumed.status, resumed.latent_dim) == ("ok", alone.latent_dim)
+    assert (resumed.derived, resumed.held_out_by) == (alone.derived, alone.held_out_by)
+    progress = mock.Mock(Progress)
+    trained = train(ModelConfig(), third / "table.csv", run_dir=third / "cut", progress=progress)
+    assert (trained.status, progress.advance.call_args_list[0].args[1] >= 100) == ("ok", True)
+    assert "Latent traversals" in write_report(third / "components").read_text("utf-8")

@@ -1,7 +1,8 @@
-"""Times the whole of `fondue search` on MNIST, from the start of Python to the written page."""
+"""Times the whole of `fondue search` on images, from the start of Python to the written page."""
 
 import statistics
 import tempfile
+from pathlib import Path
 
 from experiments.benchmarks.timing import (
     Finished,
@@ -15,6 +16,7 @@ from experiments.benchmarks.timing import (
 )
 
 GOALS = {False: (30, 4_000), True: (20, 8_000)}  # Seconds for so many steps, by whether on a GPU.
+_SECONDS = {"mnist.npz": 45, "flowers102.npz": 90, "photos/teapot.npz": 45}
 
 
 def search(source: object, *flags: str) -> Finished:
@@ -37,19 +39,25 @@ def median_time(runs: list[Finished]) -> tuple[float, str]:
 
 
 def default_method(rounds: int) -> None:
+    header("`fondue search` with no flags", "Answer", "Steps", "Time (range)", "Goal")
+    for name, goal in _SECONDS.items() if (source := mnist()) else ():
+        runs = [search(Path(source or "").parent / name) for _ in range(rounds)]
+        seconds, cell = median_time(runs)
+        row(name, *answer(runs[0]), cell, under(seconds, goal, " s"))
+
+
+def single(rounds: int) -> None:
+    """Time a fixed number of steps, since a search that is left to itself may stop sooner."""
     header("`fondue search` on MNIST", "Answer", "Steps", "Time (range)", "Goal")
     if source := mnist():
         goal, steps = GOALS[in_own_process(has_gpu)]
-        runs = [search(source) for _ in range(rounds)]
-        row("No flags", *answer(runs[0]), median_time(runs)[1], "")
-        # The goal is for a fixed number of steps, and a search with no flags may stop sooner.
-        runs = [search(source, f"--steps={steps}") for _ in range(rounds)]
+        runs = [search(source, "--method=single", f"--steps={steps}") for _ in range(rounds)]
         seconds, cell = median_time(runs)
-        row(f"`--steps={steps}`", *answer(runs[0]), cell, under(seconds, goal, " s"))
+        row("`--method=single`", *answer(runs[0]), cell, under(seconds, goal, " s"))
 
 
 def algorithm_1(rounds: int) -> None:
-    """Time the default method's peer. It runs once, since it takes several times as long."""
+    """Time the paper's own method. It runs once, since it is slow."""
     header("`fondue search` on MNIST", "Answer", "Steps", "Time")
     if source := mnist():
         done = search(source, "--method=fondue")

@@ -42,6 +42,20 @@ def dense(rounds: int) -> None:
     row("`mlp` on 60,000 images of 28×28, a hand-written XLA loop", *overhead(pairs, goal))
 
 
+def mixed_precision(rounds: int) -> None:
+    """Time `conv` in bfloat16 beside float32. Only a processor with bfloat16 can gain."""
+    header("A training step, batch 64", "Mixed", "float32", "Times as fast (range)", "Goal")
+    backend.configure_process()
+    data = load_data(_large_sprites())
+    models = [ModelConfig(10, architecture="conv", precision=each) for each in ("mixed", "float32")]
+    pairs = [[step_seconds(model, data, 30) for model in models] for _ in range(rounds)]
+    row("`conv` on 64×64", *comparison([(mixed, full) for mixed, full in pairs], 1.4))
+
+
+def _large_sprites() -> np.ndarray:
+    return load_data("sprites").inputs[:1280].repeat(2, axis=1).repeat(2, axis=2)
+
+
 def convolutional_step(images: str, steps: int) -> float:
     """Return the seconds of a step of FONDUE's convolutional VAE."""
     backend.configure_process()
@@ -57,7 +71,7 @@ def convolutional(rounds: int) -> None:
     steps, together = (2_000, _TOGETHER) if on_gpu else (60, 1)
     with tempfile.TemporaryDirectory() as folder:
         images = str(Path(folder) / "sprites.npy")
-        np.save(images, load_data("sprites").inputs[:1280].repeat(2, axis=1).repeat(2, axis=2))
+        np.save(images, _large_sprites())
         peer = ("-m", "experiments.benchmarks.plain_step", "conv", images, steps, together)
         pairs = [
             (

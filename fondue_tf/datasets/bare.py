@@ -9,7 +9,7 @@ from fondue_tf.datasets.dataset import Dataset
 from fondue_tf.datasets.memory import check_memory
 from fondue_tf.datasets.options import COLUMNS, IMAGES, ReadOptions
 from fondue_tf.datasets.sparse import SparseRows
-from fondue_tf.errors import ConfigError, DataError, warn
+from fondue_tf.errors import ConfigError, DataError
 
 _MOST_SENSORS = 16
 
@@ -53,22 +53,19 @@ def _as_series(data: Dataset) -> Dataset:
 
 
 def _check_not_series(data: Dataset) -> None:
-    """Doubt grey images that are very narrow, or whose columns of pixels differ in scale."""
+    """Refuse grey images that are very narrow, or whose columns of pixels differ in scale."""
     _, times, sensors, channels = data.inputs.shape
     if channels > 1 or data.inputs.dtype == np.uint8:
         return
     narrow = sensors <= _MOST_SENSORS and times >= 2 * sensors
     with np.errstate(all="ignore"):
         spread = data.inputs[:200, :, :, 0].std(axis=(0, 1), dtype=float)
-    jumps = np.abs(np.diff(np.log10(spread[spread > 0])))
+    jumps = np.abs(np.diff(np.log10(spread[spread > 0])))[1:-1]  # An image's border may be blank.
     if narrow or (len(jumps) and np.mean(jumps > 0.7) > 0.3):
-        doubt = (
+        raise DataError(
             f"{data.name} could be images of {times}×{sensors}, or (rows, times, sensors). Pass "
             "--channels=1 for images, or --series, so that each sensor has its own scale."
         )
-        if data.name != "array":
-            raise DataError(doubt)
-        warn(f"{doubt} It was read as images.")  # It may be a batch for a model of such images.
 
 
 def _with_columns(data: Dataset, options: ReadOptions, given: set[str]) -> Dataset:

@@ -74,12 +74,17 @@ def held_out_terms(model: VAE, part: Part, seed: int) -> LossTerms:
     return loss_terms(model, Part(part.data, part.rows.repeat(draws)), seed)
 
 
-def baseline_loss(model: VAE, known: Part, part: Part) -> float:
-    """Return the loss on `part` with no latent, for a model that has seen only the `known` rows."""
+def baseline_losses(model: VAE, known: Part, part: Part) -> np.ndarray:
+    """Return each row's loss with no latent, for a model that has seen only the `known` rows."""
     inputs = (ops.convert_to_numpy(batch.inputs) for _, batch in inference.batches(model, known))
     mean = np.asarray(sum(np.nansum(each, axis=0) for each in inputs) / len(known.rows), np.float32)
     fits = (model.likelihood.baseline(batch, mean) for _, batch in inference.batches(model, part))
-    return -sum(float(ops.sum(each)) for each in fits) / len(part.rows)
+    return -np.concatenate([ops.convert_to_numpy(each).sum(axis=1, dtype=float) for each in fits])
+
+
+def baseline_loss(model: VAE, known: Part, part: Part) -> float:
+    """Return the mean of those."""
+    return float(baseline_losses(model, known, part).mean())
 
 
 def why_no_better(model: VAE) -> str:

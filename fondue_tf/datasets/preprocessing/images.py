@@ -84,6 +84,8 @@ class ImageScaling(Schema):
                 "image_size": size,
                 "channels": channels if channels in (1, 3) else None,
             } | options
+        elif isinstance(source, np.ndarray) and source.shape[1:] in (size, (*size, 1)):
+            options = {"channels": 1} | options  # They are images, however much like sensors.
         return ReadOptions(**options)
 
     def load(self, source: Any, **options: Any) -> Dataset:

@@ -11,7 +11,7 @@ from fondue_tf.datasets.splitting import Fold
 from fondue_tf.dimension import latent_statistics
 from fondue_tf.dimension.registry import make_estimator
 from fondue_tf.errors import DataError
-from fondue_tf.evaluation.losses import baseline_loss
+from fondue_tf.evaluation.losses import baseline_loss, baseline_losses
 from fondue_tf.models.prior import Prior
 from fondue_tf.records.seeds import generator
 from fondue_tf.search.pruning import rules
@@ -122,6 +122,13 @@ class Pruning:
         self._began = self.trainer.step
         if self.stages and self.size > 1:
             self._shrink()
+        elif self.stages and self.model.preprocessing.kind == "image":
+            # A network takes thousands of steps to learn the mean image, which is all there is.
+            rows = self.trainer.feed.rows
+            known = rows(self.fold.training).sample(rules.MEAN_ROWS, 0)
+            losses = baseline_losses(self.model, known, rows(self.fold.validation))
+            self.model.gates.assign(0 * self.model.gates.numpy())
+            self._keep(Stage(self.model.gates.numpy(), losses, np.empty(0), 0.0, False))
         elif self.stages:
             # A model that has just lost its last latent is slow to forget it, so this starts anew.
             self._restart(self._independent, 0 * self.model.gates.numpy())

@@ -30,6 +30,7 @@ UNFOLDING = Patience(500, 0.08, 0.001)  # A bent surface is slow to lie flat.
 MANY = 2_000  # images, from which a model goes on learning for far longer than a search takes
 UNFOLDING_IMAGES = Patience(500, 0.08, 0.005)  # So with many, any size gains that much.
 LAST = Patience(100, 0, 0.002)  # With no latent, only each column's noise is left to learn.
+MEAN_ROWS = 20_000  # Of pixels, only their mean is, and this many give it within a tolerance.
 FINAL = Patience(200, 0, 0.002)  # The model that is handed over.
 SIZES_IN_MAX_STEPS = 8  # One size gets this part of `max_steps`.
 USUAL_STEPS = 4_000  # What that comes to by default.
