@@ -49,9 +49,8 @@ def one_row(rounds: int) -> None:
         ("Counts of 2,000 genes", counts, {"counts": counts}, {"likelihood": "poisson"}),
         ("Images of 28×28, `conv`", images, {"pixels": images}, {"architecture": "conv"}),
     ):
-        trained = fondue_tf.train(
-            ModelConfig(10, **model), data, training=TrainConfig(steps=20)
-        ).model  # type: ignore[arg-type]
+        config = ModelConfig(10, **model)
+        trained = fondue_tf.train(config, data, training=TrainConfig(steps=20)).model
         with tempfile.TemporaryDirectory() as folder:
             file = to_onnx(trained, Path(folder, "encoder.onnx")).output
             session = onnxruntime.InferenceSession(file, options)

@@ -111,8 +111,8 @@ class Count(Job):
             began = time.process_time()
             result = fondue_tf.find_latent_dim(source, method=self.method, seed=seed).to_dict()
             seconds = time.process_time() - began
-        found = {key: result.get(key) for key in (*_KEPT, "held_out_by", "derived")}
-        return found | {"seconds": seconds}
+        kept = {key: result.get(key) for key in (*_KEPT, "held_out_by", "derived")}
+        return kept | {"seconds": seconds}
 
     def _source(self, seed: int) -> str | pd.DataFrame:
         if not self.file:

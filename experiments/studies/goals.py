@@ -89,8 +89,8 @@ def _designed(
 
     between = exact = peer = 0
     for name, factors in designed.items():
-        between += np.mean([is_between(run, factors) for run in pruned[name]]) > 0.5
-        exact += np.mean([run["major_dim"] == factors for run in pruned[name]]) > 0.5
+        between += statistics.mean(is_between(run, factors) for run in pruned[name]) > 0.5
+        exact += statistics.mean(run["major_dim"] == factors for run in pruned[name]) > 0.5
         peer += parallel.get(name, [])[:1] == [factors]
     count = len(designed)
     label = f"Real{suffix}: designed number from major_dim to the top of the range"

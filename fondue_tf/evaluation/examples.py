@@ -113,5 +113,5 @@ def _of_table(model: VAE, part: Part) -> dict[str, np.ndarray]:
     variance = inputs.var(axis=0, dtype=np.float64)
     error = np.sqrt(np.divide(misses, variance, out=np.zeros_like(misses), where=variance > 1e-12))
     names, levels = model.preprocessing.modelled.names, model.preprocessing.modelled.categories
-    names = [f"{n} = {level}" if level else n for n in names for level in levels.get(n) or ("",)]
-    return {"columns": np.array(names), "column_error": error}
+    shown = [f"{n} = {level}" if level else n for n in names for level in levels.get(n) or ("",)]
+    return {"columns": np.array(shown), "column_error": error}

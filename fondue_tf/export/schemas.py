@@ -92,7 +92,9 @@ def _spread(values: Value, levels: Sequence[Sequence[Any]]) -> Value:
     owners = np.repeat(np.arange(len(levels)), widths(levels))
     spread, codes = values.take(owners), np.arange(len(owners)) - np.searchsorted(owners, owners)
     flags = spread.equals(codes).astype(float) + spread * 0
-    return spread.unless(values.graph.constant([bool(levels[n]) for n in owners], bool), flags)
+    return spread.unless(
+        values.graph.constant([bool(levels[n]) for n in owners.tolist()], bool), flags
+    )
 
 
 def _scaled(graph: Graph, schema: TableScaling, na_values: Sequence[str] = ()) -> Batch:

@@ -46,7 +46,7 @@ class Rows(NamedTuple):
         values[is_bent] = np.maximum(values[is_bent] - bends, 0)
         return values
 
-    def design(self, own: int, rivals: Sequence[int], terms: Sequence[int]) -> np.ndarray:
+    def design(self, own: int, rivals: np.ndarray, terms: Sequence[int]) -> np.ndarray:
         """Return what a link weighs: 1, the two guesses of its input, and its terms.
 
         For a level, the decoder's guess is its log odds against its `rivals`.

@@ -63,7 +63,7 @@ def score(
     batches, last = score_batches(model, data.whole(), seed), kept
     if model.calibration and (odd := outliers(model, data.whole())):
         if path.suffix.lower() == ".npy":
-            batches = iter([np.column_stack([np.vstack([*batches]), *np.float32(odd[:2])])])
+            batches = iter([np.column_stack([np.vstack([*batches]), *odd[:2]]).astype(np.float32)])
         else:
             last = [*odd._asdict().items(), *kept]
     rows = Rows(batches, len(data), LossTerms._fields, ids=_ids(data), last=last)

@@ -139,12 +139,9 @@ def _map(axes: Axes, columns: Sequence[ColumnFit], major: int) -> None:
     axes.set(xlabel="latent", ylim=(len(names), 0), frame_on=False)
     for (row, latent), value in np.ndenumerate(values):
         if abs(value) >= _SALIENT or (latent < major and values.size <= 500):
-            color, place = (
-                "white" if abs(value) > 0.6 else "black",
-                {"ha": "center", "va": "center"},
-            )
+            color, number = "white" if abs(value) > 0.6 else "black", f"{round(100 * value)}"
             text = axes.text(
-                latent + 0.5, row + 0.55, f"{round(100 * value)}", c=color, size=7, **place
+                latent + 0.5, row + 0.55, number, c=color, size=7, ha="center", va="center"
             )
             text.set_in_layout(False)
     axes.tick_params(length=0, labeltop=len(names) > 15)

@@ -11,8 +11,8 @@ from fondue_tf.report.page import WIDE, Section
 
 def sections(arrays: Mapping[str, np.ndarray], size: int) -> Iterator[Section]:
     """Give each figure that the arrays allow, for a model of this size."""
-    rows = {"originals": "image", "reconstructions": "model", "pca": "PCA"}
-    rows = {label: arrays[name] for name, label in rows.items() if name in arrays}
+    names = {"originals": "image", "reconstructions": "model", "pca": "PCA"}
+    rows = {label: arrays[name] for name, label in names.items() if name in arrays}
     how = [f"Each held-out image is above its redrawing from {size} latents."]
     if "psnr" in arrays:
         ours, theirs = arrays["psnr"]
@@ -47,12 +47,16 @@ def _section(
 ) -> Section:
     rows, columns, height, width, _ = tiles.shape
     inches = min(WIDE * rows * height / (columns * width), WIDE * rows / 4) + 0.4
-    draw = partial(_grid, tiles=tiles, across=across, down=down, **labels)
+    draw = partial(_grid, tiles=tiles, across=across, down=down, labels=labels)
     return Section(title, text, draw, height=inches, is_wide=True)
 
 
 def _grid(
-    axes: Axes, tiles: np.ndarray, across: Sequence[str], down: Sequence[str], **labels: str
+    axes: Axes,
+    tiles: np.ndarray,
+    across: Sequence[str],
+    down: Sequence[str],
+    labels: dict[str, str],
 ) -> None:
     """Draw (rows, columns, height, width, channels) uint8 images."""
     padded = np.pad(tiles, [(0, 0), (0, 0), (0, 1), (0, 1), (0, 0)], constant_values=255)

@@ -71,7 +71,7 @@ def _of_search(whole: Run) -> Iterator[Section]:
         arrays = load_run(whole.path / files.TRAINED).evidence()
         yield from evidence.of_examples(arrays, whole.result.trained.latent_dim)
     elif fit:
-        arrays, answer = run.evidence(), result and result.latent_dim
+        arrays, answer = run.evidence(), result.latent_dim if result else None
         has_own = any(f"{name}_{answer}" in arrays for name in ("originals", "columns"))
         yield from _examples(arrays, answer if answer and has_own else fit.latent_dim)
 

@@ -132,15 +132,15 @@ def _without_frames(points: np.ndarray) -> np.ndarray:
     """Thin a video until no frame is closer to the one before than to any of another time."""
     if len(points) <= _LATER:
         return np.arange(len(points))
-    kept, blocks = [], _blocks(np.arange(len(points)))
-    for block in blocks:
+    kept = list[int]()
+    for block in _blocks(np.arange(len(points))):
         distances, places = _distances(points[block]), np.arange(len(block))
         elsewhere = np.where(abs(places[:, None] - places) > _MOMENT, distances, np.inf)
         reach = elsewhere.min(axis=1) * (abs(elsewhere.argmin(axis=1) - places) > _LATER)
         if not kept and np.mean(distances.diagonal(1) < reach[1:]) < _LEAST_FRAMES:
             return np.arange(len(points))
         last, reach = 0, np.minimum(elsewhere.min(axis=1), np.quantile(reach, 0.9))
-        for place in places:
+        for place in range(len(block)):
             if not place or distances[last, place] >= reach[place]:
                 kept.append(block[last := place])
     return np.array(kept)

@@ -206,16 +206,9 @@ def as_shares(columns: Columns, names: Sequence[str]) -> Shares | None:
     weights = (1 - part) * weights + part * (np.arange(len(names)) == last)
     order = [*np.delete(np.arange(len(names)), last), last]
     tolerance = float(f"{2 * miss + step / 2 + 1e-4 * max(abs(total), spread):.2g}")
-    vectors = (tuple(each[order].tolist()) for each in (centres, weights))
-    return Shares(
-        names[last],
-        tuple(names[n] for n in order[:-1]),
-        total,
-        tolerance,
-        floor,
-        *vectors,
-        decimals=decimals,
-    )
+    typical, parts = (tuple(each[order].tolist()) for each in (centres, weights))
+    sources = tuple(names[n] for n in order[:-1])
+    return Shares(names[last], sources, total, tolerance, floor, typical, parts, decimals)
 
 
 def _precisions(centred: np.ndarray) -> np.ndarray:

@@ -216,7 +216,7 @@ def _standardise(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
 
 def _ranks(distinct: np.ndarray, counts: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, ...]:
     shares = np.append(0, np.cumsum(counts)) / counts.sum()
-    ends = [shares[np.searchsorted(distinct, knots, side)] for side in ("left", "right")]  # type: ignore[call-overload]
+    ends = [shares[np.searchsorted(distinct, knots, side)] for side in ("left", "right")]
     return knots, *np.clip(ndtri(ends), -UNBOUNDED, UNBOUNDED)
 
 
