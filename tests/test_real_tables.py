@@ -154,3 +154,10 @@ def test_the_range_runs_from_may_be_as_good_to_not_measurably_worse():
     assert choose(excess + noise)[:3] == (3, 2, 5)
     in_groups = choose(excess + noise, units=np.arange(400) % 10)
     assert in_groups.curve[-3].standard_error == pytest.approx(1.2 / 3)
+
+
+def test_an_answer_is_not_sharp_while_its_errors_could_hide_a_small_factor():
+    excess, signs = np.array([2.3, 0.3, 0.046, 0.0])[:, None], np.tile([-1.0, 1.0], 200)
+    one_fold = excess + signs * np.array([2, 0.6, 0.5, 0])[:, None]
+    assert (choose(one_fold).answer, choose(one_fold).is_sharp) == (2, False)
+    assert (choose(np.tile(one_fold, 5)).answer, choose(np.tile(one_fold, 5)).is_sharp) == (3, True)

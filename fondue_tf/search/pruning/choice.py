@@ -58,7 +58,7 @@ def choose(
     high = first(excess <= np.maximum(doubt, rules.LEAST_FALL)) if answer else 0
     # A size that is within a standard error of the line hasn't shown that it makes the share.
     major = min(first(excess + errors <= (1 - rules.MAJOR_SHARE) * excess[0]), answer)
-    is_sure = excess + doubt <= 2 * np.maximum(allowed, rules.SMALL)
+    is_sure = excess + doubt <= 2 * allowed
     sure, is_sharp = first(is_sure), bool(low == answer and is_sure[answer])
     rows = enumerate(zip(means.tolist(), errors.tolist(), strict=True))
     curve = [SizeLoss(size, *row, trained is None or size in trained) for size, row in rows]
