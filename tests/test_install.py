@@ -63,7 +63,7 @@ def test_a_search_runs(repository, programs, tmp_path, source):
     result = json.loads(done.stdout)
     assert result["status"] == "ok"
     assert "Latent size" in (tmp_path / result["run_dir"] / "report.html").read_text("utf-8")
-    ours = ("Read digits", "The data's", "After ", "Size ")
+    ours = ("Read digits", "Parallel analysis", "The loss is", "After ", "Size ", "Fold ")
     assert all(line.startswith(ours) for line in done.stderr.splitlines()), done.stderr
 
 

@@ -97,6 +97,13 @@ def test_each_cell_has_the_probability_that_scipy_gives(part):
     assert np.abs(found - np.where(np.isnan(values), 0, expected)).mean() < 1e-4
 
 
+def test_the_baseline_is_a_number_where_filled_gaps_take_a_share_below_zero(part):
+    schema = ColumnSchema.fit(part)
+    mean = np.where(schema.centre < 0.01, -1e-3, schema.centre).astype("float32")
+    found = Columns(schema).baseline(schema.batch(part).map(ops.convert_to_tensor), mean)
+    assert np.isfinite(ops.convert_to_numpy(found)).all()
+
+
 @pytest.mark.parametrize("kind", [NegativeBinomial, Poisson])
 def test_counts_have_the_probability_that_scipy_gives(kind):
     rng = np.random.default_rng(0)

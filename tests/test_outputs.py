@@ -149,7 +149,7 @@ def test_each_use_in_a_fresh_process(python, frame, tmp_path, source):
 
     frame.to_csv(tmp_path / "plants.csv", index=False)
     write_images(tmp_path / "images")
-    run = command("train", source, "--steps=100", "--covariance=rp_diagonal")["run_dir"]
+    run = command("train", source, "--steps=400", "--covariance=rp_diagonal")["run_dir"]
     rows = 40 if source == "images" else 900
     for name in ("encode", "score"):
         assert len(pd.read_csv(tmp_path / command(name, run, source)["output"])) == rows

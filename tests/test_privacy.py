@@ -77,7 +77,8 @@ def planted(seed):
 
     frame = pd.DataFrame({n: SHAPES[n](noisy()) + 1e3 for n in list(SHAPES)[:4]})
     frame["twice"], frame["salary"] = 2 * frame["normal"], 4e4 + 9e3 * noisy()
-    numbers = frame.melt().drop_duplicates(keep=False)["value"].to_numpy()
+    numbers = frame.melt()["value"]
+    numbers = numbers[~numbers.astype("float32").duplicated(keep=False)].to_numpy()
     frame["job"] = words(["a", "b", "c"], *["SECRET-spy"] * 4, "SECRET-king", "secret-KING")
     frame["job_code"] = frame["job"] + "1"
     frame["site"] = words(["x", "y", "z"], "SECRET-clinic", "SECRET-clinic")

@@ -217,3 +217,15 @@ def test_a_device_that_runs_out_of_memory_streams_the_rows(table, monkeypatch):
     resident, usual = train(FIXED, table, training=steps(120)).loss, AdamLoop.run
     monkeypatch.setattr(AdamLoop, "run", run)
     assert train(FIXED, table, training=steps(120)).loss == pytest.approx(resident, rel=1e-4)
+
+
+def test_a_loops_state_does_not_follow_the_models_variables():
+    model = VAE(4, 2, hidden_units=4)
+    model.compile("adam")
+    model.optimizer.build(model.trainable_variables)
+    state = AdamLoop(model).state
+    before = [np.array(each) for each in (*state.weights, *state.slots)]
+    for variable in (*model.trainable_variables, *model.optimizer.variables[2:]):
+        variable.assign(variable + 1)
+    for then, now in zip(before, (*state.weights, *state.slots), strict=True):
+        np.testing.assert_array_equal(then, now)

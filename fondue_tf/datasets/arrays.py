@@ -57,7 +57,8 @@ def refuse_missing(data: Dataset) -> None:
     for part in filter(None, (data, data.test)):
         if not (isinstance(part.inputs, SparseRows) and part.inputs.is_finite()):
             check_finite(part.inputs, f"{remedy}.")
-    if not data.is_image and (least := next(blocks(data.inputs)).min()) in (-999, -9999, -99999):
+    least = 0.0 if data.is_image else float(next(blocks(data.inputs)).min())
+    if least in (-999, -9999, -99999):
         raise DataError(
             f"The least value of {data.name} is {least:.0f}. If that marks a missing value, pass "
             f"--na_values={least:.0f} --missing=impute. If not, name its columns with --include."

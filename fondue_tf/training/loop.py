@@ -70,7 +70,8 @@ class Loop:
         before, self._signature = self._signature, signature(self.model)
         if before != self._signature:  # Keras too has compiled the old attributes in.
             self.model.train_function = None
-        state = State(*([ops.convert_to_tensor(v.value) for v in x] for x in self.variables()))
+        # Copies, since converting a variable of TensorFlow's gives the live variable itself.
+        state = State(*([ops.copy(v.value) for v in x] for x in self.variables()))
         is_alike = not fresh and len(state.average) == len(self.state.average)
         self.state = state._replace(average=self.state.average) if is_alike else state
         self.updates = int(ops.convert_to_numpy(self.model.optimizer.iterations))

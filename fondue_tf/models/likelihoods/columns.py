@@ -94,7 +94,8 @@ class Columns(Likelihood):
         return drawn
 
     def baseline(self, batch: Batch, mean: np.ndarray) -> Tensor:
-        chosen = ops.take(batch.inputs, self._levels, axis=1) * np.log(mean[self._levels] + 1e-6)
+        shares = np.maximum(mean[self._levels], 0)  # A filled gap can take a rare level's below 0.
+        chosen = ops.take(batch.inputs, self._levels, axis=1) * np.log(shares + 1e-6)
         inputs = ops.take(batch.inputs, self._numbers, axis=1)
         numbers = self._of_numbers(inputs, batch.targets, mean[self._numbers], 1.0)
         cells = ops.concatenate([numbers, ops.matmul(chosen, self._members)], axis=1)

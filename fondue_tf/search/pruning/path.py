@@ -301,7 +301,7 @@ class Pruning:
             stage = self._stage(found, was_cut)
             if stage.loss <= target + 1e-6:
                 return found, stage._replace(was_cut=False)
-            if found.loss > target + bonus:
+            if not found.loss <= target + bonus:  # So a target of NaN ends it too.
                 return found, stage
             bonus = stage.bonus
 
