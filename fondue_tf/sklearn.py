@@ -43,6 +43,8 @@ from fondue_tf.training import train
 
 __all__ = ["VAEImputer", "VAEOutlierDetector", "VAETransformer"]
 
+_ONE = "One component is kept."
+
 
 class _VAEEstimator(BaseEstimator):
     """Fits the model that the three estimators share."""
@@ -79,8 +81,7 @@ class _VAEEstimator(BaseEstimator):
         if self.model_ is None or self.result_.status == "diverged":
             raise RunError(f"The model is {self.result_.status}. {self.result_.advice}")
         if doubt or self.result_.advice:
-            advice = f"{doubt} One component is kept." if doubt else self.result_.advice
-            warnings.warn(advice, DataWarning, stacklevel=2)
+            warnings.warn(doubt or self.result_.advice, DataWarning, stacklevel=2)
         self.n_components_ = self.model_.latent_dim
         with _quietly(DataWarning):
             data = self.model_.preprocessing.load(frame)  # without a column of groups
@@ -128,12 +129,17 @@ class _VAEEstimator(BaseEstimator):
         if size is None:
             try:
                 found = find_latent_dim(data, model=model, **options)
-                if found.status != "no_structure":
+                if found.status == "no_structure":
+                    doubt = f"No latent beats a model in which the columns are independent. {_ONE}"
+                elif found.status == "undertrained" and self.steps:
+                    size = (
+                        found.latent_dim
+                    )  # As with `max_iter`, a limit that was given only warns.
+                else:
                     self.model_ = found.model
                     return found, None
-                doubt = "No latent beats a model in which the columns are independent."
             except TooFewPointsError as error:
-                doubt = str(error)
+                doubt = f"{error} {_ONE}"
         trained = train(dataclasses.replace(model, latent_dim=size or 1), data, **options)
         self.model_ = trained.model
         return found if found and trained.status != "diverged" else trained, doubt

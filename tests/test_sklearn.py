@@ -99,6 +99,7 @@ def test_importing_and_using_it_prints_nothing(python, monkeypatch, first):
 @pytest.mark.xdist_group("checks")  # They share their compiled programs.
 @pytest.mark.parametrize("kind", [VAETransformer, VAEImputer, VAEOutlierDetector])
 @pytest.mark.parametrize("size", [1, "auto"])
+@pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
 def test_scikit_learns_own_checks(kind, size):
     results = check_estimator(kind(size, steps=2, hidden_units=4), on_fail=None)
     failed = {
