@@ -117,6 +117,12 @@ def test_real_turntables_keep_every_view(real_data, name):
     assert len(kept(images)) == len(images)
 
 
+def test_resaved_faces_lose_their_copies_and_keep_those_that_look_alike(real_data):
+    images = np.load(real_data("photos/isomap_faces.npz"))["x"]
+    originals = kept(resaved(images)) // 5
+    assert 0.9 * len(images) < len(set(originals)) <= len(originals) < 1.1 * len(images)
+
+
 def test_an_answer_that_leaves_out_most_of_the_latents_in_use_is_withheld():
     rng, used = np.random.default_rng(0), np.arange(14) < 10
     mean = (rng.normal(size=(200, 14)).repeat(5, 0) + rng.normal(0, 1e-3, (1000, 14))) * used

@@ -4,6 +4,7 @@ Being close doesn't make a copy, since a turntable's views and a grid of factors
 copy is much closer to its original than the images around them are to each other.
 """
 
+import itertools
 import math
 
 import numpy as np
@@ -21,6 +22,7 @@ _GAPS = (1.3, 1.5, 2, 3, 5, 10)  # how many times further a clump is from the re
 _LEAST_SHARE = 0.03  # of the images. Fewer copies than this move no answer.
 _OVER_CHANCE = 5  # times the share that chance would put in clumps
 _BEYOND_CHANCE = 0.3  # or this much more, since along a curve that share is large
+_FEW_LOST = 0.02  # of the images, which may stay although they are copies
 _FEWEST_CLUMPS = 50  # A clump with more than its part of the images is a class or an object.
 _SMALL_CLUMP = 12  # But one of this size never is.
 _NEIGHBORS = 5  # for the rough dimension that says what chance would do
@@ -58,28 +60,38 @@ def _without_clumps(points: np.ndarray) -> np.ndarray:
     # Copies are close along any axis, so they share a slab, or else the next axis's.
     for axis in range(min(1 if len(points) <= _BLOCK else 3, points.shape[1])):
         slabs = [np.sort(slab) for slab in _blocks(kept[np.argsort(points[kept, axis])])]
-        gap = gap or _telling_gap(points[slabs[len(slabs) // 2]])
-        if gap is None:
+        middle = points[slabs[len(slabs) // 2]]
+        if (gap := gap or _telling_gap(middle, _Clumps(middle))) is None:
             break
-        kept = np.sort(np.hstack([slab[_Clumps(points[slab]).firsts(gap)] for slab in slabs]))
+        kept = np.sort(np.hstack([slab[_firsts(points[slab], gap)] for slab in slabs]))
     return kept
 
 
-def _telling_gap(points: np.ndarray) -> float | None:
+def _firsts(points: np.ndarray, usual: float) -> np.ndarray:
+    """Keep one of each clump. Dark or plain images have coarser copies, and so a narrower gap."""
+    clumps = _Clumps(points)
+    return clumps.firsts(min(_telling_gap(points, clumps) or usual, usual))
+
+
+def _telling_gap(points: np.ndarray, clumps: "_Clumps") -> float | None:
     """Return a gap around which there are many more clumps than chance would leave, or None.
 
     In d dimensions, a point's second neighbour is g times as far as its first with chance g⁻ᵈ.
     """
-    clumps = _Clumps(points)
     firsts = {gap: clumps.firsts(gap) for gap in _GAPS}
     shares = {gap: 1 - len(kept) / len(points) for gap, kept in firsts.items()}
     for gap, share in shares.items():
         if share < _LEAST_SHARE or len(firsts[gap]) <= _NEIGHBORS:
             break
-        chance = gap ** -_dimension(points[firsts[gap]])
+        dimension = _dimension(points[firsts[gap]])
+        chance = gap**-dimension
         if share > min(_OVER_CHANCE * chance, chance + _BEYOND_CHANCE):
-            # The widest gap that finds as many spares the images that only look alike.
-            return max(wider for wider in _GAPS if shares[wider] >= 0.995 * share)
+            # A wider gap spares the images that only look alike, unless it loses more than those.
+            for narrow, wide in itertools.pairwise(_GAPS[_GAPS.index(gap) :]):
+                lost = 1 - len(firsts[narrow]) / len(firsts[wide])
+                if lost > max(narrow**-dimension, _FEW_LOST):
+                    return narrow
+            return _GAPS[-1]
     return None
 
 
