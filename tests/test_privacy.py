@@ -42,6 +42,18 @@ def test_no_knot_is_one_rows_value(shape, count):
             assert len(distinct) == 1 or scores[-1] > scores[0]
 
 
+@pytest.mark.parametrize("count", [300, 3000])
+def test_hiding_a_rare_end_leaves_the_range_that_many_rows_fill(count):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        ages = (18 + rng.gamma(3, 6, count)).round().clip(max=rng.choice([60, 200]))
+        for values in (ages, -ages, np.maximum(ages, 22)):
+            ordered, fitted = np.sort(values), fit_column(values, (), None)
+            for column in (fitted, make_normal(fitted, values)):
+                assert column.knots[0] <= ordered[11] + 0.5
+                assert column.knots[-1] >= ordered[-12] - 0.5
+
+
 def contents(data):
     """Yield a file's bytes, and those of whatever it has packed."""
     yield data

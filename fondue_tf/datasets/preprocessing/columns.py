@@ -183,7 +183,9 @@ def _shared(
         if step := step_of(_decimals(distinct)):  # No row can lie between two rounded values.
             means = (np.floor(means / step) + 0.5) * step
         knots[is_rare] = np.where(np.isin(means, distinct), np.nan, means)
-    knots = np.unique(knots[chosen][~np.isnan(knots[chosen])])
+    # The outermost are always taken: a rare end has no knot, or shares one with the other tail.
+    usable = np.sort(knots[~np.isnan(knots)])
+    knots = np.unique(np.r_[usable[:1], knots[chosen][~np.isnan(knots[chosen])], usable[-1:]])
     if len(knots) > 1 or len(distinct) == 1:
         return knots if len(knots) else np.zeros(1)
     # So few rows are rare that only the order of their size may be kept.
