@@ -1,4 +1,4 @@
-"""Runs a peer on a table, with its defaults. It needs only the peers' own environment.
+"""Runs a peer on a table. It needs only the peers' own environment.
 
 Usage: python use_peers.py miceforest|arfpy|pyod TABLE.parquet OUTPUT.parquet SEED
 """

@@ -13,9 +13,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from sklearn import datasets
+from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier, IsolationForest
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_score, train_test_split
 from sklearn.neighbors import NearestNeighbors
@@ -32,6 +34,7 @@ Peer: TypeAlias = Callable[[str, pd.DataFrame], tuple[pd.DataFrame, float]] | No
 
 _HIDDEN = 0.2
 _SPOILED = 4  # deviations
+_NEIGHBORS = 10
 
 
 def read(name: str, folder: str) -> pd.DataFrame:
@@ -44,6 +47,8 @@ def read(name: str, folder: str) -> pd.DataFrame:
         return getattr(datasets, f"load_{name}")(as_frame=True).data
     if (file := Path(folder, "outliers", f"{name}.npz")).exists():
         return pd.DataFrame(np.load(file)["x"]).add_prefix("x").assign(odd=np.load(file)["y"])
+    if (file := Path(folder, "tables", f"{name}.npy")).exists():
+        return pd.DataFrame(np.load(file).astype(float)).add_prefix("x")
     file = Path(folder, "tables", f"{name}.csv")
     return pd.read_csv(file)[list(fondue_tf.load_data(file).columns or ())]
 
@@ -207,12 +212,38 @@ def _telling(real: pd.DataFrame, new: pd.DataFrame, seed: int) -> float:
     return cross_val_score(classifier, both, is_new, cv=folds, scoring="roc_auc").mean()
 
 
+def compare_features(table: pd.DataFrame, seed: int, peer: Peer) -> dict[str, float]:
+    """Judge our latents and as many of PCA's: by predicting `income`, or by the neighbours kept."""
+    labels = table.pop("income") if "income" in table else None
+    known, fresh = train_test_split(np.arange(len(table)), test_size=0.3, random_state=seed)
+    ours = np.asarray(VAETransformer(random_state=seed).fit(table.iloc[known]).transform(table))
+    wide, numbers = pd.get_dummies(table, dtype=float), list(table.select_dtypes("number"))
+    wide[numbers] = scale(table[numbers])
+    linear = PCA(ours.shape[1], random_state=seed).fit(wide.iloc[known]).transform(wide)
+
+    def neighbors(points: np.ndarray) -> np.ndarray:
+        index = NearestNeighbors(n_neighbors=_NEIGHBORS, metric="cosine").fit(points[known])
+        return index.kneighbors_graph(points[fresh]).toarray()
+
+    found: dict[str, float] = {"latents": ours.shape[1]}
+    for name, points in (("ours", ours), ("PCA", linear)):
+        if labels is None:
+            shared = neighbors(points) * neighbors(wide.to_numpy())
+            found[f"neighbours kept, {name}"] = shared.sum(axis=1).mean() / _NEIGHBORS
+        else:
+            classifier = LogisticRegression().fit(points[known], labels.iloc[known])
+            scores = classifier.decision_function(points[fresh])
+            found[f"AUC, {name}"] = roc_auc_score(labels.iloc[fresh], scores)
+    return found
+
+
 _OUTLIERS = ("cardio", "mammography", "thyroid", "vowels", "ionosphere", "pendigits", "satimage-2")
 TASKS: dict[str, tuple[Callable[[pd.DataFrame, int, Peer], dict[str, float]], tuple[str, ...]]] = {
     "filling": (fill, ("adult", "credit_data", "wine", "breast_cancer", "bfi", "naval")),
     "sampling": (synthesise, ("adult", "ruled", "credit_data", "ames")),
     "outliers": (find_outliers, _OUTLIERS),
     "fresh_rows": (judge_fresh_rows, ("curved_unequal", "thyroid")),
+    "features": (compare_features, ("adult", "sentence_embeddings")),
 }
 
 
