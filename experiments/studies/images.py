@@ -100,12 +100,7 @@ def study(lab: Lab) -> None:
     lab.run(grid)
     if not (done := lab.finished(searches)):
         return
-    keys = ("latent_dim", "latent_dim_range", "major_dim", "fondue_dim", "status", "psnr")
-    rows = [
-        {"dataset": job.case, "change": job.change}
-        | {key: result[key] for key in (*keys, "processor_seconds")}
-        for job, result in done
-    ]
+    rows = [{"dataset": job.case, "change": job.change} | _row(result) for job, result in done]
     caption = f"One seed, with no flags. Hardware: {provenance(done)['hardware']}."
     lab.table("study_images", pd.DataFrame(rows), caption)
     goals = [
@@ -118,6 +113,12 @@ def study(lab: Lab) -> None:
         )
     ]
     lab.table("study_image_goals", pd.DataFrame(goals), caption)
+
+
+def _row(run: dict[str, Any]) -> Row:
+    keys = ("latent_dim", "major_dim", "fondue_dim", "status", "processor_seconds")
+    (low, high), (ours, pca) = run["latent_dim_range"] or (None, None), run["psnr"]
+    return {key: run[key] for key in keys} | {"low": low, "high": high, "psnr": ours, "pca": pca}
 
 
 def grid_sizes(answer: int) -> list[int]:
