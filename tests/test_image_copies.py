@@ -111,6 +111,14 @@ def test_close_neighbours_are_not_copies(photos):
     assert len(kept(resaved((255 * turntable[::6]).astype(np.uint8)))) == 60
 
 
+@pytest.mark.parametrize("objects", [1, 3])
+def test_a_turntable_of_any_length_is_no_video(objects):
+    for views in (72, 100, 120, 130, 180):
+        turn = np.tile(np.linspace(0, 2 * np.pi, views, endpoint=False), objects)
+        backdrops = np.arange(objects).repeat(views)[:, None, None]
+        assert len(kept(blobs(np.cos(turn), np.sin(turn)) + backdrops)) == len(turn), views
+
+
 @pytest.mark.parametrize("name", ["teapot", "coil20", "isomap_faces"])
 def test_real_turntables_keep_every_view(real_data, name):
     images = np.load(real_data(f"photos/{name}.npz"))["x"]

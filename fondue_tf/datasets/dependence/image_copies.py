@@ -29,7 +29,9 @@ _NEIGHBORS = 5  # for the rough dimension that says what chance would do
 
 _MOMENT = 20  # frames on each side
 _LEAST_FRAMES = 1 / 3  # of the images, for the set to be a video
-_LATER = 80  # frames. A turntable comes round within these, and a video comes back after more.
+# A video comes back to a view after more frames than these. So does a longer turntable, but only
+# within a moment of its two ends, and those are then under the least share of its frames.
+_LATER = 110
 
 
 def without_copies(part: Part) -> np.ndarray:
