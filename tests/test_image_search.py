@@ -11,6 +11,7 @@ from fondue_tf import ModelConfig, evaluation, find_latent_dim, load_data, load_
 from fondue_tf.datasets.images.components import principal_components
 from fondue_tf.datasets.preprocessing import restore
 from fondue_tf.datasets.preprocessing.image_components import ImageComponents
+from fondue_tf.errors import TooFewPointsError
 
 
 def blobs(count, seed=0):
@@ -92,6 +93,18 @@ def test_the_components_are_the_same_whatever_the_intensities(change):
 def test_images_of_pure_noise_have_no_structure():
     images = np.random.default_rng(0).integers(256, size=(1500, 12, 12), dtype=np.uint8)
     assert find_latent_dim(images).status == "no_structure"
+
+
+def test_too_few_images_besides_their_copies_are_refused_with_that_cause():
+    with pytest.raises(TooFewPointsError, match=r"10 rows besides 40 copies.*--groups=none"):
+        find_latent_dim(blobs(10).repeat(5, axis=0))
+
+
+@pytest.mark.slow
+def test_a_hundred_views_of_a_circle_show_a_thin_surface_within_the_range(real_data):
+    result = find_latent_dim(real_data("photos/teapot.npz"), seed=1)
+    assert result.status == "ok"
+    assert result.latent_dim_range[0] <= result.surface_dim <= 2
 
 
 @pytest.mark.slow

@@ -41,10 +41,12 @@ def check(problem: Problem) -> None:
             "and train yours at that size, or use `method=single`."
         )
     if (count := len(problem.splitter.rows)) < rules.FEWEST_TO_SEARCH:
+        besides, remedy = "", "if the columns are the samples, add --transpose"
+        if copies := problem.splitter.held_out_by.copies:
+            besides, remedy = f" besides {copies:,} copies", "add --groups=none to count those"
         raise TooFewPointsError(
-            f"{problem.splitter.data.name} has {count} rows, and a search needs at least "
-            f"{rules.FEWEST_TO_SEARCH}. Give more rows, or if the columns are the samples, add "
-            "--transpose."
+            f"{problem.splitter.data.name} has {count} rows{besides}, and a search needs at least "
+            f"{rules.FEWEST_TO_SEARCH}. Give more rows, or {remedy}."
         )
 
 
@@ -187,8 +189,9 @@ def _conclude(
     rows = sum(len(path.fold.validation) for path in paths)
     if problem.models.schema.is_image and answer and rows < rules.FEWEST_ROWS:
         # So few can't show that a wider model is no better, or that one fold's success was luck.
+        # Nor can they pull a bent surface flat, unless the start is lucky.
         each = (choose(path.losses()).answer or low for path in paths)
-        low, high = min(low, *each), max(high, choice.sure)
+        low, high = min(low, *each, fields.get("surface_dim") or low), max(high, choice.sure)
     fields |= {"latent_dim": answer, "latent_dim_range": (low, high)}
     fields |= {"major_dim": choice.major, "loss_by_size": choice.curve}
     fields["checks"] = (_check(every, choice),)

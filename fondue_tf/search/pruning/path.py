@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fondue_tf.datasets.splitting import Fold
-from fondue_tf.dimension import latent_statistics
+from fondue_tf.dimension import MLE, latent_statistics
 from fondue_tf.dimension.registry import make_estimator
 from fondue_tf.errors import DataError
 from fondue_tf.evaluation.losses import baseline_loss, baseline_losses
@@ -156,7 +156,8 @@ class Pruning:
         weights, gates = self.trainer.kept[str(size)], self.stages[size].gates
         means = self.trainer.measure(self.sample, None, weights, gates).mean
         white = np.linalg.svd(means - means.mean(axis=0), full_matrices=False).U
-        normal, estimate = generator(0, "normal").normal(size=white.shape), make_estimator("mle")
+        k = int(np.clip(len(white) // rules.ROWS_FOR_A_NEIGHBOR, *rules.NEIGHBORS))
+        normal, estimate = generator(0, "normal").normal(size=white.shape), make_estimator(MLE(k))
         try:
             return size * estimate(white).result.dimension / estimate(normal).result.dimension
         except DataError:  # There are too few distinct rows to tell.

@@ -52,6 +52,8 @@ LOST = 5  # tolerances. With two sizes this far above the target, no smaller one
 FAR = 20  # Likewise for one size.
 FOLDED = 0.88  # Means that fill under this share of their dimensions lie on a bent surface.
 THIN = 0.75  # Under this share, that surface's dimension is reported.
+NEIGHBORS = (5, 20)  # the fewest and the most, from which that dimension is estimated
+ROWS_FOR_A_NEIGHBOR = 16  # Among few rows, twenty neighbours reach right round a bend.
 
 # The prior that is fitted to the latents.
 FEW_LATENTS = 12  # With more, the rows allow a mixture hardly more than one component.
