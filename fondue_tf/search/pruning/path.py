@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fondue_tf.datasets.splitting import Fold
-from fondue_tf.dimension import MLE, latent_statistics
+from fondue_tf.dimension import latent_statistics
 from fondue_tf.dimension.registry import make_estimator
 from fondue_tf.errors import DataError
 from fondue_tf.evaluation.losses import baseline_loss, baseline_losses
 from fondue_tf.models.prior import Prior
+from fondue_tf.records import EstimatorConfig
 from fondue_tf.records.seeds import generator
 from fondue_tf.search.pruning import rules
 from fondue_tf.search.pruning.choice import tolerance
@@ -157,7 +158,8 @@ class Pruning:
         means = self.trainer.measure(self.sample, None, weights, gates).mean
         white = np.linalg.svd(means - means.mean(axis=0), full_matrices=False).U
         k = int(np.clip(len(white) // rules.ROWS_FOR_A_NEIGHBOR, *rules.NEIGHBORS))
-        normal, estimate = generator(0, "normal").normal(size=white.shape), make_estimator(MLE(k))
+        normal = generator(0, "normal").normal(size=white.shape)
+        estimate = make_estimator(EstimatorConfig("mle", k=k))
         try:
             return size * estimate(white).result.dimension / estimate(normal).result.dimension
         except DataError:  # There are too few distinct rows to tell.
