@@ -4,7 +4,7 @@ import pytest
 from keras import ops
 from own_parts import Isotropic
 
-from fondue_tf import VAE, load_model, models
+from fondue_tf import VAE, backend, load_model, models
 from fondue_tf.errors import ConfigError, DataError, RunError
 from fondue_tf.models import distributions
 
@@ -61,6 +61,31 @@ def test_the_convolutional_network_is_table_3():
     assert numpy(decoded["output"]).min() < 0  # logits, with no ReLU
     smaller = VAE((64, 64, 1), 10, architecture="conv_2x2")
     assert model.count_params() - smaller.count_params() == (16 - 4) * (32 * 64 + 64 * 64)
+
+
+@pytest.mark.skipif(backend.prefers_xla(True), reason="The fast layer is for TensorFlow on a CPU")
+@pytest.mark.parametrize("shape", [(16, 16, 1), (20, 47, 3), (1, 5, 2)])
+def test_the_last_layer_trains_with_the_values_and_gradients_of_keras_own(shape, monkeypatch):
+    decoder = VAE(shape, 3, architecture="conv").decoder
+    decoder.set_weights([RNG.normal(0, 0.1, each.shape) for each in decoder.get_weights()])
+    latents, above = (RNG.normal(size=(5, *each)).astype("f") for each in ([3], shape))
+    calls, doubled = [], backend.doubled
+    monkeypatch.setattr(backend, "doubled", lambda *given: calls.append(1) or doubled(*given))
+
+    def found(training):
+        def loss(weights):
+            outputs, _ = decoder.stateless_call(weights, [], latents, training=training)
+            return ops.sum(outputs * above), outputs
+
+        weights = [ops.convert_to_tensor(each) for each in decoder.get_weights()]
+        step = backend.trace(lambda w: backend.value_and_gradients(loss, w), (weights,), xla=False)
+        return keras.tree.flatten(step(weights))
+
+    plain = found(False)
+    assert not calls
+    for ours, theirs in zip(found(True), plain, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5 * np.abs(theirs).max())
+    assert calls
 
 
 def test_the_fully_connected_network_is_table_4_as_corrected():

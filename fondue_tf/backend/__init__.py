@@ -6,6 +6,7 @@ before they read their environment.
 
 from fondue_tf.backend.cards import gpu_memory
 from fondue_tf.backend.compiling import fused, is_traced, jit, repeat, trace, value_and_gradients
+from fondue_tf.backend.convolutions import doubled
 from fondue_tf.backend.devices import (
     DEVICES,
     OUT_OF_MEMORY,

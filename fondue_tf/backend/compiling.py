@@ -31,15 +31,15 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled
 
 
-def fused(function: Callable[[Tensor], Tensor], argument: Tensor) -> Tensor:
+def fused(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call a function; inside a TensorFlow graph, as one XLA kernel in place of many small ones."""
     if name() != "tensorflow":
-        return function(argument)
+        return function(*arguments)
     import tensorflow as tf
 
     if tf.executing_eagerly():
-        return function(argument)
-    return tf.function(function, jit_compile=True, autograph=False)(argument)
+        return function(*arguments)
+    return tf.function(function, jit_compile=True, autograph=False)(*arguments)
 
 
 def trace(function: Callable[..., Any], example: Any, xla: bool = True) -> Callable[..., Any]:

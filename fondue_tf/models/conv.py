@@ -6,9 +6,25 @@ from typing import Any
 
 from keras import layers
 
+from fondue_tf import backend
+from fondue_tf.backend import Tensor
 from fondue_tf.models.networks import Decoder, Encoder, seeded, serializable
 
 _HALVING = {"strides": 2, "padding": "same", "data_format": "channels_last"}
+_FEW_CHANNELS = 3
+
+
+class Conv2DTranspose(layers.Conv2DTranspose):
+    """A decoder's last layer, which trains faster on a CPU than Keras's own.
+
+    It has the same name, since a saved model files a stage's weights under that of its class.
+    """
+
+    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
+        gains = self.filters <= _FEW_CHANNELS and self.compute_dtype == "float32"
+        if training and gains and not backend.prefers_xla(convolutional=True):
+            return backend.doubled(inputs, self.kernel, self.bias)
+        return super().call(inputs)
 
 
 @serializable
@@ -68,7 +84,7 @@ class ConvDecoder(Decoder):
         for number, count in enumerate(filters, 1):
             named = seeded(f"deconv_{number}", seed)
             stages.append(layers.Conv2DTranspose(count, 4, activation="relu", **_HALVING, **named))
-        stages.append(layers.Conv2DTranspose(channels, 4, **_HALVING, **seeded("output", seed)))
+        stages.append(Conv2DTranspose(channels, 4, **_HALVING, **seeded("output", seed)))
         # The encoder's padding puts the odd pixel at the bottom and right. Crop the same way.
         excess = [-side % growth for side in sides]
         if any(excess):

@@ -77,6 +77,9 @@ def _steps(
     packs = is_free and rows.shape[0] > 1 and sum(map(math.prod, shapes)) <= _MOST_PACKED
     unpack = functools.partial(_unpack, shapes=shapes) if packs else list
     pack = _pack if packs else list
+    adam: Callable[..., State] = functools.partial(_adam, model)
+    if is_free and not model.jit_compile and not backend.gpu_names():
+        adam = functools.partial(backend.fused, adam)  # A graph has a dozen passes over a weight.
 
     def step(i: Tensor, carried: tuple[State, Tensor]) -> tuple[State, Tensor]:
         (before, totals), batch = carried, take(data, rows[i])
@@ -90,7 +93,7 @@ def _steps(
             return loss, (terms, [inside.get_current_value(each) for each in others(model)])
 
         (terms, rest), gradients = backend.value_and_gradients(loss_of, unpack(before.weights))
-        return _adam(model, before._replace(others=rest), pack(gradients), now), totals + terms
+        return adam(before._replace(others=rest), pack(gradients), now), totals + terms
 
     start = _each(state, pack), ops.zeros(len(TERMS), "float32")
     state, totals = step(0, start) if rows.shape[0] == 1 else backend.repeat(count[0], step, start)
