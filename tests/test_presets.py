@@ -20,8 +20,10 @@ from fondue_tf import (
     load_model,
     train,
 )
+from fondue_tf.cli import arguments
 from fondue_tf.errors import ConfigError
 from fondue_tf.models import projections
+from fondue_tf.records.request import Request, command_line
 
 PINNED = Path(__file__).with_name("preset_losses.json")
 STEPS = 50
@@ -81,8 +83,8 @@ def test_a_shared_adam_moves_the_later_models_further_in_their_first_step():
             return vae
 
         training = TrainConfig(steps=1, learning_rate=1e-3)
-        options |= {"estimator": lambda x: 1.0, "max_dim": 4}
-        find_latent_dim(discs(200), method="fondue", model=model, training=training, **options)
+        options = {"method": "fondue", "estimator": lambda x: 1.0, "max_dim": 4} | options
+        find_latent_dim(discs(200), model=model, training=training, **options)
         found = [np.abs(vae.mean_layer.kernel.numpy() - first).max() for vae, first in made]
         return [move / 1e-3 for move in found if move]
 
@@ -91,8 +93,22 @@ def test_a_shared_adam_moves_the_later_models_further_in_their_first_step():
     expected = (0.1 / (1 - 0.9**t)) / np.sqrt(0.001 / (1 - 0.999**t))
     np.testing.assert_allclose(moves(shared_adam=True), expected, rtol=5e-3)
     np.testing.assert_allclose(moves(), 1, rtol=5e-3)
+    np.testing.assert_allclose(moves(preset="fondue_paper"), expected, rtol=5e-3)
+    own = moves(preset="fondue_paper", shared_adam=False)
+    grid = moves(preset="fondue_paper", method="grid", sizes=[1, 2])
+    assert min(len(own), len(grid)) > 1
+    np.testing.assert_allclose(own + grid, 1, rtol=5e-3)
     with pytest.raises(ConfigError, match="method=fondue"):
         find_latent_dim(discs(200), method="single", shared_adam=True)
+
+
+def test_a_flag_turns_off_the_presets_shared_adam_and_is_written_back():
+    words = ["search", "digits", "--preset=fondue_paper", "--noshared_adam"]
+    given = arguments.parse(words)
+    settings = Request(preset=given.preset, shared_adam=given.shared_adam).resolve("search")
+    assert settings.search.shared_adam is False
+    assert command_line(settings, ["digits"]) == ["fondue", *words]
+    assert arguments.parse(words[:3]).shared_adam is None
 
 
 @pytest.mark.parametrize(("preset", "divisor"), [("rp_paper", 1), (None, 2)])

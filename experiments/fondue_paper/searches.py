@@ -21,7 +21,7 @@ from experiments.lab.scales import EMBEDDED, STAND_IN
 from fondue_tf import Progress
 
 _SHARED_ADAM = flags.DEFINE_boolean(
-    "shared_adam", False, "Carry Adam's count of steps over in a search, as the authors' code does."
+    "shared_adam", True, "Carry Adam's count of steps over in a search, as the authors' code does."
 )
 
 # Those of Tables 1 and 6.

@@ -11,6 +11,7 @@ from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.papers import RECIPES
 from fondue_tf.errors import ConfigError
 from fondue_tf.records.options import Option, options_of
+from fondue_tf.records.presets import PRESETS
 from fondue_tf.records.settings import GROUPS, NAMES, OPTIONS, EvaluationSettings
 
 DEFAULT_SAMPLES = 64
@@ -63,6 +64,9 @@ class _Flags:
                 is_said = not each.default or "(default" in each.help
                 default = "" if is_said else f" (default: {each.default})"
                 self.add(each.section or title, name, each.parse, each.help + default, each.metavar)
+                if any(preset["search"].get(name) is True for preset in PRESETS.values()):
+                    off: dict[str, Any] = {"dest": name, "default": None, "help": argparse.SUPPRESS}
+                    self.parser.add_argument(f"--no{name}", action="store_false", **off)
 
 
 def as_flags(message: str) -> str:

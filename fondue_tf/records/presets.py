@@ -5,7 +5,8 @@ from typing import Any
 _AS_GIVEN = {"groups": "none", "time": "none", "stretch": False}
 
 # FONDUE's Tables 2, 3 and 5, as in the authors' code, from which its numbers come. That has two
-# kernels of 2×2 where Table 3 has 4×4, and a divisor of k − 2 where equation 4 has k − 1.
+# kernels of 2×2 where Table 3 has 4×4, and a divisor of k − 2 where equation 4 has k − 1. Its
+# search also shares one Adam, without which CelebA's answer is 4 above the published one.
 _FONDUE_TRAINING = {
     **_AS_GIVEN,
     "architecture": "conv_2x2",
@@ -16,7 +17,7 @@ _FONDUE_TRAINING = {
     "adam_epsilon": 1e-8,
 }
 _FONDUE_MLE = {"k": 20, "average": "inverse", "correction": 2, "anchor_fraction": 0.8, "repeats": 5}
-_FONDUE_SEARCH = {"method": "fondue", "truncate_dimension": True, "epochs": 1}
+_FONDUE_SEARCH = {"method": "fondue", "truncate_dimension": True, "shared_adam": True, "epochs": 1}
 
 # The RP paper's section 4. It gives no length of training, so the epochs are our choice.
 _RP_TRAINING = {

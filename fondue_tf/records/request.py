@@ -87,5 +87,6 @@ def command_line(settings: Settings, data: Sequence[str]) -> list[str]:
     for name, value in settings.to_dict().items():
         if name in settings.given and name in OPTIONS:
             text = ",".join(map(str, value)) if isinstance(value, list) else value
-            words.append(f"--{name}" if value is True else f"--{name}={text}")
+            switch = f"--{name}" if value else f"--no{name}"
+            words.append(switch if isinstance(value, bool) else f"--{name}={text}")
     return words

@@ -191,7 +191,9 @@ class SearchSettings(Group):
         integer(high=1_000),
     )
     shared_adam: bool | None = option(
-        None, "fondue's models share Adam's count of steps, as in the authors' code"
+        None,
+        "fondue's models share Adam's count of steps, as in the authors' code and fondue_paper; "
+        "--noshared_adam turns it off",
     )
     truncate_dimension: bool = False
 

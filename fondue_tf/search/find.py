@@ -89,7 +89,7 @@ def find_latent_dim(
         max_steps=max_steps,
         sizes=sizes,
         keep_mixed=keep_mixed or None,
-        shared_adam=shared_adam or None,
+        shared_adam=shared_adam,
         time=time,
         seeds=seeds,
         seed=seed,

@@ -58,7 +58,7 @@ def method_of(settings: Settings, request: Request) -> Method:
     """Return the method that the settings name, and refuse what it wouldn't read or can't use."""
     name, likelihood = settings.search.method, settings.model.likelihood
     for option in {each for method in METHODS.values() for each in method.options}:
-        if option in request and option not in METHODS[name].options:
+        if request.get(option) and option not in METHODS[name].options:
             readers = " or ".join(
                 f"`method={k}`" for k, v in METHODS.items() if option in v.options
             )

@@ -54,7 +54,8 @@ class Trials:
 
     def fit(self, size: int, steps: int) -> Fit:
         """Return the measurements of a model after `steps`, or where it diverged before."""
-        if self.problem.settings.search.shared_adam:  # A replay asks in the same order.
+        search = self.problem.settings.search
+        if search.shared_adam and search.method == "fondue":  # A replay asks in the same order.
             self.candidates.adam_starts.setdefault(size, sum(self.sizes.values()))
         ended = (f for f in self._fits.values() if f.latent_dim == size and f.loss is None)
         fit = self._fits.get((size, steps)) or next(ended, None)
