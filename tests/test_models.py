@@ -1,3 +1,4 @@
+import h5py
 import keras
 import numpy as np
 import pytest
@@ -65,7 +66,7 @@ def test_the_convolutional_network_is_table_3():
 
 @pytest.mark.skipif(backend.prefers_xla(True), reason="The fast layer is for TensorFlow on a CPU")
 @pytest.mark.parametrize("shape", [(16, 16, 1), (20, 47, 3), (1, 5, 2)])
-def test_the_last_layer_trains_with_the_values_and_gradients_of_keras_own(shape, monkeypatch):
+def test_a_decoder_trains_with_the_values_and_gradients_of_keras_own_layers(shape, monkeypatch):
     decoder = VAE(shape, 3, architecture="conv").decoder
     decoder.set_weights([RNG.normal(0, 0.1, each.shape) for each in decoder.get_weights()])
     latents, above = (RNG.normal(size=(5, *each)).astype("f") for each in ([3], shape))
@@ -86,6 +87,13 @@ def test_the_last_layer_trains_with_the_values_and_gradients_of_keras_own(shape,
     for ours, theirs in zip(found(True), plain, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5 * np.abs(theirs).max())
     assert calls
+
+
+def test_a_convolutional_decoder_files_its_weights_where_the_releases_did(tmp_path):
+    VAE((8, 8), 2, architecture="conv").save_weights(tmp_path / "vae.weights.h5")
+    with h5py.File(tmp_path / "vae.weights.h5") as file:
+        names = {name for name in file["decoder/layers"] if "conv" in name}
+    assert names == {f"conv2d_transpose{number}" for number in ("", "_1", "_2", "_3")}
 
 
 def test_the_fully_connected_network_is_table_4_as_corrected():

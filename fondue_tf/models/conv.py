@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from keras import layers
+from keras import layers, ops
 
 from fondue_tf import backend
 from fondue_tf.backend import Tensor
@@ -15,15 +15,18 @@ _FEW_CHANNELS = 3
 
 
 class Conv2DTranspose(layers.Conv2DTranspose):
-    """A decoder's last layer, which trains faster on a CPU than Keras's own.
+    """Keras's layer with a 4×4 kernel and a stride of 2, trained faster where oneDNN is slow.
 
     It has the same name, since a saved model files a stage's weights under that of its class.
     """
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
-        gains = self.filters <= _FEW_CHANNELS and self.compute_dtype == "float32"
-        if training and gains and not backend.prefers_xla(convolutional=True):
-            return backend.doubled(inputs, self.kernel, self.bias)
+        if training and self.compute_dtype == "float32" and not backend.prefers_xla(True):
+            if tuple(inputs.shape[1:3]) == (1, 1):  # One pixel meets only the kernel's middle.
+                middle = ops.einsum("ni,hwoi->nhwo", inputs[:, 0, 0], self.kernel[1:3, 1:3])
+                return self.activation(middle + self.bias)
+            if self.filters <= _FEW_CHANNELS:
+                return self.activation(backend.doubled(inputs, self.kernel, self.bias))
         return super().call(inputs)
 
 
@@ -83,7 +86,7 @@ class ConvDecoder(Decoder):
         ]
         for number, count in enumerate(filters, 1):
             named = seeded(f"deconv_{number}", seed)
-            stages.append(layers.Conv2DTranspose(count, 4, activation="relu", **_HALVING, **named))
+            stages.append(Conv2DTranspose(count, 4, activation="relu", **_HALVING, **named))
         stages.append(Conv2DTranspose(channels, 4, **_HALVING, **seeded("output", seed)))
         # The encoder's padding puts the odd pixel at the bottom and right. Crop the same way.
         excess = [-side % growth for side in sides]
