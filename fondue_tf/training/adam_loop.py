@@ -78,7 +78,7 @@ def _steps(
     unpack = functools.partial(_unpack, shapes=shapes) if packs else list
     pack = _pack if packs else list
     adam: Callable[..., State] = functools.partial(_adam, model)
-    if is_free and not model.jit_compile and not backend.gpu_names():
+    if is_free and not model.jit_compile and not backend.prefers_xla(convolutional=True):
         adam = functools.partial(backend.fused, adam)  # A graph has a dozen passes over a weight.
 
     def step(i: Tensor, carried: tuple[State, Tensor]) -> tuple[State, Tensor]:
