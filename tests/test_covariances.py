@@ -14,7 +14,9 @@ J = 6
 KINDS = {
     "diagonal": models.Diagonal,
     "full": models.Full,
+    "full_free": lambda: models.Full(triangle="free"),
     "rp": lambda: models.RandomProjection(2),
+    "rp_free": lambda: models.RandomProjection(2, triangle="free"),
     "rp_square": lambda: models.RandomProjection(1.0),
     "rp_diagonal": lambda: models.RandomProjectionPlusDiagonal(3),
     "own": Isotropic,
@@ -82,9 +84,9 @@ def test_samples_and_kl_agree_with_the_posterior(model, run, tfd):
 @pytest.mark.parametrize("compiled", [False, True])
 def test_gradients_are_finite_near_a_singular_factor(model, compiled):
     model.compile(keras.optimizers.SGD(1e-6), jit_compile=compiled, run_eagerly=not compiled)
-    # A bias of −1 puts an unconstrained diagonal on zero, and −30 makes any exponential tiny.
+    # A bias of 0 or −1 puts an unconstrained diagonal on zero, and −30 makes any exponential tiny.
     start = model.get_weights()
-    for bias in (-1.0, -30.0):
+    for bias in (0.0, -1.0, -30.0):
         model.set_weights(start)
         for layer in model.covariance._flatten_layers(include_self=False):
             layer.kernel.assign(np.zeros(layer.kernel.shape))

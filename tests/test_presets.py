@@ -32,7 +32,9 @@ CASES = {
     "fondue_paper shared Adam": ("fondue_paper", {}, {"adam_start": 10_000}),
     "rp_paper diagonal": ("rp_paper", {"covariance": "diagonal"}, {}),
     "rp_paper full": ("rp_paper", {"covariance": "full"}, {}),
+    "rp_paper full plain": ("rp_paper", {"covariance": "full", "triangle": "plain"}, {}),
     "rp_paper rp": ("rp_paper", {"covariance": "rp", "rank": 0.5}, {}),
+    "rp_paper rp plain": ("rp_paper", {"covariance": "rp", "rank": 0.5, "triangle": "plain"}, {}),
     "rp_paper rp_diagonal": ("rp_paper", {"covariance": "rp_diagonal", "rank": 0.5}, {}),
 }
 

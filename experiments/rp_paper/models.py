@@ -18,7 +18,9 @@ _SIZES = flags.DEFINE_list("sizes", None, "Only these latent sizes J.")
 _RANKS = flags.DEFINE_list("ranks", None, "Only these ranks, as fractions of J.")
 _COVARIANCES = flags.DEFINE_list("covariances", None, "Only these covariances.")
 _RP_DIAGONAL = flags.DEFINE_boolean("rp_diagonal", False, "Add our variant, at each rank.")
-_TRIANGLE = flags.DEFINE_enum("triangle", "plain", ["plain", "scaled"], "The paper's, or ours.")
+_TRIANGLE = flags.DEFINE_enum(
+    "triangle", "free", ["free", "plain", "scaled"], "The paper's, or one of ours."
+)
 
 SHOWN = 16
 GRID = "grid.npy"  # the first test images, and their stochastic reconstructions
@@ -49,7 +51,7 @@ class Setting(PaperJob):
     @property
     def name(self) -> str:
         rank = f"{self.rank:g}" if self.rank else ""
-        kind = self.covariance + rank + "-scaled" * (self.triangle == "scaled")
+        kind = self.covariance + rank + f"-{self.triangle}" * (self.triangle != "plain")
         return f"{self.source.key}-rp_conv-{kind}-size{self.latent_dim}"
 
     @property
@@ -131,10 +133,17 @@ def _among(flag: str, asked: list[str] | None, offered: Sequence[Any]) -> list[A
     return [by_text[text] for text in asked or by_text]
 
 
+def _triangle(covariance: str) -> str:
+    """Choose the triangle. Where it makes no difference it is `plain`, so that rows are shared."""
+    asked = _TRIANGLE.value
+    is_moot = covariance == "diagonal" or (covariance, asked) == ("rp_diagonal", "free")
+    return "plain" if is_moot else asked
+
+
 def settings(lab: Lab, job: type[S], *names: str) -> list[S]:
     """Make a job for each cell of these datasets' tables."""
     return [
-        job(source, lab.scale, size, name, rank, "plain" if name == "diagonal" else _TRIANGLE.value)
+        job(source, lab.scale, size, name, rank, _triangle(name))
         for source in lab.sources(names)
         for size in sizes(lab, source.name)
         for name, rank in kinds(lab)

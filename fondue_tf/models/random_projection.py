@@ -10,8 +10,6 @@ from fondue_tf.models.covariance import Parameters
 from fondue_tf.models.networks import serializable
 from fondue_tf.models.projections import Projected
 
-_TINY = 1e-20  # keeps log Q²ᵢᵢ and its gradient finite where Qᵢᵢ crosses zero
-
 
 @serializable
 class RandomProjection(Projected):
@@ -36,8 +34,8 @@ class RandomProjection(Projected):
         self.is_bound = self.n == latent_dim
 
     def build(self, features_shape: tuple[int, ...]) -> None:
-        units = triangles.count(self.n)
-        self.triangle = self.head("triangle", units, features_shape, triangles.START_GAIN)
+        gain = 1.0 if self.is_free else triangles.START_GAIN
+        self.triangle = self.head("triangle", triangles.count(self.n), features_shape, gain)
 
     @property
     def noise_dim(self) -> int:
@@ -45,9 +43,9 @@ class RandomProjection(Projected):
 
     def call(self, features: Tensor, inputs: Tensor, projections: Tensor = None) -> Parameters:
         projections = self.projection(inputs) if projections is None else projections
-        # The diagonal is unconstrained, as published. It starts at 1, far from the pole at 0.
+        # The diagonal is unconstrained, as published. Unless free, it starts far from the pole.
         diagonal, below = self.split(self.triangle(features), self.n)
-        factor = triangles.join(1 + diagonal, below)
+        factor = triangles.join(diagonal if self.is_free else 1 + diagonal, below)
         return {"projection": projections, "factor": factor}
 
     def deviation(self, parameters: Parameters, noise: Tensor) -> Tensor:
@@ -61,8 +59,7 @@ class RandomProjection(Projected):
         return ops.sum(ops.square(parameters["factor"]), axis=(1, 2))  # Λ is orthonormal.
 
     def log_determinant(self, parameters: Parameters) -> Tensor:
-        squares = ops.square(triangles.diagonal(parameters["factor"]))
-        return ops.sum(ops.log(squares + _TINY), axis=-1)
+        return ops.sum(triangles.log_squares(triangles.diagonal(parameters["factor"])), axis=-1)
 
     def scale(self, parameters: Parameters) -> Tensor:
         return ops.matmul(parameters["projection"], parameters["factor"])

@@ -20,6 +20,7 @@ class RandomProjectionPlusDiagonal(Projected):
     """Σ = diag(σ²) + UUᵀ with U = ΛQ, and z = μ + σε₁ + Uε₂. This variant is ours.
 
     With W = U/σ by rows and C = chol(I + WᵀW), log |Σ| = Σ log σ² + 2 Σ log Cᵢᵢ, at O(Jn²).
+    That has no pole at Qᵢᵢ = 0, and a `free` triangle is the same here as a `plain` one.
 
     Args:
         rank: n. An integer is a count, and a float is a fraction of the latent size.

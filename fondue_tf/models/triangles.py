@@ -12,6 +12,8 @@ from fondue_tf.records.settings import checked
 
 START_GAIN = 0.1  # shrinks a layer's first weights, so that a factor starts near its diagonal
 
+_TINY = 1e-20  # keeps log Q²ᵢᵢ and its gradient finite where Qᵢᵢ crosses zero
+
 
 class Triangular(Covariance):
     """A covariance with a lower triangular factor Q.
@@ -19,12 +21,17 @@ class Triangular(Covariance):
     Args:
         triangle: `scaled` divides the entries under the diagonal by √side. Otherwise Adam's jitter
             in so many of them adds a KL that grows as the square of the side. `plain` leaves
-            them as the RP paper does.
+            them undivided. `free` takes all of Q as the layer gives it, as the RP paper does. Its
+            diagonal then starts around 0, where the KL is infinite, and it trains far worse.
     """
 
     def __init__(self, triangle: str = "scaled", **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.form = checked("triangle", triangle)
+
+    @property
+    def is_free(self) -> bool:
+        return self.form == "free"
 
     def split(self, values: Tensor, side: int) -> tuple[Tensor, Tensor]:
         """The diagonal, (n, side), and what is below it, (n, side, side), from (n, count(side))."""
@@ -59,6 +66,11 @@ def diagonal(matrices: Tensor) -> Tensor:
     """(n, side) from (n, side, side)."""
     side = matrices.shape[-1]
     return ops.reshape(matrices, (-1, side * side))[:, :: side + 1]
+
+
+def log_squares(values: Tensor) -> Tensor:
+    """log Q²ᵢᵢ, for a diagonal that may have either sign."""
+    return ops.log(ops.square(values) + _TINY)
 
 
 def identity(side: int) -> np.ndarray:

@@ -19,7 +19,8 @@ _FONDUE_TRAINING = {
 _FONDUE_MLE = {"k": 20, "average": "inverse", "correction": 2, "anchor_fraction": 0.8, "repeats": 5}
 _FONDUE_SEARCH = {"method": "fondue", "truncate_dimension": True, "shared_adam": True, "epochs": 1}
 
-# The RP paper's section 4. It gives no length of training, so the epochs are our choice.
+# The RP paper's section 4. It gives no length of training, so the epochs are our choice. It has
+# no search, and its free triangle trains too poorly for one.
 _RP_TRAINING = {
     **_AS_GIVEN,
     "architecture": "rp_conv",
@@ -40,7 +41,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     },
     "rp_paper": {
         "dimension": {},
-        "train": {**_RP_TRAINING, "covariance": "rp", "epochs": 100},
+        "train": {**_RP_TRAINING, "covariance": "rp", "triangle": "free", "epochs": 100},
         "search": _RP_TRAINING,
     },
 }

@@ -89,9 +89,9 @@ class ModelSettings(Group):
     )
     triangle: str = option(
         "scaled",
-        "of full, rp or rp_diagonal: scaled divides the entries under the diagonal by √side, and "
-        "plain doesn't",
-        one_of(("scaled", "plain")),
+        "of full, rp or rp_diagonal: scaled divides the entries under the diagonal by √side, "
+        "plain doesn't, and free also starts the diagonal around 0, as in the RP paper",
+        one_of(("scaled", "plain", "free")),
     )
     derive: bool = True  # whether columns that others fix are set aside
     stretch: bool = True  # whether images are brought to one contrast and polarity
