@@ -27,13 +27,16 @@ from fondue_tf.records.request import Request, command_line
 
 PINNED = Path(__file__).with_name("preset_losses.json")
 STEPS = 50
+# The pole of a free triangle magnifies rounding so fast that processors soon part. Its `plain`
+# twin pins the later steps.
+FREE = {"steps": 3}
 CASES = {
     "fondue_paper": ("fondue_paper", {}, {}),
     "fondue_paper shared Adam": ("fondue_paper", {}, {"adam_start": 10_000}),
     "rp_paper diagonal": ("rp_paper", {"covariance": "diagonal"}, {}),
-    "rp_paper full": ("rp_paper", {"covariance": "full"}, {}),
+    "rp_paper full": ("rp_paper", {"covariance": "full"}, FREE),
     "rp_paper full plain": ("rp_paper", {"covariance": "full", "triangle": "plain"}, {}),
-    "rp_paper rp": ("rp_paper", {"covariance": "rp", "rank": 0.5}, {}),
+    "rp_paper rp": ("rp_paper", {"covariance": "rp", "rank": 0.5}, FREE),
     "rp_paper rp plain": ("rp_paper", {"covariance": "rp", "rank": 0.5, "triangle": "plain"}, {}),
     "rp_paper rp_diagonal": ("rp_paper", {"covariance": "rp_diagonal", "rank": 0.5}, {}),
 }
@@ -58,7 +61,7 @@ def losses(preset, model, training):
         ModelConfig(latent_dim=10, **model),
         discs(5_600),
         preset=preset,
-        training=TrainConfig(steps=STEPS, **training),
+        training=TrainConfig(**{"steps": STEPS, **training}),
         callbacks=[watch],
     )
     return {term: [float(f"{logs[term]:.7g}") for logs in seen] for term in ("loss", "kl")}
@@ -113,16 +116,33 @@ def test_a_flag_turns_off_the_presets_shared_adam_and_is_written_back():
     assert arguments.parse(words[:3]).shared_adam is None
 
 
-@pytest.mark.parametrize(("preset", "divisor"), [("rp_paper", 1), (None, 2)])
-def test_only_the_paper_leaves_its_triangle_unscaled_and_a_saved_model_keeps_that(
-    preset, divisor, tmp_path
+@pytest.mark.parametrize(
+    ("preset", "triangle", "diagonal", "below"),
+    [
+        ("rp_paper", None, -1, -1),
+        ("rp_paper", "plain", np.exp(-0.5), -1),
+        (None, None, np.exp(-0.5), -0.5),
+    ],
+)
+def test_only_the_paper_takes_its_triangle_as_it_comes_and_a_saved_model_keeps_that(
+    preset, triangle, diagonal, below, tmp_path
 ):
-    config = ModelConfig(latent_dim=4, covariance="full", architecture="mlp", hidden_units=8)
+    options = {"triangle": triangle} if triangle else {}
+    config = ModelConfig(
+        latent_dim=4, covariance="full", architecture="mlp", hidden_units=8, **options
+    )
     train(config, discs(200), preset=preset, training=TrainConfig(steps=1), run_dir=tmp_path)
     covariance = load_model(tmp_path).covariance
-    covariance.triangle.set_weights([np.zeros((8, 10)), np.ones(10)])
+    covariance.triangle.set_weights([np.zeros((8, 10)), np.full(10, -1)])
     factor = np.asarray(covariance.scale(covariance(np.zeros((1, 8), "float32"), None)))[0]
-    np.testing.assert_allclose(factor[np.tril_indices(4, -1)], 1 / divisor)
+    np.testing.assert_allclose(factor, diagonal * np.eye(4) + below * np.tri(4, k=-1), rtol=1e-6)
+
+
+def test_a_search_never_trains_a_free_triangle():
+    assert Request(preset="rp_paper", covariance="full").resolve("search").model.triangle == "plain"
+    config = ModelConfig(covariance="full", triangle="free")
+    with pytest.raises(ConfigError, match="drop --triangle=free"):
+        find_latent_dim(discs(200), model=config, method="single")
 
 
 @pytest.mark.filterwarnings("ignore::fondue_tf.errors.FondueWarning")
