@@ -111,6 +111,14 @@ def test_the_manual_has_each_answer_of_table_1():
         assert re.search(rf"^\|.*{names[row.dataset]}.*\b{row.latent_dim}\b", manual, re.M), row
 
 
+def test_the_manual_has_each_loss_of_the_rp_tables():
+    manual = (ROOT / "docs" / "reproduction.md").read_text("utf-8")
+    table = pd.concat(map(pd.read_csv, measured.FOLDER.glob("rp_table*.csv")))
+    losses = [f"{loss:.2f}" for loss in table.query("latent_dim == 50").loss]
+    assert losses
+    assert not [loss for loss in losses if loss not in manual]
+
+
 @pytest.fixture
 def trainings(monkeypatch):
     """Stands in for training: at k = 20 a gap is a quarter of the size, and 7 are active."""
