@@ -127,9 +127,8 @@ def test_a_flag_turns_off_the_presets_shared_adam_and_is_written_back():
 def test_only_the_paper_takes_its_triangle_as_it_comes_and_a_saved_model_keeps_that(
     preset, triangle, diagonal, below, tmp_path
 ):
-    options = {"triangle": triangle} if triangle else {}
     config = ModelConfig(
-        latent_dim=4, covariance="full", architecture="mlp", hidden_units=8, **options
+        latent_dim=4, covariance="full", architecture="mlp", hidden_units=8, triangle=triangle
     )
     train(config, discs(200), preset=preset, training=TrainConfig(steps=1), run_dir=tmp_path)
     covariance = load_model(tmp_path).covariance
