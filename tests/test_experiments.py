@@ -111,6 +111,17 @@ def test_the_manual_has_each_answer_of_table_1():
         assert re.search(rf"^\|.*{names[row.dataset]}.*\b{row.latent_dim}\b", manual, re.M), row
 
 
+@pytest.mark.parametrize(("number", "varied"), [(7, "epochs"), (8, "k")])
+def test_the_manual_has_the_answers_of_tables_7_and_8_in_order(number, varied):
+    manual = (ROOT / "docs" / "reproduction.md").read_text("utf-8")
+    rows = manual.split(f"\n| Table {number}:")[1].splitlines()[:3]
+    table = pd.read_csv(measured.FOLDER / f"fondue_table{number}.csv")
+    for name, row in zip(("solids", "dsprites", "celeba"), rows, strict=True):
+        answers = table[table.dataset == name].groupby(varied).latent_dim.mean()
+        assert name in row.lower()
+        assert row.endswith(f"| {', '.join(f'{each:.3g}' for each in answers)} |")
+
+
 def test_the_manual_has_each_loss_of_the_rp_tables():
     manual = (ROOT / "docs" / "reproduction.md").read_text("utf-8")
     table = pd.concat(map(pd.read_csv, measured.FOLDER.glob("rp_table*.csv")))
