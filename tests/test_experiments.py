@@ -28,6 +28,7 @@ from experiments.studies import cases, summary
 from fondue_tf import Progress, intrinsic_dimension, load_data
 
 ROOT = Path(__file__).parent.parent
+MANUAL = (ROOT / "docs" / "reproduction.md").read_text("utf-8")
 
 
 def script(name, results, *flags):
@@ -91,10 +92,9 @@ def test_make_passes_its_variables(target, module):
 
 
 def test_every_script_is_in_the_manual():
-    manual = (ROOT / "docs" / "reproduction.md").read_text("utf-8")
     targets = [name.removeprefix("fondue_").replace("_", "-") for name in SCRIPTS]
     assert len(targets) == 27
-    assert not [target for target in targets if f"reproduce-{target}`" not in manual]
+    assert not [target for target in targets if f"reproduce-{target}`" not in MANUAL]
 
 
 @pytest.mark.parametrize("file", sorted(measured.FOLDER.iterdir()), ids=lambda file: file.stem)
@@ -105,16 +105,14 @@ def test_a_measured_table_has_its_provenance(file):
 
 
 def test_the_manual_has_each_answer_of_table_1():
-    manual = (ROOT / "docs" / "reproduction.md").read_text("utf-8")
     names = {"celeba": "CelebA", "dsprites": "dSprites", "solids": "solids"}
     for row in pd.read_csv(measured.FOLDER / "fondue_table1.csv").itertuples():
-        assert re.search(rf"^\|.*{names[row.dataset]}.*\b{row.latent_dim}\b", manual, re.M), row
+        assert re.search(rf"^\|.*{names[row.dataset]}.*\b{row.latent_dim}\b", MANUAL, re.M), row
 
 
 @pytest.mark.parametrize(("number", "varied"), [(7, "epochs"), (8, "k")])
 def test_the_manual_has_the_answers_of_tables_7_and_8_in_order(number, varied):
-    manual = (ROOT / "docs" / "reproduction.md").read_text("utf-8")
-    rows = manual.split(f"\n| Table {number}:")[1].splitlines()[:3]
+    rows = MANUAL.split(f"\n| Table {number}:")[1].splitlines()[:3]
     table = pd.read_csv(measured.FOLDER / f"fondue_table{number}.csv")
     for name, row in zip(("solids", "dsprites", "celeba"), rows, strict=True):
         answers = table[table.dataset == name].groupby(varied).latent_dim.mean()
@@ -123,11 +121,10 @@ def test_the_manual_has_the_answers_of_tables_7_and_8_in_order(number, varied):
 
 
 def test_the_manual_has_each_loss_of_the_rp_tables():
-    manual = (ROOT / "docs" / "reproduction.md").read_text("utf-8")
     table = pd.concat(map(pd.read_csv, measured.FOLDER.glob("rp_table*.csv")))
     losses = [f"{loss:.2f}" for loss in table.query("latent_dim == 50").loss]
     assert losses
-    assert not [loss for loss in losses if loss not in manual]
+    assert not [loss for loss in losses if loss not in MANUAL]
 
 
 @pytest.fixture
