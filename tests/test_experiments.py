@@ -110,14 +110,14 @@ def test_the_manual_has_each_answer_of_table_1():
         assert re.search(rf"^\|.*{names[row.dataset]}.*\b{row.latent_dim}\b", MANUAL, re.M), row
 
 
-@pytest.mark.parametrize(("number", "varied"), [(7, "epochs"), (8, "k")])
-def test_the_manual_has_the_answers_of_tables_7_and_8_in_order(number, varied):
+@pytest.mark.parametrize(("number", "varied"), [(6, "architecture"), (7, "epochs"), (8, "k")])
+def test_the_manual_has_the_answers_of_tables_6_to_8_in_order(number, varied):
     rows = MANUAL.split(f"\n| Table {number}:")[1].splitlines()[:3]
     table = pd.read_csv(measured.FOLDER / f"fondue_table{number}.csv")
     for name, row in zip(("solids", "dsprites", "celeba"), rows, strict=True):
         answers = table[table.dataset == name].groupby(varied).latent_dim.mean()
         assert name in row.lower()
-        assert row.endswith(f"| {', '.join(f'{each:.3g}' for each in answers)} |")
+        assert row.endswith(f"| {', '.join(f'{each:.3g}' for each in answers) or 'not run'} |")
 
 
 def test_the_manual_has_each_loss_of_the_rp_tables():
