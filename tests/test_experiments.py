@@ -120,6 +120,13 @@ def test_the_manual_has_the_answers_of_tables_6_to_8_in_order(number, varied):
         assert row.endswith(f"| {', '.join(f'{each:.3g}' for each in answers) or 'not run'} |")
 
 
+def test_the_manual_has_the_kl_of_table_5_in_order():
+    table = pd.read_csv(measured.FOLDER / "rp_table4.csv").query("latent_dim == 50")
+    kl = table.set_index("covariance").kl[["full", "diagonal", "rp"]]
+    row = MANUAL.split("\n| Table 5:")[1].splitlines()[0].replace("\N{MINUS SIGN}", "-")
+    assert row.endswith(f"| {', '.join(f'{each:.2f}' for each in kl)} |")
+
+
 def test_the_manual_has_each_loss_of_the_rp_tables():
     table = pd.concat(map(pd.read_csv, measured.FOLDER.glob("rp_table*.csv")))
     losses = [f"{loss:.2f}" for loss in table.query("latent_dim == 50").loss]
