@@ -19,7 +19,7 @@ import pytest
 
 import fondue_tf
 from experiments import benchmark, check_gpu
-from experiments.fondue_paper import models, searches
+from experiments.fondue_paper import figures, models, searches
 from experiments.lab import measured, solids, writing
 from experiments.lab.scales import SCALES
 from experiments.lab.sources import Source
@@ -201,6 +201,21 @@ def test_the_solids_have_their_areas_and_are_those_that_were_trained_on():
     assert images[:5].mean(axis=(1, 2)) == pytest.approx(
         [40.88, 66.21, 82.38, 45.8, 81.23], rel=2e-3
     )
+
+
+def test_the_f1_of_data_without_labels_is_drawn_as_not_run(tmp_path):
+    common = (Source("celeba"), SCALES["paper"], "conv_2x2")
+    done = [
+        (models.Model(*common, 21, 0, 2850), {"reconstruction": 5330.0, "macro_f1": None}),
+        (searches.Search(*common, "fondue", 1, 20, True, 0), {"status": "ok", "latent_dim": 21}),
+    ]
+    drawn = {}
+    lab = SimpleNamespace(caption=lambda *_: "", figure=lambda *made: drawn.update([made[:2]]))
+    figures.write(lab, 7, "VAEs", done, *map(figures.by_size, ("reconstruction", "macro_f1")))
+    writing.write_figure(tmp_path / "figure", drawn["fondue_figure7"], "")
+    reconstruction, f1 = drawn["fondue_figure7"].axes
+    assert reconstruction.get_legend_handles_labels()[1] == ["FONDUE: 21"]
+    assert [text.get_text() for text in f1.texts] == ["not run"]
 
 
 def test_text_stays_text_in_each_form_of_a_table(tmp_path):

@@ -60,7 +60,8 @@ def write(
         for name, axes in zip(names, row, strict=False):
             own = [(job, result) for job, result in done if column(job) == name]
             panel(axes, [(job, result) for job, result in own if isinstance(job, Model)])
-            _mark(axes, [result for job, result in own if isinstance(job, Search)])
+            if axes.has_data():
+                _mark(axes, [result for job, result in own if isinstance(job, Search)])
             axes.set_title(name)
     lab.figure(
         f"fondue_figure{number}", figure, lab.caption(f"FONDUE, Figure {number}: {title}", done)
@@ -111,7 +112,8 @@ def layers(axes: Axes, lines: Sequence[tuple[str, Mapping[str, Any]]]) -> None:
 def _over_seeds(axes: Axes, points: Sequence[tuple[int, Any]], label: str | None = None) -> None:
     groups = pd.DataFrame(points, columns=["size", "value"], dtype=float).groupby("size").value
     means = groups.mean()
-    axes.errorbar(means.index, means, groups.std(ddof=0), label=label, capsize=2)
+    if means.notna().any():  # Data without labels has no F1.
+        axes.errorbar(means.index, means, groups.std(ddof=0), label=label, capsize=2)
 
 
 def _by_size(axes: Axes, label: str) -> None:
