@@ -110,6 +110,17 @@ def test_the_manual_has_each_answer_of_table_1():
         assert re.search(rf"^\|.*{names[row.dataset]}.*\b{row.latent_dim}\b", MANUAL, re.M), row
 
 
+def test_the_manual_and_the_readme_have_the_mean_and_spread_of_table_1():
+    table = pd.read_csv(measured.FOLDER / "fondue_table1.csv").query("shared_adam")
+    rows = MANUAL.split("\n| Table 1:")[1].splitlines()[:3]
+    readme = (ROOT / "README.md").read_text("utf-8").lower()
+    for name, row in zip(("solids", "dsprites", "celeba"), rows, strict=True):
+        answers = table[table.dataset == name].sort_values("seed").latent_dim
+        mean, spread = f"{answers.mean():.1f}", f"{answers.std(ddof=0):.1f}"
+        assert row.endswith(f"| {mean}±{spread} ({', '.join(map(str, answers))}) |")
+        assert re.search(rf"{name} \|.*\| {re.escape(f'{mean} ± {spread}')}, ", readme)
+
+
 @pytest.mark.parametrize(("number", "varied"), [(6, "architecture"), (7, "epochs"), (8, "k")])
 def test_the_manual_has_the_answers_of_tables_6_to_8_in_order(number, varied):
     rows = MANUAL.split(f"\n| Table {number}:")[1].splitlines()[:3]
