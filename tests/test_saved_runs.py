@@ -152,6 +152,10 @@ def test_a_model_of_format_2_gives_the_outputs_that_it_gave(second, name, source
         (3, "counts", "counts.npy"),
         (3, "components", "images.npy"),
         (3, "pixels", "images.npy"),
+        ("3/tables", "written", "written.csv"),
+        ("3/tables", "commas", "commas.tsv"),
+        ("3/tables", "labelled", "labelled.sav"),
+        ("3/tables", "ordered", "ordered.parquet"),
     ],
 )
 def test_every_use_of_a_saved_model_gives_what_it_gave(version, name, source, rounding):
