@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from fondue_tf import backend
+from fondue_tf.data.options import ReadOptions
 from fondue_tf.datasets import Dataset, load_data
-from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.errors import ConfigError, check_choice
 from fondue_tf.records import EstimatorConfig, ModelConfig, SearchResult, TrainConfig, TrainResult
 from fondue_tf.records.base import jsonable

@@ -16,9 +16,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, OutlierMixin, Tran
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from fondue_tf.data.counts import looks_like_counts
+from fondue_tf.data.dataset import Part
 from fondue_tf.datasets import Dataset, load_data
-from fondue_tf.datasets.counts import looks_like_counts
-from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.tables.assembly import first_rows
 from fondue_tf.datasets.tables.codes import find_codes
 from fondue_tf.datasets.tables.features import Feature

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from fondue_tf import load_data
-from fondue_tf.datasets import preprocessing
+from fondue_tf import load_data, preprocessing
 from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.errors import ConfigError, DataError
 

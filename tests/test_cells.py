@@ -14,13 +14,13 @@ from pandas.io.common import get_handle
 from scipy import io, sparse
 
 from fondue_tf import load_data
-from fondue_tf.datasets import counts
+from fondue_tf.data import counts
+from fondue_tf.data.options import ReadOptions, TrainedOn
 from fondue_tf.datasets.loading import read
-from fondue_tf.datasets.options import ReadOptions, TrainedOn
 from fondue_tf.datasets.original import original_columns
-from fondue_tf.datasets.single_cell.writing import write_h5ad
 from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.errors import ConfigError, DataError, DataWarning
+from fondue_tf.outputs.cells import write_h5ad
 
 anndata = pytest.importorskip("anndata")
 

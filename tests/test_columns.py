@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from fondue_tf import load_data
+from fondue_tf.data.options import ReadOptions, TrainedOn
 from fondue_tf.datasets.loading import read
-from fondue_tf.datasets.options import ReadOptions, TrainedOn
 from fondue_tf.errors import ConfigError, DataError
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from sklearn import datasets as bundled
 
-from fondue_tf.datasets.derived import Derived
 from fondue_tf.datasets.loading import load_data
 from fondue_tf.errors import DataError
+from fondue_tf.preprocessing.derived import Derived
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
 

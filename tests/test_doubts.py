@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from fondue_tf import load_data
+from fondue_tf.data.options import ReadOptions, TrainedOn
 from fondue_tf.datasets.loading import read as read_with
-from fondue_tf.datasets.options import ReadOptions, TrainedOn
 from fondue_tf.errors import DataError, DataWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")

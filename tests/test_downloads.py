@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from fondue_tf.datasets import downloads
 from fondue_tf.errors import DataError
+from fondue_tf.readers import downloads
 
 PAGE = b"<html>Quota exceeded</html>"
 FORM = b"<html><script>quota</script>" + b" " * 70_000 + b"<form action=download></form></html>"

@@ -14,8 +14,9 @@ import pytest
 from scipy import io, sparse
 
 from fondue_tf import load_data
-from fondue_tf.datasets import arrays, memory
+from fondue_tf.data import memory
 from fondue_tf.errors import ConfigError, DataError, ResourceError
+from fondue_tf.readers import arrays
 
 RNG = np.random.default_rng(0)
 VALUES = RNG.normal(size=(40, 3)).round(3)

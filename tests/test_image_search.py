@@ -8,10 +8,10 @@ from PIL import Image
 from sklearn.decomposition import PCA
 
 from fondue_tf import ModelConfig, evaluation, find_latent_dim, load_data, load_model, load_run
-from fondue_tf.datasets.images.components import principal_components
-from fondue_tf.datasets.preprocessing import restore
-from fondue_tf.datasets.preprocessing.image_components import ImageComponents
+from fondue_tf.data.components import principal_components
 from fondue_tf.errors import TooFewPointsError
+from fondue_tf.preprocessing import restore
+from fondue_tf.preprocessing.image_components import ImageComponents
 
 
 def blobs(count, seed=0):

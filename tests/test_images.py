@@ -14,9 +14,9 @@ from PIL import Image
 
 from fondue_tf import ModelConfig, TrainConfig, load_data, train
 from fondue_tf.backend import locks
-from fondue_tf.datasets import cache
-from fondue_tf.datasets.images import files
 from fondue_tf.errors import ConfigError, DataError, DataWarning, ResourceError, RunWarning
+from fondue_tf.readers import cache
+from fondue_tf.readers.images import files
 
 RNG = np.random.default_rng(0)
 RGB = RNG.integers(0, 256, (12, 10, 3), np.uint8)

@@ -9,14 +9,14 @@ from keras import ops
 from scipy import special, stats
 
 from fondue_tf import VAE, load_data
-from fondue_tf.datasets.preprocessing import Batch, restore
-from fondue_tf.datasets.preprocessing.column_schema import ColumnSchema
-from fondue_tf.datasets.preprocessing.columns import fit_column
-from fondue_tf.datasets.preprocessing.count_schema import CountSchema
-from fondue_tf.datasets.preprocessing.factors import Factors, fit_factors
 from fondue_tf.models.likelihoods.columns import Columns
 from fondue_tf.models.likelihoods.counts import NegativeBinomial, Poisson
 from fondue_tf.models.narrowing import rotate
+from fondue_tf.preprocessing import Batch, restore
+from fondue_tf.preprocessing.column_schema import ColumnSchema
+from fondue_tf.preprocessing.columns import fit_column
+from fondue_tf.preprocessing.count_schema import CountSchema
+from fondue_tf.preprocessing.factors import Factors, fit_factors
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from fondue_tf import load_data
-from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.data.options import ReadOptions
 from fondue_tf.datasets.original import original_columns
 from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.errors import ConfigError, DataError, DataWarning

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fondue_tf.datasets.preprocessing.columns import fit_column, make_normal
+from fondue_tf.preprocessing.columns import fit_column, make_normal
 
 N = 400
 SHAPES = {

@@ -72,7 +72,7 @@ def test_a_file_saved_again_during_training_spoils_nothing(table, tmp_path, monk
     np.save(tmp_path / "t.npy", table)
     small = train(FIXED, tmp_path / "t.npy", training=steps(100), progress=Rewrite())
     assert small.loss == pytest.approx(train(FIXED, table, training=steps(100)).loss, rel=1e-4)
-    monkeypatch.setattr("fondue_tf.datasets.arrays._LARGEST_COPIED", 0)
+    monkeypatch.setattr("fondue_tf.readers.arrays._LARGEST_COPIED", 0)
     with pytest.raises(DataError, match="changed while it was in use"):
         train(
             FIXED,

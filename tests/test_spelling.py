@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from fondue_tf import load_data
-from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.data.options import ReadOptions
+from fondue_tf.data.strings import as_cell
 from fondue_tf.datasets.original import original_columns
-from fondue_tf.datasets.strings import as_cell
 from fondue_tf.datasets.tables.parsing import RawColumn
 from fondue_tf.datasets.tables.spelling import spell, spelling_of
 from fondue_tf.outputs import tables

@@ -8,8 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from fondue_tf import ModelConfig, TrainConfig, intrinsic_dimension, load_data, load_model, train
-from fondue_tf.datasets import preprocessing
+from fondue_tf import (
+    ModelConfig,
+    TrainConfig,
+    intrinsic_dimension,
+    load_data,
+    load_model,
+    preprocessing,
+    train,
+)
 from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.errors import ConfigError, DataError, DataWarning
 

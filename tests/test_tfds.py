@@ -124,7 +124,7 @@ def test_symsol_is_reduced(manual, monkeypatch):
 @pytest.fixture
 def reduced(manual, monkeypatch):
     """A `symsol_reduced` of three images, with what macOS adds to a zip."""
-    monkeypatch.setattr("fondue_tf.datasets.symsol.COUNT", 3)
+    monkeypatch.setattr("fondue_tf.readers.symsol.COUNT", 3)
     (folder := manual / "symsol_reduced").mkdir()
     for value, name in enumerate(("tet_12", "icosa_0", "cyl_7", "._cyl_7"), 1):
         Image.fromarray(grey(value, 64)[..., 0]).save(folder / f"{name}.png")
@@ -162,7 +162,7 @@ def test_anything_but_the_whole_of_symsol_is_refused(reduced, fault):
 
 
 def test_a_photo_named_like_a_shape_is_not_symsol(manual, monkeypatch):
-    monkeypatch.setattr("fondue_tf.datasets.downloads._problem", lambda file: "no network")
+    monkeypatch.setattr("fondue_tf.readers.downloads._problem", lambda file: "no network")
     Image.fromarray(grey(9)).save(manual / "ice cream cone.jpg")
     with pytest.raises(DataError, match=r"symsol_reduced\.zip, from https://data\.kent"):
         load_data("symsol", manual_dir=manual)

@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 
 from fondue_tf import __version__
 from fondue_tf.backend import DEVICES
-from fondue_tf.datasets.options import ReadOptions
-from fondue_tf.datasets.papers import RECIPES
+from fondue_tf.data.options import ReadOptions
 from fondue_tf.errors import ConfigError
+from fondue_tf.readers.papers import RECIPES
 from fondue_tf.records.options import Option, options_of
 from fondue_tf.records.presets import PRESETS
 from fondue_tf.records.settings import GROUPS, NAMES, OPTIONS, EvaluationSettings

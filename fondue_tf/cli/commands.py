@@ -11,13 +11,14 @@ import numpy as np
 
 from fondue_tf import backend, sweeps
 from fondue_tf.cli.arguments import DEFAULT_SAMPLES
-from fondue_tf.datasets import Dataset, cache, load_data
+from fondue_tf.data.options import ReadOptions
+from fondue_tf.datasets import Dataset, load_data
 from fondue_tf.datasets.loading import has_column_names
-from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.errors import ConfigError, warn
 from fondue_tf.export import to_onnx
 from fondue_tf.jobs import Job
 from fondue_tf.outputs import paths
+from fondue_tf.readers import cache
 from fondue_tf.records import EstimatorConfig, PrepareResult
 from fondue_tf.records.base import Record
 from fondue_tf.records.options import options_of

@@ -4,12 +4,13 @@ import dataclasses
 
 import numpy as np
 
-from fondue_tf.datasets import arrays, counts
-from fondue_tf.datasets.dataset import Dataset
-from fondue_tf.datasets.memory import check_memory
-from fondue_tf.datasets.options import COLUMNS, IMAGES, ReadOptions
-from fondue_tf.datasets.sparse import SparseRows
+from fondue_tf.data import counts
+from fondue_tf.data.dataset import Dataset
+from fondue_tf.data.memory import check_memory
+from fondue_tf.data.options import COLUMNS, IMAGES, ReadOptions
+from fondue_tf.data.sparse import SparseRows
 from fondue_tf.errors import ConfigError, DataError
+from fondue_tf.readers import arrays
 
 _MOST_SENSORS = 16
 

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fondue_tf.datasets import arrays, bare, counts, embedded, sources
-from fondue_tf.datasets.dataset import Dataset
-from fondue_tf.datasets.memory import USE_LESS
-from fondue_tf.datasets.options import IMAGES, ReadOptions
-from fondue_tf.datasets.papers import RECIPES
+from fondue_tf.data import counts
+from fondue_tf.data.dataset import Dataset
+from fondue_tf.data.memory import USE_LESS
+from fondue_tf.data.options import IMAGES, ReadOptions
+from fondue_tf.datasets import bare
 from fondue_tf.errors import ConfigError, DataError, ResourceError, check_choice
+from fondue_tf.readers import arrays, embedded, sources
+from fondue_tf.readers.papers import RECIPES
 from fondue_tf.records.progress import Progress
 
 if TYPE_CHECKING:
@@ -112,7 +114,7 @@ def read(source: Any, options: ReadOptions) -> Dataset:
     except MemoryError as error:
         raise ResourceError(f"The memory ran out while reading the data. {USE_LESS}") from error
     if options.shape or options.image_size or options.channels:
-        data = _function("images.arrays:reshape")(data, options)
+        data = _function("readers.images.arrays:reshape")(data, options)
     arrays.check_shape(data.inputs.shape)
     if options.label is not None and not has_column_names(source):
         data = _choose_label(data, options.label)
@@ -141,12 +143,16 @@ def read_table(source: Any, options: ReadOptions) -> "Table":
     found = _call(reader, source, options)
     if reader.kind == "cells":
         return found.annotations()
-    return _function("tables.transposing:transpose")(found, options) if options.transpose else found
+    return (
+        _function("datasets.tables.transposing:transpose")(found, options)
+        if options.transpose
+        else found
+    )
 
 
 def _function(name: str) -> Callable[..., Any]:
     """Import a function only when it is needed, since pandas and Pillow are slow to load."""
-    return pkgutil.resolve_name(f"fondue_tf.datasets.{name}")
+    return pkgutil.resolve_name(f"fondue_tf.{name}")
 
 
 def _call(reader: sources.Reader, source: Any, options: ReadOptions) -> Any:
@@ -171,9 +177,9 @@ def _read(source: Any, options: ReadOptions) -> Dataset:
         if options.transpose:  # There, `id_column` gave the names of the columns.
             exclude = [name for name in options.exclude or () if name not in table.spent]
             rest = dataclasses.replace(options, id_column=None, exclude=exclude)
-        data = _function("tables.assembly:assemble")(table, rest)
+        data = _function("datasets.tables.assembly:assemble")(table, rest)
     elif reader.kind == "cells":
-        return _function("single_cell.assembly:assemble")(_call(reader, source, options), options)
+        return _function("datasets.cells:assemble")(_call(reader, source, options), options)
     else:
         data = _call(reader, source, options)
         data = bare.finish(data, options) if reader.kind == "array" else data
@@ -185,7 +191,7 @@ def _read_name(name: str, options: ReadOptions) -> Dataset:
         options.allow(name, *IMAGES)
         return EMBEDDED[name.lower()]()
     if name.lower() in RECIPES or name.startswith("tfds:"):
-        return _function("named:read_named")(name if ":" in name else name.lower(), options)
+        return _function("readers.named:read_named")(name if ":" in name else name.lower(), options)
     raise DataError(
         f"There is no file {name}. Give the path of a file or an image folder, tfds:NAME, or one "
         f"of: {', '.join([*EMBEDDED, *RECIPES])}."

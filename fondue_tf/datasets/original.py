@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from fondue_tf.datasets.dataset import Dataset
+from fondue_tf.data.dataset import Dataset
+from fondue_tf.data.options import ReadOptions
 from fondue_tf.datasets.loading import read_table
-from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.datasets.tables.selection import find, make_names_distinct
 
 

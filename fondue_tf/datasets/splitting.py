@@ -10,12 +10,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fondue_tf.datasets.counts import looks_like_counts
-from fondue_tf.datasets.dataset import Dataset, Part
-from fondue_tf.datasets.dependence import copies, image_copies, series
-from fondue_tf.datasets.dependence.groups import codes_of, find_groups
-from fondue_tf.datasets.sampling import some
-from fondue_tf.datasets.strings import normalize
+from fondue_tf.data.counts import looks_like_counts
+from fondue_tf.data.dataset import Dataset, Part
+from fondue_tf.data.sampling import some
+from fondue_tf.data.strings import normalize
+from fondue_tf.detection import copies, image_copies, series
+from fondue_tf.detection.groups import codes_of, find_groups
 from fondue_tf.errors import ConfigError, DataError, listing
 from fondue_tf.records.results import HeldOutBy
 from fondue_tf.records.seeds import generator

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fondue_tf import backend
-from fondue_tf.datasets.blocks import chunks
+from fondue_tf.data.blocks import chunks
 from fondue_tf.dimension import shortlists
 from fondue_tf.dimension.points import Points
 from fondue_tf.dimension.shortlists import Shortlist, rounding_error

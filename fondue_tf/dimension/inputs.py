@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from fondue_tf.data.dataset import Part
+from fondue_tf.data.sparse import SparseRows
 from fondue_tf.datasets import Dataset
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing.tables import TableScaling, column_moments
-from fondue_tf.datasets.sparse import SparseRows
 from fondue_tf.errors import listing, warn
+from fondue_tf.preprocessing.tables import TableScaling, column_moments
 
 _COUNTS_PER_ROW = 10_000  # The usual total in single-cell work.
 

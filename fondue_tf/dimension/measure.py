@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from fondue_tf import backend
+from fondue_tf.data.dataset import Part
+from fondue_tf.data.sparse import SparseRows
 from fondue_tf.datasets import load_data
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.dependence.image_copies import without_copies
-from fondue_tf.datasets.sparse import SparseRows
+from fondue_tf.detection.image_copies import without_copies
 from fondue_tf.dimension import exact, inputs
 from fondue_tf.dimension.registry import (
     Estimate,

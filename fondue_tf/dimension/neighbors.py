@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fondue_tf import backend
-from fondue_tf.datasets.blocks import chunks
+from fondue_tf.data.blocks import chunks
 from fondue_tf.dimension import exact
 from fondue_tf.dimension.points import Points, as_points, check_row_count
 from fondue_tf.errors import TooFewPointsError, check_integer

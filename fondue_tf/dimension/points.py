@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fondue_tf.datasets.arrays import as_numbers
-from fondue_tf.datasets.blocks import blocks, check_finite, chunks
+from fondue_tf.data.blocks import blocks, check_finite, chunks
 from fondue_tf.errors import TooFewPointsError
+from fondue_tf.readers.arrays import as_numbers
 from fondue_tf.records import limits
 
 _CENTRE_ROWS = 63

@@ -20,7 +20,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from fondue_tf import backend
-from fondue_tf.datasets.blocks import chunks
+from fondue_tf.data.blocks import chunks
 from fondue_tf.dimension.points import Points
 from fondue_tf.records.limits import MAX_POINTS
 

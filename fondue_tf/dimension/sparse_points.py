@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fondue_tf.datasets.arrays import as_numbers
-from fondue_tf.datasets.blocks import chunks
+from fondue_tf.data.blocks import chunks
 from fondue_tf.dimension.points import Points, check_row_count, constant_data_error
 from fondue_tf.errors import DataError
+from fondue_tf.readers.arrays import as_numbers
 
 _DENSE_VALUES = 2**25  # 256 MB of float64.
 _DENSE_SHARE = 0.03  # BLAS multiplies a column that is fuller than this faster than SciPy does.

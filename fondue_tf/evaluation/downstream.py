@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fondue_tf.datasets.dataset import Part
+from fondue_tf.data.dataset import Part
 from fondue_tf.errors import DataError
 from fondue_tf.models import VAE, inference
 from fondue_tf.records.seeds import generator

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.images.components import principal_components
+from fondue_tf.data.components import principal_components
+from fondue_tf.data.dataset import Part
 from fondue_tf.dimension import latent_statistics
 from fondue_tf.evaluation.latents import represent
 from fondue_tf.models import VAE, inference

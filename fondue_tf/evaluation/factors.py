@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fondue_tf.datasets.sampling import some, standardise
+from fondue_tf.data.sampling import some, standardise
 
 _MOST_ITERATIONS = 200
 _MOST_COLUMNS = 600

@@ -8,9 +8,9 @@ import numpy as np
 from keras import ops
 from scipy.special import logsumexp
 
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Batch
+from fondue_tf.data.dataset import Part
 from fondue_tf.models import VAE, inference
+from fondue_tf.preprocessing import Batch
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.seeds import generator
 

@@ -6,13 +6,13 @@ import numpy as np
 from keras import ops
 from scipy.special import ndtr, ndtri
 
+from fondue_tf.data.dataset import Part
 from fondue_tf.datasets import Dataset
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Batch
-from fondue_tf.datasets.preprocessing.columns import Column
 from fondue_tf.errors import ConfigError, check_integer
 from fondue_tf.evaluation import reconciling
 from fondue_tf.models import VAE, inference, links
+from fondue_tf.preprocessing import Batch
+from fondue_tf.preprocessing.columns import Column
 from fondue_tf.records.seeds import generator
 
 _SURE = 0.9  # A level this likely is taken as known, when the row's later gaps are filled.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from keras import ops
 
-from fondue_tf.datasets.dataset import Part
+from fondue_tf.data.dataset import Part
 from fondue_tf.evaluation.losses import paired_noise
 from fondue_tf.models import VAE, inference
 

@@ -11,12 +11,12 @@ import numpy as np
 from keras import ops
 from scipy.special import expit, ndtr
 
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Batch
-from fondue_tf.datasets.preprocessing.column_schema import ColumnSchema
-from fondue_tf.datasets.preprocessing.columns import WILD
+from fondue_tf.data.dataset import Part
 from fondue_tf.models import VAE, inference, links
 from fondue_tf.models.links import Rows
+from fondue_tf.preprocessing import Batch
+from fondue_tf.preprocessing.column_schema import ColumnSchema
+from fondue_tf.preprocessing.columns import WILD
 from fondue_tf.records.calibration import Link
 from fondue_tf.records.seeds import generator
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Schema
+from fondue_tf.data.dataset import Part
 from fondue_tf.evaluation.factors import varimax
+from fondue_tf.preprocessing import Schema
 
 
 def linear_view(part: Part, fitted: Schema) -> tuple[np.ndarray, np.ndarray]:

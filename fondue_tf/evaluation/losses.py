@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from keras import ops
 
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Batch
+from fondue_tf.data.dataset import Part
 from fondue_tf.errors import BoundWarning, warn
 from fondue_tf.models import VAE, inference
+from fondue_tf.preprocessing import Batch
 from fondue_tf.records.seeds import generator
 
 _NOISE_ROWS = 256

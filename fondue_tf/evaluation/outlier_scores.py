@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from keras import ops
 
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Batch
-from fondue_tf.datasets.preprocessing.layout import widths
+from fondue_tf.data.dataset import Part
 from fondue_tf.errors import RunError
 from fondue_tf.evaluation.latents import represent
 from fondue_tf.evaluation.link_fitting import Links, fit_chain, fit_filling
 from fondue_tf.models import VAE, inference, links
 from fondue_tf.models.prior import Prior
+from fondue_tf.preprocessing import Batch
+from fondue_tf.preprocessing.layout import widths
 from fondue_tf.records.calibration import Calibration
 from fondue_tf.records.seeds import generator
 

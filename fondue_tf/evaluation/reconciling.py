@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fondue_tf.datasets.dataset import Part
+from fondue_tf.data.dataset import Part
 
 
 def modelled(schema: Any, part: Part) -> tuple[np.ndarray, np.ndarray]:

@@ -5,13 +5,13 @@ from typing import Any
 import keras
 import numpy as np
 
-from fondue_tf.datasets.preprocessing import Batch
 from fondue_tf.errors import ConfigError
 from fondue_tf.export.graph import Value, join
 from fondue_tf.models import VAE
 from fondue_tf.models.dense import DenseEncoder
 from fondue_tf.models.factor_networks import FactorEncoder
 from fondue_tf.models.networks import Network
+from fondue_tf.preprocessing import Batch
 
 _ACTIVATIONS = {"relu": "Relu", "tanh": "Tanh", "sigmoid": "Sigmoid", "linear": "Identity"}
 

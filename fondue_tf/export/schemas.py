@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from fondue_tf.datasets.derived.wholes import OneHot, Shares
-from fondue_tf.datasets.preprocessing import Batch, Schema
-from fondue_tf.datasets.preprocessing.column_schema import ColumnSchema
-from fondue_tf.datasets.preprocessing.columns import WILD, Column, interval_means
-from fondue_tf.datasets.preprocessing.layout import TableLayout, widths
-from fondue_tf.datasets.preprocessing.tables import TableScaling
-from fondue_tf.datasets.privacy import RARE
-from fondue_tf.datasets.strings import category_key, match_levels, normalize
+from fondue_tf.data.privacy import RARE
+from fondue_tf.data.strings import category_key, match_levels, normalize
 from fondue_tf.datasets.tables.parsing import MISSING_VALUES
 from fondue_tf.errors import ConfigError
 from fondue_tf.export.graph import Graph, Value, join
+from fondue_tf.preprocessing import Batch, Schema
+from fondue_tf.preprocessing.column_schema import ColumnSchema
+from fondue_tf.preprocessing.columns import WILD, Column, interval_means
+from fondue_tf.preprocessing.derived.wholes import OneHot, Shares
+from fondue_tf.preprocessing.layout import TableLayout, widths
+from fondue_tf.preprocessing.tables import TableScaling
 
 
 def batch(graph: Graph, schema: Any) -> Batch:

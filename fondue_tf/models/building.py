@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from fondue_tf.datasets import Dataset, preprocessing
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Schema
+from fondue_tf import preprocessing
+from fondue_tf.data.dataset import Part
+from fondue_tf.datasets import Dataset
 from fondue_tf.errors import ConfigError, check_choice
 from fondue_tf.models import registry
 from fondue_tf.models.autoencoder import Autoencoder
@@ -13,6 +13,7 @@ from fondue_tf.models.likelihoods.fixed import Gaussian
 from fondue_tf.models.projections import Projected
 from fondue_tf.models.triangles import Triangular
 from fondue_tf.models.vae import VAE
+from fondue_tf.preprocessing import Schema
 from fondue_tf.records.request import Request
 from fondue_tf.records.settings import ModelSettings
 

@@ -11,12 +11,12 @@ import numpy as np
 from keras import ops
 
 from fondue_tf.backend import Tensor
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Batch, Schema
-from fondue_tf.datasets.preprocessing.base import dense_sample
-from fondue_tf.datasets.preprocessing.factors import WIDEST
+from fondue_tf.data.dataset import Part
 from fondue_tf.models.linear_start import fit_linear
 from fondue_tf.models.networks import Decoding, Encoding
+from fondue_tf.preprocessing import Batch, Schema
+from fondue_tf.preprocessing.base import dense_sample
+from fondue_tf.preprocessing.factors import WIDEST
 from fondue_tf.records.seeds import generator
 
 UNITS = 128

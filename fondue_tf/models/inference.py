@@ -8,11 +8,11 @@ import numpy as np
 from keras import ops
 
 from fondue_tf.backend import Tensor
-from fondue_tf.datasets.blocks import chunks
-from fondue_tf.datasets.dataset import Part, check_datum_shape
-from fondue_tf.datasets.preprocessing import Batch
+from fondue_tf.data.blocks import chunks
+from fondue_tf.data.dataset import Part, check_datum_shape
 from fondue_tf.errors import ConfigError, DataError, check_integer
 from fondue_tf.models import links
+from fondue_tf.preprocessing import Batch
 from fondue_tf.records.seeds import generator
 
 Model = Any  # A `VAE`, which imports this module.

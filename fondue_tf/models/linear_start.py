@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fondue_tf.datasets.preprocessing import Batch, Schema
-from fondue_tf.datasets.preprocessing.factors import fit_factors, principal_axes
+from fondue_tf.preprocessing import Batch, Schema
+from fondue_tf.preprocessing.factors import fit_factors, principal_axes
 
 _LEAST_STRENGTH = 0.05  # A latent that starts with none would never learn.
 _FEW_COLUMNS = 6

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from fondue_tf.datasets.preprocessing.column_schema import ColumnSchema
-from fondue_tf.datasets.preprocessing.columns import WILD, interval_means
+from fondue_tf.preprocessing.column_schema import ColumnSchema
+from fondue_tf.preprocessing.columns import WILD, interval_means
 from fondue_tf.records.calibration import Link
 
 VALUE, ERROR = 0, 1  # The first kinds of term. Each of the others bends at one of `BENDS`.

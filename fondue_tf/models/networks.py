@@ -6,8 +6,8 @@ from typing import Any, Self
 import keras
 
 from fondue_tf.backend import Tensor
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Batch
+from fondue_tf.data.dataset import Part
+from fondue_tf.preprocessing import Batch
 from fondue_tf.records.seeds import derive_seed
 from fondue_tf.records.settings import checked
 

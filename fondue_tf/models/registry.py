@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 
 import keras
 
-from fondue_tf.datasets.preprocessing import Schema
 from fondue_tf.errors import ConfigError, check_choice
 from fondue_tf.models.conv import ConvDecoder, ConvEncoder
 from fondue_tf.models.covariance import Covariance
@@ -23,6 +22,7 @@ from fondue_tf.models.networks import Decoder, Encoder
 from fondue_tf.models.point_mass import PointMass
 from fondue_tf.models.random_projection import RandomProjection
 from fondue_tf.models.rp_diagonal import RandomProjectionPlusDiagonal
+from fondue_tf.preprocessing import Schema
 from fondue_tf.records.seeds import derive_seed
 from fondue_tf.records.settings import custom
 

@@ -10,9 +10,7 @@ from keras import ops
 
 from fondue_tf import backend
 from fondue_tf.backend import Tensor
-from fondue_tf.datasets.dataset import Part, check_datum_shape
-from fondue_tf.datasets.preprocessing import Batch, Schema, restore
-from fondue_tf.datasets.preprocessing.base import Unscaled
+from fondue_tf.data.dataset import Part, check_datum_shape
 from fondue_tf.errors import ConfigError, check_integer
 from fondue_tf.models import inference, registry
 from fondue_tf.models.covariance import Covariance, Parameters
@@ -20,6 +18,8 @@ from fondue_tf.models.diagonal import Diagonal, RotatedDiagonal
 from fondue_tf.models.likelihoods.base import Likelihood
 from fondue_tf.models.networks import as_decoder, as_encoder, seeded, serializable, set_precision
 from fondue_tf.models.prior import Prior
+from fondue_tf.preprocessing import Batch, Schema, restore
+from fondue_tf.preprocessing.base import Unscaled
 from fondue_tf.records.calibration import Calibration
 from fondue_tf.records.seeds import derive_seed
 from fondue_tf.records.settings import checked

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fondue_tf.data.strings import as_cell
 from fondue_tf.datasets import Dataset
-from fondue_tf.datasets.strings import as_cell
 from fondue_tf.datasets.tables.spelling import rounded, spell
 from fondue_tf.errors import DataError
 from fondue_tf.outputs.tables import Columns

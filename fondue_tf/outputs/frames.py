@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from fondue_tf.data.privacy import LEAST_ROWS, RARE
 from fondue_tf.datasets import Dataset
-from fondue_tf.datasets.preprocessing.column_schema import ColumnSchema
-from fondue_tf.datasets.privacy import LEAST_ROWS, RARE
+from fondue_tf.preprocessing.column_schema import ColumnSchema
 
 
 @dataclass(frozen=True)

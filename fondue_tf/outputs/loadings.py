@@ -4,7 +4,7 @@ import csv
 from collections.abc import Sequence
 from pathlib import Path
 
-from fondue_tf.datasets.strings import as_cell
+from fondue_tf.data.strings import as_cell
 from fondue_tf.records.searches import ColumnFit
 
 

@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from fondue_tf.datasets.sources import reader_of
 from fondue_tf.errors import ConfigError, FondueError, RunError
+from fondue_tf.readers.sources import reader_of
 from fondue_tf.runs import atomic, load_run
 
 SUFFIXES = (".npy", ".csv", ".parquet", ".png", ".h5ad")

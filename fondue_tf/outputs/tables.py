@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from fondue_tf.datasets.strings import as_cell
+from fondue_tf.data.strings import as_cell
 from fondue_tf.datasets.tables.spelling import rounded, spell
 from fondue_tf.errors import listing, warn
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fondue_tf.data.dataset import Part
+from fondue_tf.data.options import ReadOptions
 from fondue_tf.datasets import Dataset
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.options import ReadOptions
 from fondue_tf.errors import ConfigError, check_integer
 from fondue_tf.evaluation import examples, imputation, outliers
 from fondue_tf.evaluation.losses import LossTerms, score_batches
@@ -48,7 +48,7 @@ def encode_cells(
     model: VAE, data: Dataset, path: Path, source: str, options: ReadOptions, **drawing: Any
 ) -> OutputResult:
     """Write a copy of single-cell data that holds each cell's latents."""
-    from fondue_tf.datasets.single_cell import writing as single_cell
+    from fondue_tf.outputs import cells as single_cell
 
     latents = model.encode(data.whole(), **drawing)
     with atomic.replacing(path, "another --output") as temporary:

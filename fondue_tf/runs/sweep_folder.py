@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from fondue_tf.datasets.strings import as_cell
+from fondue_tf.data.strings import as_cell
 from fondue_tf.errors import RunError
 from fondue_tf.records import files
 from fondue_tf.runs import atomic

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from fondue_tf.datasets import preprocessing
-from fondue_tf.datasets.dataset import Part, check_datum_shape
+from fondue_tf import preprocessing
+from fondue_tf.data.dataset import Part, check_datum_shape
 from fondue_tf.errors import ConfigError
 from fondue_tf.models import VAE, building, registry
 from fondue_tf.records import ModelConfig

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from fondue_tf.data.dataset import Part
 from fondue_tf.datasets import Dataset
-from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.dimension.points import Points
 from fondue_tf.dimension.registry import Estimate

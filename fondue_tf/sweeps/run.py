@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from fondue_tf import report
-from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.data.options import ReadOptions
 from fondue_tf.errors import DataError, RunError, collect_warnings
 from fondue_tf.jobs import Job
 from fondue_tf.records import SearchResult, SweepResult, files

@@ -10,8 +10,8 @@ from keras import ops
 
 from fondue_tf import backend
 from fondue_tf.backend import Tensor
-from fondue_tf.datasets.preprocessing import Batch
 from fondue_tf.models import VAE, optimizers
+from fondue_tf.preprocessing import Batch
 from fondue_tf.training.loop import TERMS, Loop, State, others, scope, take
 
 _MOST_PACKED = 200_000  # weights. With more, the copying costs more than it saves.

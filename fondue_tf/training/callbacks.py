@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from fondue_tf.datasets.dataset import Part
+from fondue_tf.data.dataset import Part
 from fondue_tf.errors import ConfigError
 from fondue_tf.evaluation.losses import loss_terms
 from fondue_tf.training.loop import TERMS

@@ -9,10 +9,10 @@ import numpy as np
 from keras import ops
 
 from fondue_tf import backend
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Batch, Schema
+from fondue_tf.data.dataset import Part
 from fondue_tf.models import VAE, inference
 from fondue_tf.models.signature import is_ours
+from fondue_tf.preprocessing import Batch, Schema
 from fondue_tf.records.seeds import generator
 
 CPU_SHARE = 2**28  # bytes of preprocessed data that stay in the memory

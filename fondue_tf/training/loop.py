@@ -14,9 +14,9 @@ from keras import ops
 
 from fondue_tf import backend
 from fondue_tf.backend import Tensor
-from fondue_tf.datasets.preprocessing import Batch
 from fondue_tf.models import VAE
 from fondue_tf.models.signature import is_ours, signature
+from fondue_tf.preprocessing import Batch
 
 TERMS = ("loss", "reconstruction", "kl")
 

@@ -7,9 +7,9 @@ import numpy as np
 from keras import ops
 
 from fondue_tf.backend import Tensor
-from fondue_tf.datasets.preprocessing import Batch
 from fondue_tf.evaluation.losses import paired_noise
 from fondue_tf.models import VAE
+from fondue_tf.preprocessing import Batch
 from fondue_tf.training.feeding import Feed
 from fondue_tf.training.loop import Loop, take
 

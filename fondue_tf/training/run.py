@@ -9,9 +9,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from fondue_tf import backend, report
-from fondue_tf.datasets import Dataset, load_data, preprocessing
-from fondue_tf.datasets.dataset import Part
+from fondue_tf import backend, preprocessing, report
+from fondue_tf.data.dataset import Part
+from fondue_tf.datasets import Dataset, load_data
 from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.dimension import latent_statistics
 from fondue_tf.errors import ConfigError, RunError, RunWarning, collect_warnings, warn

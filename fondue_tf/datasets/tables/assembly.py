@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from fondue_tf import backend
-from fondue_tf.datasets.arrays import check_shape
-from fondue_tf.datasets.blocks import chunks
-from fondue_tf.datasets.counts import looks_like_counts
-from fondue_tf.datasets.dataset import Dataset
-from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.data.blocks import chunks
+from fondue_tf.data.counts import looks_like_counts
+from fondue_tf.data.dataset import Dataset
+from fondue_tf.data.options import ReadOptions
 from fondue_tf.datasets.tables import codes, parsing, reading, screening, summaries
 from fondue_tf.datasets.tables.constants import changed_columns
 from fondue_tf.datasets.tables.features import Feature
@@ -19,6 +18,7 @@ from fondue_tf.datasets.tables.parsing import RawColumn, Table
 from fondue_tf.datasets.tables.selection import Selection, select
 from fondue_tf.datasets.tables.spelling import spelling_of
 from fondue_tf.errors import DataError, listing, warn
+from fondue_tf.readers.arrays import check_shape
 
 
 def assemble(table: Table, options: ReadOptions, *, screen: bool = True) -> Dataset:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fondue_tf.datasets.strings import category_key, normalize
+from fondue_tf.data.strings import category_key, normalize
 from fondue_tf.datasets.tables import parsing
 from fondue_tf.datasets.tables.parsing import RawColumn
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fondue_tf.datasets.strings import category_key, match_levels, normalize
+from fondue_tf.data.strings import category_key, match_levels, normalize
 from fondue_tf.datasets.tables import parsing
 from fondue_tf.datasets.tables.parsing import RawColumn
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fondue_tf.datasets.strings import normalize
+from fondue_tf.data.strings import normalize
 from fondue_tf.datasets.tables.parsing import MISSING_VALUES, is_number
 from fondue_tf.errors import DataError, warn
 from fondue_tf.records import limits

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fondue_tf import backend
-from fondue_tf.datasets.strings import normalize
+from fondue_tf.data.strings import normalize
 from fondue_tf.errors import DataError
 
 # Among numbers these are missing, and among words they are answers. The dots are Stata's and SAS's.

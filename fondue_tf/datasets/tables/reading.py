@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fondue_tf.datasets.options import ReadOptions
-from fondue_tf.datasets.strings import category_key, normalize
+from fondue_tf.data.options import ReadOptions
+from fondue_tf.data.strings import category_key, normalize
 from fondue_tf.datasets.tables import parsing, screening
 from fondue_tf.datasets.tables.features import Feature, read_category, read_values, read_with_levels
 from fondue_tf.datasets.tables.parsing import RawColumn

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fondue_tf.datasets.strings import normalize
+from fondue_tf.data.strings import normalize
 from fondue_tf.datasets.tables.layout import Layout, Row, balance, is_blank, warn_left_out
 from fondue_tf.datasets.tables.parsing import MISSING_VALUES, RawColumn, is_number
 from fondue_tf.errors import DataError, warn

@@ -10,8 +10,8 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from fondue_tf.datasets.privacy import LEAST_ROWS
-from fondue_tf.datasets.strings import normalize
+from fondue_tf.data.privacy import LEAST_ROWS
+from fondue_tf.data.strings import normalize
 from fondue_tf.datasets.tables.features import Feature
 from fondue_tf.datasets.tables.parsing import SMALL_CATEGORY, RawColumn
 from fondue_tf.errors import DataError, listing, warn

@@ -5,8 +5,8 @@ import contextlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fondue_tf.datasets.options import ReadOptions
-from fondue_tf.datasets.strings import normalize
+from fondue_tf.data.options import ReadOptions
+from fondue_tf.data.strings import normalize
 from fondue_tf.datasets.tables.parsing import RawColumn
 from fondue_tf.errors import ConfigError, DataError, listing, warn
 

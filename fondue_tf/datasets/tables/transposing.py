@@ -5,13 +5,13 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from fondue_tf.datasets.arrays import check_shape
-from fondue_tf.datasets.options import ReadOptions
-from fondue_tf.datasets.strings import normalize
+from fondue_tf.data.options import ReadOptions
+from fondue_tf.data.strings import normalize
 from fondue_tf.datasets.tables import parsing
 from fondue_tf.datasets.tables.parsing import RawColumn, Table
 from fondue_tf.datasets.tables.selection import find, make_names_distinct
 from fondue_tf.errors import DataError, listing, warn
+from fondue_tf.readers.arrays import check_shape
 
 _SAMPLE = 50
 # What featureCounts and its like say of each gene, beside the samples.

@@ -9,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from fondue_tf.backend import Tensor
-from fondue_tf.datasets.preprocessing import Batch
+from fondue_tf.preprocessing import Batch
 
 # Adam moves each weight at one pace. A noise must move faster, to follow a latent that is dropped.
 NOISE_PACE = 10.0

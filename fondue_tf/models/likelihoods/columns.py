@@ -6,11 +6,11 @@ import numpy as np
 from keras import ops
 
 from fondue_tf.backend import Tensor
-from fondue_tf.datasets.preprocessing import Batch
-from fondue_tf.datasets.preprocessing.column_schema import ColumnSchema
-from fondue_tf.datasets.preprocessing.factors import LEAST_NOISE
 from fondue_tf.models.likelihoods.base import NOISE_PACE, Likelihood
 from fondue_tf.models.linear_start import LinearFit
+from fondue_tf.preprocessing import Batch
+from fondue_tf.preprocessing.column_schema import ColumnSchema
+from fondue_tf.preprocessing.factors import LEAST_NOISE
 
 _LEAST_WILD, _MOST_WILD = 1e-4, 0.1
 _LARGEST_LOGIT = 25.0

@@ -6,10 +6,10 @@ import numpy as np
 from keras import ops
 
 from fondue_tf.backend import Tensor
-from fondue_tf.datasets.preprocessing import Batch
-from fondue_tf.datasets.preprocessing.image_components import ImageComponents
 from fondue_tf.models.likelihoods.base import Likelihood
 from fondue_tf.models.linear_start import LinearFit
+from fondue_tf.preprocessing import Batch
+from fondue_tf.preprocessing.image_components import ImageComponents
 
 
 class Components(Likelihood):

@@ -6,10 +6,10 @@ import numpy as np
 from keras import ops
 
 from fondue_tf.backend import Tensor
-from fondue_tf.datasets.preprocessing import Batch
-from fondue_tf.datasets.preprocessing.count_schema import CountSchema
 from fondue_tf.models.likelihoods.base import NOISE_PACE, Likelihood
 from fondue_tf.models.linear_start import LinearFit
+from fondue_tf.preprocessing import Batch
+from fondue_tf.preprocessing.count_schema import CountSchema
 
 _DOUBTED_COUNTS = 100  # The slopes of a column with only this many counts are halved.
 

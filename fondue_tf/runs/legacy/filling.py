@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from fondue_tf.datasets.blocks import chunks
-from fondue_tf.datasets.preprocessing import Batch
+from fondue_tf.data.blocks import chunks
 from fondue_tf.models import VAE, inference
+from fondue_tf.preprocessing import Batch
 from fondue_tf.records.calibration import Calibration
 from fondue_tf.records.seeds import generator
 

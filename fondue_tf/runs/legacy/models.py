@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fondue_tf.datasets.preprocessing import restore
 from fondue_tf.models import VAE
+from fondue_tf.preprocessing import restore
 from fondue_tf.runs.legacy.filling import BlendCalibration
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fondue_tf.datasets.arrays import as_numbers, read_npz
-from fondue_tf.datasets.options import ReadOptions
+from fondue_tf.data.options import ReadOptions
 from fondue_tf.dimension.measure import dimension_of
 from fondue_tf.dimension.registry import EstimatorLike, estimator_request, make_estimator
 from fondue_tf.errors import DataError, FondueError, check_real, collect_warnings, warn
+from fondue_tf.readers.arrays import as_numbers, read_npz
 from fondue_tf.records import SearchResult
 from fondue_tf.records.limits import MAX_LATENTS, check_limit
 from fondue_tf.records.request import Request

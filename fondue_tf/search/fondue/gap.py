@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from fondue_tf.datasets.arrays import as_numbers
 from fondue_tf.dimension.latent_statistics import ranking
 from fondue_tf.dimension.measure import dimension_of
 from fondue_tf.dimension.registry import Estimate, EstimatorLike, make_estimator
 from fondue_tf.errors import DataError, check_real
+from fondue_tf.readers.arrays import as_numbers
 from fondue_tf.records import SearchResult, Trial
 from fondue_tf.records.limits import MAX_LATENTS
 from fondue_tf.records.settings import SearchSettings, Settings, checked

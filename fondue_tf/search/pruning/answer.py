@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from fondue_tf.datasets.preprocessing.base import dense_sample
-from fondue_tf.datasets.privacy import named_labels
+from fondue_tf.data.privacy import named_labels
 from fondue_tf.dimension import latent_statistics
 from fondue_tf.evaluation import factors, loadings
 from fondue_tf.evaluation.outlier_scores import calibrate, fit_scores
 from fondue_tf.models import VAE
 from fondue_tf.models.narrowing import copy_latents, rotate
 from fondue_tf.outputs.loadings import write_loadings
+from fondue_tf.preprocessing.base import dense_sample
 from fondue_tf.records import files
 from fondue_tf.records.searches import ColumnFit
 from fondue_tf.search.problem import Problem

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing.base import dense_sample
-from fondue_tf.datasets.preprocessing.factors import WIDEST
+from fondue_tf.data.dataset import Part
 from fondue_tf.datasets.splitting import Fold
 from fondue_tf.errors import ConfigError, DataError, TooFewPointsError
 from fondue_tf.evaluation.losses import why_no_better
+from fondue_tf.preprocessing.base import dense_sample
+from fondue_tf.preprocessing.factors import WIDEST
 from fondue_tf.prose import sentences
 from fondue_tf.prose.advice import advice
 from fondue_tf.records import Check, SearchResult

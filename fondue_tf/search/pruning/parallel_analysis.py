@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Schema
-from fondue_tf.datasets.preprocessing.base import dense_sample
+from fondue_tf.data.dataset import Part
 from fondue_tf.evaluation.loadings import linear_view
+from fondue_tf.preprocessing import Schema
+from fondue_tf.preprocessing.base import dense_sample
 from fondue_tf.records.seeds import generator
 
 _ROWS = 5_000

@@ -1,0 +1,237 @@
+"""Data as it was read, and parts of it."""
+
+import functools
+import hashlib
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fondue_tf.data.blocks import blocks
+from fondue_tf.data.sparse import SparseRows
+from fondue_tf.errors import DataError
+from fondue_tf.records.seeds import generator
+
+_MOST_SORTED = 1_000_000
+
+
+class FileStamp(NamedTuple):
+    """What shows whether a file has been written again."""
+
+    path: Path
+    state: tuple[int, int, int]
+
+    @classmethod
+    def of(cls, path: Path) -> "FileStamp":
+        about = path.stat()
+        return cls(path.absolute(), (about.st_size, about.st_mtime_ns, about.st_ino))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Rows in their own type and units, before any preprocessing. `load_data` makes one.
+
+    Attributes:
+        inputs: (n, columns) for a table, or (n, height, width, channels) for images. It may be
+            mapped from a file. A missing value is NaN, and a category is its position among
+            its column's `categories`.
+        labels: One label, or one row of labels, for each row; or None.
+        ids: What names each row in outputs: its position in the source, unless it has an id.
+        name: What messages and run folders call the data.
+        test: The source's own test split, if it has one.
+        scale: `standard` or `none` for a table's columns, or None for the command's default.
+        columns: The names of a table's columns, or None for a bare array.
+        categories: The values of each column that is a category.
+        id_column: The name of the column that `ids` came from, or None.
+        na_values: The values that were read as missing, besides the usual ones.
+        arguments: The words of a command line that read the same data, if there are any.
+        notes: What the reader did, in a few words each.
+        kinds: The kinds that the user gave to columns: `real`, `ordered` or `category`.
+        missing: What the user said to do with missing values, or None.
+        covariates: A table of the same rows, with the columns that a model is told.
+        is_counts: Whether the values are whole counts from a single-cell source.
+        totals: For such counts, the total of each row over all genes, kept or not.
+        positions: The position of each row in the source, or None if no row was dropped.
+        layer: The layer of single-cell data that was read, or None for `X`.
+        series_shape: The times and sensors that each row was made of, or None.
+        mapped: The user's file that `inputs` is mapped from, as it was when it was opened.
+        constants: The one value, as text, of each column that was set aside as constant.
+        changed: In new data for a model, the first of its constant columns that has another
+            value in each row, or "". It is None if the model has no such column.
+        aside: The columns of a table that are not used and not constant, as floats or text. They
+            may show which rows belong together, and are never saved.
+        spellings: How each column of numbers writes them, as `tables.spelling` describes it.
+        included: The columns that the user asked to have used as they are.
+        absent: In new data for a model, the places of the genes that it lacks, which hold 0.
+        censored: For each value, −1 if it is only a limit that the true one lies below, 1 for
+            above, and otherwise 0. It is None if the table has no such cell.
+    """
+
+    inputs: np.ndarray
+    labels: np.ndarray | None
+    ids: np.ndarray
+    name: str
+    test: "Dataset | None" = None
+    scale: str | None = None
+    columns: tuple[str, ...] | None = None
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    id_column: str | None = None
+    notes: tuple[str, ...] = ()
+    na_values: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    missing: str | None = None
+    covariates: "Dataset | None" = None
+    is_counts: bool = False
+    totals: np.ndarray | None = None
+    positions: np.ndarray | None = None
+    layer: str | None = None
+    series_shape: tuple[int, int] | None = None
+    mapped: FileStamp | None = None
+    constants: Mapping[str, str] = field(default_factory=dict)
+    changed: np.ndarray | None = None
+    censored: np.ndarray | None = None
+    absent: tuple[int, ...] = ()
+    included: tuple[str, ...] = ()
+    spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    aside: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.describe()}>"
+
+    @property
+    def is_image(self) -> bool:
+        return self.inputs.ndim == 4
+
+    @property
+    def levels(self) -> tuple[tuple[str, ...], ...]:
+        """Each column's categories, or nothing at all if no column has any."""
+        names = self.columns if self.columns and self.categories else ()
+        return tuple(self.categories.get(name, ()) for name in names)
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """The `input_shape` of a model for this data, where each category has a column."""
+        if self.categories:
+            return (sum(len(levels) or 1 for levels in self.levels),)
+        return self.inputs.shape[1:]
+
+    def describe(self) -> str:
+        """What was read, in a line."""
+        size = "×".join(map(str, self.inputs.shape[1:]))
+        rows = f"images of {size}" if self.is_image else f"rows of {size} columns"
+        test = f", and {len(self.test):,} to test on" if self.test else ""
+        notes = self.notes if self.columns else (self.inputs.dtype.name, *self.notes)
+        notes += (f"ids from {self.id_column!r}",) if self.id_column else ()
+        if self.covariates and self.covariates.columns:
+            notes += (f"covariates {', '.join(map(repr, self.covariates.columns))}",)
+        details = f" ({'; '.join(notes)})" if notes else ""
+        return f"{self.name}: {len(self):,} {rows}{details}{test}"
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A hash of every value, by which a run folder knows its data wherever the file moves."""
+        digest = hashlib.sha256(f"{self.inputs.shape} {self.inputs.dtype.str}".encode())
+        if self.columns:
+            digest.update(json.dumps([self.columns, self.levels]).encode())
+        # Other sparse matrices hash as their dense form does, a block at a time.
+        stored = isinstance(self.inputs, SparseRows) and self.is_counts
+        for block in self.inputs.stored() if stored else blocks(self.inputs):  # type: ignore[attr-defined]
+            digest.update(np.ascontiguousarray(block).data)
+        if self.test:
+            digest.update(self.test.fingerprint.encode())
+        if self.kinds:
+            digest.update(json.dumps(self.kinds, sort_keys=True).encode())
+        if self.covariates:
+            digest.update(f"covariates {self.covariates.fingerprint}".encode())
+        if self.censored is not None:
+            digest.update(self.censored.tobytes())
+        if self.totals is not None:
+            digest.update(np.ascontiguousarray(self.totals, np.float64).data)
+        return digest.hexdigest()
+
+    @property
+    def context(self) -> str | None:
+        """A hash of what decides how the values are split and modelled, or None if nothing does."""
+        aside = {
+            name: zlib.crc32(repr(each[:: len(each) // 5_000 + 1].tolist()).encode())
+            for name, each in self.aside.items()
+        }
+        text = json.dumps([aside, self.included])
+        return hashlib.sha256(text.encode()).hexdigest()[:12] if aside or self.included else None
+
+    def whole(self) -> "Part":
+        """Every row."""
+        return Part(self, np.arange(len(self)))
+
+    def with_values(self) -> "Part":
+        """Return the rows that hold something: at least one value, and of counts one above 0."""
+        if self.totals is not None:
+            return Part(self, np.flatnonzero(self.totals))
+        may_be_empty = self.columns or self.missing or self.na_values
+        if self.is_image or isinstance(self.inputs, SparseRows) or not may_be_empty:
+            return self.whole()
+        rows = np.flatnonzero(np.isnan(self.inputs[:, 0]))
+        empty = [np.isnan(block).all(axis=1) for block in blocks(self.inputs, rows)]
+        return Part(
+            self, np.delete(np.arange(len(self)), rows[np.concatenate(empty)] if empty else rows)
+        )
+
+    def check_unchanged(self) -> None:
+        """Refuse to go on if the file that the rows are mapped from has been written again."""
+        stamp = self.mapped
+        if stamp and stamp.path.exists() and FileStamp.of(stamp.path) != stamp:
+            raise DataError(
+                f"{stamp.path} changed while it was in use. Run the command again, on a copy that "
+                "nothing writes to."
+            )
+
+
+class Part(NamedTuple):
+    """Some rows of a dataset, by position, so that nothing is copied before it is needed."""
+
+    data: Dataset
+    rows: np.ndarray
+
+    def sample(self, count: int, seed: int) -> "Part":
+        """At most `count` of the rows, at random: the first rows of a series are not typical."""
+        if len(self.rows) <= count:
+            return self
+        rows, inputs = self.rows, self.data.inputs
+        if self.data.is_image and len(rows) <= _MOST_SORTED:
+            # A file, a folder and TFDS list the same images in three orders. Sorting them by
+            # content first gives all three the same sample.
+            keys = [zlib.crc32(image.tobytes()) for part in blocks(inputs, rows) for image in part]
+            rows = rows[np.argsort(keys, kind="stable")]
+        drawn = generator(seed, "sample").choice(rows, count, replace=False)
+        return Part(self.data, np.sort(drawn))
+
+    def distinct(self) -> "Part":
+        """The first row of each set of identical ones."""
+        inputs, first = self.data.inputs, dict[bytes, int]()
+        values = (row for block in blocks(inputs, self.rows) for row in block)
+        for row, value in zip(self.rows, values, strict=True):
+            first.setdefault(hashlib.sha1(value.tobytes(), usedforsecurity=False).digest(), row)
+        return Part(self.data, np.array(list(first.values())))
+
+    def read(self) -> np.ndarray:
+        """The values of the rows, in their order."""
+        inputs = self.data.inputs
+        is_whole = np.array_equal(self.rows, np.arange(len(inputs)))
+        return inputs[:] if is_whole else inputs[self.rows]
+
+
+def check_datum_shape(found: tuple[int, ...], expected: tuple[int, ...]) -> None:
+    """Refuse data of another shape than a model's. One channel may go without its axis."""
+    if expected not in (found, (*found, 1)):
+        raise DataError(
+            f"The model takes data of shape {expected}, and each row given has shape {found}. "
+            "Give a batch of such rows, or make a model for this shape."
+        )

@@ -1,5 +1,0 @@
-"""Columns that others fix, such as totals. A model is given only the rest."""
-
-from fondue_tf.datasets.derived.step import Derived
-
-__all__ = ["Derived"]

@@ -1,0 +1,132 @@
+"""Finds the rules of a table, and keeps those that would otherwise cost latents."""
+
+import functools
+import graphlib
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from fondue_tf.data.sampling import some, standardise
+from fondue_tf.detection.derived.relations import NEARLY_FIXED
+from fondue_tf.preprocessing.derived.base import FEWEST_ROWS, Columns, Rule
+from fondue_tf.preprocessing.derived.formulas import Formula, Found, find_formulas
+from fondue_tf.preprocessing.derived.lookups import find_lookups
+from fondue_tf.preprocessing.derived.wholes import Shares, as_shares, find_one_hots
+
+_FEWEST_LEFT = 3  # columns
+_MOST_DERIVED = 0.7  # of the columns. A table with more has a few factors and no noise.
+_MOST_ODD = 0.25  # the same, for formulas that nobody would write
+_MOST_INEXACT = 16  # formulas. More are the neighbours in a spectrum.
+_LEAST_NOISE = 1e-3  # of a source's variance. A model gains little by copying less.
+_CLEAN = 2e-3  # the same, in the median column of a table that is simply clean
+_CLOSER = 25  # A formula misses by this much less variance than the noise that it passes on,
+_CLOSER_IF_EXACT = 1  # or by no more, if it misses only by rounding.
+_NEIGHBOURS = 16
+
+
+def find_rules(columns: Columns, include: Collection[str]) -> list[Rule]:
+    """Return the rules in the order in which they reduce a table."""
+    columns, wholes = dict(columns), list[Rule]()
+    for one_hot in list(find_one_hots(columns, include)):
+        if len(columns) - len(one_hot.sources) + 1 >= _FEWEST_LEFT:
+            one_hot.reduce(columns)
+            wholes.append(one_hot)
+    found, shares = _formulas(columns)
+    # Either column of a power fixes the other, and bands are nearly a formula, so those wait.
+    powers = [each.rule for each in found if _is_power(each.rule)]
+    coarse = [each.rule for each in found if each.unexplained > NEARLY_FIXED]
+    rules: dict[str, Rule] = {f.rule.name: f.rule for f in found if f.rule not in powers + coarse}
+    parts = {name for each in shares for name in (each.name, *each.sources)}
+    for rule in (*powers, *find_lookups(columns), *coarse):
+        is_free = not (rule.name in rules or rule.name in parts)
+        if is_free and not any(rule.name in _ancestors(name, rules) for name in rule.sources):
+            rules[rule.name] = rule
+    if len(columns) - len(rules) < max(_FEWEST_LEFT, (1 - _MOST_DERIVED) * len(columns)):
+        rules = {}
+    rules = {name: rule for name, rule in rules.items() if name not in include}
+    shares = [each for each in shares if not {each.name, *each.sources} & set(include)]
+    while idle := _idle(columns, rules, {each.rule: each for each in found}):
+        rules = {name: rule for name, rule in rules.items() if name not in idle}
+    return [*wholes, *reversed(_in_order(rules)), *shares]
+
+
+def _formulas(columns: Columns) -> tuple[list[Found], list[Shares]]:
+    """Find the products first, since a ratio may be of a total that is then set aside."""
+    found, shares, left = list[Found](), list[Shares](), dict(columns)
+    for is_product in (True, False):
+        numbers = [name for name, column in left.items() if not column.levels]
+        whole = None if is_product else as_shares(left, numbers)
+        if whole and len(numbers) > _FEWEST_LEFT:
+            return found, [whole]
+        new, taken = list[Found](), set[str]()
+        for each in find_formulas(left, is_product):
+            rule, names = each.rule, {each.rule.name, *each.rule.sources}
+            is_whole = not (is_product or names & taken) and max(rule.weights) < 0
+            if is_whole and (whole := as_shares(left, [name for name in numbers if name in names])):
+                shares.append(whole)
+                taken |= names
+            elif rule.name not in taken and (each.is_plain or not is_product or len(names) <= 4):
+                new.append(each)
+            odd, inexact = (sum(not f.is_plain for f in new), sum(not f.is_exact for f in new))
+            if odd > _MOST_ODD * len(numbers) or inexact > _MOST_INEXACT:
+                new = [each for each in new if each.is_plain]
+                break
+        found += new
+        gone = {each.rule.name for each in new if not _is_power(each.rule)}
+        left = {name: column for name, column in left.items() if name not in gone}
+    return found, shares
+
+
+def _is_power(rule: Formula) -> bool:
+    return rule.is_product and len(rule.sources) == 1
+
+
+def _ancestors(name: str, rules: dict[str, Rule]) -> set[str]:
+    sources = rules[name].sources if name in rules else ()
+    return {name}.union(*(_ancestors(source, rules) for source in sources))
+
+
+def _in_order(rules: dict[str, Rule]) -> Sequence[Rule]:
+    """Put each rule after those that rebuild its sources."""
+    graph = {name: rule.sources for name, rule in rules.items()}
+    return [
+        rules[name] for name in graphlib.TopologicalSorter(graph).static_order() if name in rules
+    ]
+
+
+def _idle(columns: Columns, rules: dict[str, Rule], found: dict[Rule, Found]) -> set[str]:
+    """Return the columns whose rules pass on no noise, as in a table that is simply clean.
+
+    A derived column costs latents because it repeats the noise of its sources.
+    """
+    if not rules:
+        return set()
+    names = [name for name, column in columns.items() if name not in rules and not column.levels]
+    values = np.array([columns[name].numbers for name in names]).T
+    scores = standardise(values) if names else values
+
+    @functools.cache
+    def noise(name: str) -> float:
+        if rule := rules.get(name):
+            betas = found[rule].betas if rule in found else np.ones(1)
+            return float(betas**2 @ [*map(noise, rule.sources)])
+        return _own_share(values, scores, names.index(name)) if name in names else 1.0
+
+    is_clean = names and np.median([noise(names[n]) for n in some(len(names), 15)]) < _CLEAN
+    least = 1.0 if is_clean else _LEAST_NOISE  # which only a category has
+    idle = {name for name, rule in rules.items() if max(map(noise, rule.sources)) < least}
+    for each in filter(None, map(found.get, rules.values())):
+        closer = _CLOSER_IF_EXACT if each.is_exact else _CLOSER
+        idle |= {each.rule.name} if noise(each.rule.name) < closer * each.unexplained else set()
+    return idle
+
+
+def _own_share(values: np.ndarray, scores: np.ndarray, place: int) -> float:
+    """Return the share of a column's variance that the columns most like it leave unexplained."""
+    order = np.argsort(-np.abs(scores[:, place] @ scores), kind="stable")
+    others = order[order != place][: min(_NEIGHBOURS, len(values) // 5)]
+    rows = ~np.isnan(values[:, [place, *others]]).any(axis=1)
+    rows = rows if rows.sum() > FEWEST_ROWS + 2 * len(others) else ~np.isnan(values[:, place])
+    table = np.column_stack([scores[rows][:, others], np.ones(rows.sum())])
+    misses = scores[rows, place] - table @ np.linalg.lstsq(table, scores[rows, place])[0]
+    return float(misses @ misses / max(len(misses) - table.shape[1], 1))

@@ -1,0 +1,163 @@
+"""Finds rows that resemble their neighbours in time or in the file, and aren't merely sorted."""
+
+import itertools
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+
+from fondue_tf.data.sampling import excerpt, rank_scores, words
+
+_TIME_WORDS = frozenset([
+    "t", "ts", "time", "timestamp", "datetime", "date", "epoch", "year", "month", "week", "day",
+    "hour", "minute", "second", "seconds", "step", "cycle", "frame", "created",
+])  # fmt: skip
+_FEWEST_ROWS = 100
+_MOST_ROWS = 5_000
+_MOST_CLASSES = 12  # Up to this many stretches that differ could be classes that no column names.
+_MOST_RUNS = 50  # the same, where a column does name them
+_INTERLEAVED = 8  # In time, a row's neighbour may come after those of a few other machines.
+_ALIKE = 0.1  # the correlation of neighbours, in the mean column
+_SURE = 5.0  # standard errors
+_NEGLIGIBLE = 0.01  # of a column's variance
+
+
+def is_named_as_time(name: str) -> bool:
+    """Tell whether a column's name says that it holds times."""
+    return bool(_TIME_WORDS & set(words(name)))
+
+
+def as_times(values: np.ndarray) -> np.ndarray | None:
+    """Return numbers that rise with time and are NaN for a gap, or None if the text isn't times."""
+    if values.dtype.kind in "iuf":
+        return values.astype(float)
+    import pandas as pd
+
+    index, distinct = pd.factorize(values.astype(str))
+    for settings in ({"format": "ISO8601"}, {}, {"dayfirst": True}):
+        with warnings.catch_warnings(action="ignore"):  # that the format had to be inferred
+            for part in (distinct[:200], distinct):
+                times = pd.to_datetime(part, errors="coerce", utc=True, **settings)
+                if times.isna().sum() > 1 + len(part) / 100 or times.isna().all():
+                    break
+            else:
+                return (times - times.min()).total_seconds().to_numpy()[index]
+    return None
+
+
+def memory(
+    inputs: np.ndarray, rows: np.ndarray, keys: Iterable[np.ndarray] | None = None
+) -> int | None:
+    """Return over how many rows a resemblance between neighbours lasts, or None if there is none.
+
+    `rows` are in order of time. If they are only in the file's order, `keys` has the columns by
+    which the file could have been sorted, and whatever sorting could explain doesn't count.
+    """
+    if len(rows) < _FEWEST_ROWS:
+        return None
+    keys = None if keys is None else list(keys)
+    for stride in sorted({-(-len(rows) // _MOST_ROWS), 1}, reverse=True):
+        part = rows[::stride][:_MOST_ROWS]
+        scores = rank_scores(excerpt(inputs, part))
+        if keys is not None:
+            columns = [key[part] for key in keys]
+            if _is_sorted_twice(columns):
+                return None
+            scores = _without_trends(scores, columns)
+            # The slowest direction could be a score by which each class was sorted.
+            lagged = scores[1:].T @ scores[:-1]
+            axis = np.linalg.eigh(lagged + lagged.T).eigenvectors[:, -1]
+            scores -= np.outer(scores @ axis, axis)
+        # Strong factors hide the drift of the columns' own parts, which the components show.
+        for view in (scores, scores @ np.linalg.eigh(scores.T @ scores).eigenvectors):
+            if lasting := _lasting(view, is_timed=keys is None):
+                return stride * lasting
+    return None
+
+
+def _lasting(scores: np.ndarray, is_timed: bool) -> int | None:
+    """Return the lag by which the correlation of neighbours has faded, if there is any."""
+    count, width = scores.shape
+    scores = scores / np.sqrt(np.square(scores).mean(axis=0) + _NEGLIGIBLE)
+    power = np.square(np.abs(np.fft.rfft(scores, 2 * count, axis=0))).mean(axis=1)
+    alike = np.fft.irfft(power)[1:count] / count  # at lags of 1, 2 and so on
+    lag = int(alike[: _INTERLEAVED if is_timed else 1].argmax())
+    error = np.linalg.norm(scores.T @ scores) / width / count**1.5
+    # A grid that was written by nested loops repeats better than it continues.
+    is_grid = not is_timed and alike[1:].max() > alike[0] + _ALIKE
+    if is_grid or alike[lag] <= max(_ALIKE, _SURE * error):
+        return None
+    faded = np.append(alike[lag :: lag + 1] < alike[lag] / 4, True)
+    return (lag + 1) * int(faded.argmax() + 1)
+
+
+def _is_sorted_twice(columns: list[np.ndarray]) -> bool:
+    """Tell whether the rows are sorted by one column and, within its values, by another."""
+    steps = [np.diff(column.astype(float)) for column in columns if column.dtype.kind in "iuf"]
+    for first in steps:
+        is_tied = first == 0
+        if is_tied.mean() < 0.5 or is_tied.all() or not _is_one_way(first):
+            continue
+        for second in steps:
+            inner = second[is_tied]
+            # A counter that restarts is a clock, in the series of a few machines.
+            is_clock = np.mean(inner == np.median(inner)) > 0.95 and np.median(inner) != 0
+            if _is_one_way(inner) and not (_is_one_way(second) or is_clock):
+                return True
+    return False
+
+
+def _is_one_way(steps: np.ndarray) -> bool:
+    return not ((steps > 0).any() and (steps < 0).any())
+
+
+def _without_trends(scores: np.ndarray, keys: list[np.ndarray]) -> np.ndarray:
+    """Cut the rows where a class could end, and take the trend out of each stretch."""
+    count, cuts = len(scores), {0, len(scores)}
+    cuts.update(restarts := max(map(_restarts, keys), key=len, default=[]))
+    sums = np.vstack([np.zeros(scores.shape[1]), np.cumsum(scores, axis=0)])
+    splits: dict[tuple[int, int], tuple[float, int]] = {}
+    for _ in range(min(_MOST_CLASSES, count // 30)):
+        ends = sorted(cuts)
+        stretches = [pair for pair in itertools.pairwise(ends) if pair[1] > pair[0] + 1]
+        splits = {pair: splits.get(pair) or _best_cut(sums, *pair) for pair in stretches}
+        cuts.add(max(splits.values())[1])
+    parts = np.split(scores, sorted(cuts)[1:-1])
+    waves = np.cos(np.outer(np.arange(len(parts)), np.arange(count) + 0.5) * np.pi / count)
+    by_waves = np.square(waves @ scores).sum() * 2 / count
+    by_steps = sum(np.square(part.sum(axis=0)).sum() / len(part) for part in parts)
+    if by_waves > by_steps and not (restarts or any(map(_is_sorted, keys))):
+        return scores  # Classes would have differed by steps.
+    powers = (np.vander(np.linspace(-1, 1, len(x)), min(1 + len(x) // 20, 4)) for x in parts)
+    bases = (np.linalg.qr(each).Q for each in powers)
+    return np.vstack([x - basis @ (basis.T @ x) for x, basis in zip(parts, bases, strict=True)])
+
+
+def _is_sorted(key: np.ndarray) -> bool:
+    """Tell whether a column only rises or only falls, and isn't just a counter or an id."""
+    if key.dtype.kind not in "iuf":
+        return False
+    steps = np.diff(key.astype(float))
+    is_counter = steps.all() and not (key % 1).any()
+    return bool((np.abs(steps) > 0).any()) and _is_one_way(steps) and not is_counter
+
+
+def _restarts(key: np.ndarray) -> list[int]:
+    """Return where a column starts a new class, or starts to rise or fall again, if seldom."""
+    changes = np.flatnonzero((key[1:] != key[:-1]) & (key[1:] == key[1:])) + 1
+    most = min(_MOST_RUNS, len(key) / 10)
+    if len(changes) < most:
+        return changes.tolist() if len({key[0], *key[changes]}) > len(changes) else []
+    if key.dtype.kind not in "iuf":
+        return []
+    falls = key[changes] < key[changes - 1]
+    turns = changes[falls == (falls.mean() < 0.5)]
+    return turns.tolist() if len(turns) < min(most, len(changes) / 50) else []
+
+
+def _best_cut(sums: np.ndarray, start: int, stop: int) -> tuple[float, int]:
+    """Return the most variance that two means explain in a stretch, and where the second starts."""
+    share = np.arange(1, stop - start) / (stop - start)
+    excess = sums[start + 1 : stop] - sums[start] - np.outer(share, sums[stop] - sums[start])
+    gains = np.square(excess).sum(axis=1) / (share * (1 - share) * (stop - start))
+    return float(gains.max()), start + 1 + int(gains.argmax())

@@ -1,0 +1,167 @@
+"""What every schema offers."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from fondue_tf.data.dataset import Dataset, Part
+from fondue_tf.data.options import ReadOptions
+from fondue_tf.datasets.loading import read
+from fondue_tf.errors import DataError
+from fondue_tf.preprocessing.batch import Batch
+from fondue_tf.records.base import Record
+
+_SAMPLE_VALUES = 2**24
+
+
+class Linear(NamedTuple):
+    """Rows of plain numbers.
+
+    Attributes:
+        owners: The column that each value belongs to.
+        shares: For a category's level, the share of the rows that have it; otherwise 0.
+    """
+
+    values: np.ndarray
+    owners: np.ndarray
+    shares: np.ndarray
+
+
+class Schema(Record):
+    """Turns rows into a `Batch`, and a model's outputs back into rows.
+
+    Attributes:
+        kind: Its name in a saved model. One that was never fitted has none, and is false.
+        is_image: Whether the rows are images.
+        maskable: How many cells of a row can be left out of the loss, if any can.
+        covariate_width: The width of a batch's covariates.
+        derived: The rules of the columns that others fix, if there are any.
+        spellings: How each column of numbers was written.
+    """
+
+    kind: ClassVar[str] = ""
+    is_image = False
+    maskable = 0
+    covariate_width = 0
+    derived: Any = None
+    spellings: tuple[tuple[str, tuple[str, ...]], ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.kind)
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        """The shape of one datum as the model sees it."""
+        raise NotImplementedError
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """That of an image before it is reduced, and otherwise the same."""
+        return self.output_shape
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each of a row's values."""
+        stem = "pixel" if self.is_image else "x"
+        return tuple(f"{stem}{number}" for number in range(math.prod(self.input_shape)))
+
+    @property
+    def categories(self) -> dict[str, tuple[str, ...]]:
+        """The levels of each column that is a category."""
+        return {}
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """The kind of each column whose noise is learned."""
+        return ()
+
+    @property
+    def modelled(self) -> "Schema":
+        """The layout of the columns that the model sees, where others are derived from those."""
+        return self
+
+    def reduce(self, part: Part) -> np.ndarray:
+        """Return some rows' values of the modelled columns."""
+        return part.read()
+
+    def breaches(self, part: Part) -> dict[str, np.ndarray]:
+        """Return how far each row is from the rule of each derived column. Over 1, it breaks it."""
+        return {}
+
+    def read_options(self, source: Any, **options: Any) -> ReadOptions:
+        """Return the options with which `load` reads a source."""
+        return ReadOptions(**options)
+
+    def load(self, source: Any, **options: Any) -> Dataset:
+        """Read new data into the layout of the training data, with the options of `load_data`."""
+        return read(source, self.read_options(source, **options))
+
+    def apply(self, batch: np.ndarray) -> np.ndarray:
+        """The model's input: float32, or for images uint8 in which 255 stands for 1."""
+        return batch
+
+    def batch(self, part: Part, hidden: np.ndarray | None = None) -> Batch:
+        """Read and preprocess some rows. Of maskable cells, the `hidden` count as missing."""
+        return Batch(self.apply(np.asarray(part.data.inputs[part.rows])))
+
+    def undo(self, batch: np.ndarray) -> np.ndarray:
+        """The model's output, in the data's own units."""
+        return batch
+
+    def shown(self, images: np.ndarray) -> np.ndarray:
+        """Return images in their own units as a picture shows them, from 0 to 1."""
+        return np.clip(images / (255 if images.dtype == np.uint8 else 1), 0, 1).astype(np.float32)
+
+    def undo_draws(self, batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Draws from the likelihood, as rows that the data could hold."""
+        return self.undo(batch)
+
+    def linear(self, batch: Batch) -> Linear:
+        """Return a batch as a linear method would read it."""
+        values = batch.inputs.reshape(len(batch.inputs), -1).astype(np.float32)
+        return Linear(values, np.arange(values.shape[1]), np.zeros(values.shape[1]))
+
+    def residuals(self, batch: Batch, redrawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each input's error when redrawn, and its value. NaN marks a missing one."""
+        values = batch.inputs.reshape(len(redrawn), -1)
+        return values - redrawn.reshape(values.shape), values
+
+    def describe(self) -> str:
+        """What it does, in a few words."""
+        return "values left as they are"
+
+    def to_config(self) -> dict[str, Any]:
+        """The JSON form that `restore` reads."""
+        return {"kind": self.kind, **self.to_dict()}
+
+
+@dataclass(frozen=True)
+class Unscaled(Schema):
+    """Leaves data as it is, for a model that was built by hand."""
+
+    shape: tuple[int, ...]
+
+    @property
+    def is_image(self) -> bool:  # type: ignore[override]
+        return len(self.shape) == 3
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return self.shape
+
+
+def dense_sample(part: Part, most: int, schema: Schema | None = None) -> Part:
+    """Return at most `most` rows, and fewer of data so wide that they would fill the memory."""
+    width = math.prod(schema.output_shape if schema and schema.is_image else part.data.input_shape)
+    return part.sample(min(most, max(_SAMPLE_VALUES // width, 200)), 0)
+
+
+def check_varies(varies: bool, part: Part) -> None:
+    """Refuse data in which nothing varies."""
+    if not varies:
+        raise DataError(
+            f"{part.data.name} is constant, so there is nothing to learn or measure. Check that "
+            "the right array or columns were given."
+        )

@@ -1,0 +1,326 @@
+"""The name, kind and transform of each column, for the likelihood that learns a table's noise."""
+
+import collections
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from fondue_tf.data.dataset import Part
+from fondue_tf.data.privacy import RARE
+from fondue_tf.errors import listing, warn
+from fondue_tf.preprocessing.base import Linear, check_varies, dense_sample
+from fondue_tf.preprocessing.batch import Batch
+from fondue_tf.preprocessing.columns import (
+    FARTHEST,
+    UNBOUNDED,
+    WILD,
+    Column,
+    fit_column,
+    interval_means,
+    make_normal,
+)
+from fondue_tf.preprocessing.conditional import ConditionalSchema
+from fondue_tf.preprocessing.derived import Derived
+from fondue_tf.preprocessing.factors import Factors, count_components, fit_factors
+from fondue_tf.preprocessing.layout import TableLayout, widths
+
+_FITTED_ROWS = 20_000
+_FACTOR_ROWS = 4_000
+_FILLING_FACTORS = 24
+_NOISY = 0.3  # of a column's variance
+_SLOW_WIDTH = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnSchema(ConditionalSchema):
+    """Gives each column the transform that suits its kind.
+
+    In a batch, `inputs` have numbers on the normal scale and categories one-hot, with what is
+    missing filled in. `targets` are the ends of each number's interval, as (rows, 2, numbers), or
+    (rows, 1, numbers) if there are only points. `mask` is 1 for each cell that was measured.
+
+    Attributes:
+        described: The kind and transform of each column that is modelled.
+        loadings: Those of the linear model that fills the inputs.
+        noise: Its variances.
+        reduced: The layout of the modelled columns, if some were derived.
+        has_limits: Whether some cell was only known to lie beyond a limit.
+    """
+
+    kind = "columns"
+
+    described: tuple[Column, ...]
+    loadings: tuple[tuple[float, ...], ...] = ()
+    noise: tuple[float, ...] = ()
+    derived: Derived | None = None
+    reduced: TableLayout | None = None
+    has_limits: bool = False
+
+    @classmethod
+    def fit(cls, part: Part, derive: bool = True) -> Self:
+        """Fit the transforms on a sample of the rows, after setting aside the derived columns."""
+        fields, data = cls._fields(part), part.data
+        if (width := data.inputs.shape[1]) > _SLOW_WIDTH:
+            warn(
+                f"{data.name} has {width:,} columns, so this will be slow. If they are counts, "
+                "--genes=2000 keeps the most variable; otherwise choose some with --columns."
+            )
+        fitted = dense_sample(part, _FITTED_ROWS).read()
+        rows = dense_sample(part, _FACTOR_ROWS).read()
+        fields["has_limits"] = data.censored is not None
+        if derive and (derived := Derived.fit(part, data.included)):
+            layout = TableLayout(columns=fields["columns"], levels=fields["levels"])
+            data, rows = (
+                derived.reduce(layout.table(fitted)),
+                derived.reduce(layout.table(rows)).inputs,
+            )
+            fields |= {
+                "derived": derived,
+                "reduced": TableLayout(columns=data.columns, levels=data.levels),
+            }
+            fitted = data.inputs
+        values = np.ascontiguousarray(fitted.T)
+        described = tuple(
+            fit_column(column, data.categories.get(name, ()), part.data.kinds.get(name))
+            for name, column in zip(data.columns or [""] * len(values), values, strict=True)
+        )
+        check_varies(any(len(column.knots or column.shares) > 1 for column in described), part)
+        first = cls(described=described, **fields)._with_filler(rows)
+        described = tuple(
+            make_normal(column, own) if first.noise[start] > _NOISY else column
+            for column, own, start in zip(described, values, first.starts, strict=True)
+        )
+        is_same = described == first.described
+        return first if is_same else cls(described=described, **fields)._with_filler(rows)
+
+    def _with_filler(self, rows: np.ndarray) -> Self:
+        scores = self._scores(rows)[0] - self.centre
+        factors = fit_factors(scores, _FILLING_FACTORS, self.centre)
+        loadings, noise = (array.astype(float).round(6).tolist() for array in factors)
+        filler: dict[str, Any] = {"loadings": tuple(map(tuple, loadings)), "noise": tuple(noise)}
+        return dataclasses.replace(self, components=count_components(scores), **filler)
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return tuple(column.kind for column in self.described)
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return (len(self.owners),)
+
+    @property
+    def maskable(self) -> int:  # type: ignore[override]
+        return len(self.described)
+
+    @functools.cached_property
+    def owners(self) -> np.ndarray:
+        """The column that each input belongs to."""
+        return np.repeat(np.arange(len(self.described)), widths([c.shares for c in self.described]))
+
+    @functools.cached_property
+    def starts(self) -> np.ndarray:
+        """The first input of each column."""
+        return np.searchsorted(self.owners, np.arange(len(self.described)))
+
+    @functools.cached_property
+    def numbers(self) -> np.ndarray:
+        """The positions of the columns that aren't categories."""
+        return np.flatnonzero([not column.shares for column in self.described])
+
+    @functools.cached_property
+    def slots(self) -> dict[int, np.ndarray]:
+        """For each column that is a category, the input of each level. Rare levels share one."""
+        slots = {}
+        for place, column in enumerate(self.described):
+            if column.shares:
+                slots[place] = self.starts[place] + np.arange(len(column.shares))
+                slots[place][list(column.pooled)] = self.starts[place] + min(column.pooled or [0])
+        return slots
+
+    @functools.cached_property
+    def named_shares(self) -> dict[int, np.ndarray]:
+        """For each category, its levels' shares. One without a name has 0, unless all are so."""
+        shares = {}
+        for place in self.slots:
+            is_named = np.array(self.modelled.levels[place]) != RARE
+            shares[place] = self.described[place].shares * (is_named | ~is_named.any())
+        return shares
+
+    def unknown_code(self, name: str) -> float:
+        levels = self.categories[name]
+        return levels.index(RARE) if RARE in levels else -1
+
+    @functools.cached_property
+    def centre(self) -> np.ndarray:
+        """The mean of each input: a level's share, or 0 for a number."""
+        centre = np.zeros(len(self.owners))
+        for place, slots in self.slots.items():
+            np.add.at(centre, slots, self.described[place].shares)
+        return centre
+
+    @functools.cached_property
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and deviation of each column in its own units, or NaN if it has none."""
+        scores, moments = ndtri(np.linspace(0, 1, 402)[1:-1]), np.full((2, len(self.kinds)), np.nan)
+        for place in self.numbers:
+            values = self.described[place].from_normal(scores)
+            unit = np.abs(values).max() or 1.0
+            moments[:, place] = (
+                unit * np.mean(values / unit),
+                unit * np.std(values / unit) or np.nan,
+            )
+        return moments[0], moments[1]
+
+    @functools.cached_property
+    def has_intervals(self) -> bool:
+        """Whether some value of some column stands for an interval."""
+        return self.has_limits or any(column.has_intervals for column in self.described)
+
+    @property
+    def modelled(self) -> TableLayout:
+        return self.reduced or self
+
+    @property
+    def width(self) -> int:
+        return len(self.derived.columns if self.derived else self.described)
+
+    def reduce(self, part: Part) -> np.ndarray:
+        return self.derived.reduce(self.table(part.read())).inputs if self.derived else part.read()
+
+    def restore(self, values: np.ndarray) -> np.ndarray:
+        """Return rows of the modelled columns with the derived ones rebuilt."""
+        if not self.derived:
+            return values
+        whole = self.derived.restore(self.modelled.table(values))
+        return TableLayout.align(self, whole).inputs if self.columns else whole.inputs
+
+    def breaches(self, part: Part) -> dict[str, np.ndarray]:
+        if not self.derived:
+            return {}
+        censored = None if part.data.censored is None else part.data.censored[part.rows]
+        found = self.derived.breaches(self.table(part.read(), censored))
+        return {rule.name: each for rule, each in zip(self.derived.rules, found.T, strict=True)}
+
+    def prepare(self, values: np.ndarray, censored: np.ndarray | None, hidden: Any) -> Batch:
+        if self.derived:
+            reduced = self.derived.reduce(self.table(values, censored))
+            values, censored = reduced.inputs, reduced.censored
+        values = values if hidden is None else np.where(hidden, np.nan, values)
+        scores, bounds = self._scores(values, censored)
+        inputs = self._filler.fill(scores - self.centre) + self.centre
+        is_measured = ~np.isnan(values)
+        is_measured[:, list(self.slots)] &= values[:, list(self.slots)] >= 0
+        targets = np.nan_to_num(bounds[:, : 1 + (self.has_intervals or censored is not None)])
+        return Batch(inputs, targets, is_measured).map(lambda array: array.astype(np.float32))
+
+    def hide(self, batch: Batch, is_hidden: np.ndarray) -> Batch:
+        """Return a batch as if some of its columns, or cells, were missing too."""
+        mask = batch.mask * ~is_hidden
+        scores = np.where(mask[:, self.owners], batch.inputs - self.centre, np.nan)
+        inputs = self._filler.fill(scores) + self.centre
+        return batch._replace(inputs=inputs.astype(np.float32), mask=mask)
+
+    def undo(self, batch: np.ndarray) -> np.ndarray:
+        return self.restore(self.likeliest(batch))
+
+    def likeliest(self, batch: np.ndarray) -> np.ndarray:
+        """Return the modelled columns' values for a model's output."""
+        values = np.empty((len(batch), len(self.described)))
+        for place, (column, start) in enumerate(zip(self.described, self.starts, strict=True)):
+            if column.shares:
+                values[:, place] = self.level_chances(place, batch[:, start:]).argmax(axis=1)
+            else:
+                values[:, place] = column.from_normal(batch[:, start])
+        return values
+
+    def level_chances(self, place: int, chances: np.ndarray) -> np.ndarray:
+        """Share the chances of a category's inputs among its levels that have names."""
+        slots = self.slots[place]
+        return (
+            chances[:, slots - self.starts[place]] * self.named_shares[place] / self.centre[slots]
+        )
+
+    def undo_draws(self, batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        values = self.likeliest(batch)
+        for place, column in enumerate(self.described):
+            if not column.shares:
+                values[:, place] = column.valid(values[:, place])
+            elif (shares := self.named_shares[place][rare := list(column.pooled)]).any():
+                rows = np.isin(values[:, place], rare)
+                values[rows, place] = rng.choice(rare, rows.sum(), p=shares / shares.sum())
+        return self.restore(values)
+
+    def linear(self, batch: Batch) -> Linear:
+        return Linear(batch.inputs, self.owners, self.centre)
+
+    def residuals(self, batch: Batch, redrawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values, errors = batch.inputs.copy(), np.zeros_like(redrawn)
+        for place, own in self.slots.items():
+            # For a category, the root of twice the surprise stands in for a standardised value.
+            inputs, start = np.unique(own), self.starts[place]
+            chosen = inputs[values[:, inputs].argmax(axis=1)]
+            chances = redrawn[np.arange(len(chosen)), chosen], self.centre[chosen]
+            values[:, inputs] = 0
+            errors[:, start], values[:, start] = np.sqrt(-2 * np.log(np.clip(chances, 1e-12, 1)))
+        slots, lower, upper = self.starts[self.numbers], batch.targets[:, 0], batch.targets[:, -1]
+        errors[:, slots] = np.clip(redrawn[:, slots], lower, upper) - redrawn[:, slots]
+        values[:, slots] = np.clip(values[:, slots], lower, upper)
+        is_missing = batch.mask[:, self.owners] == 0
+        errors[is_missing] = values[is_missing] = np.nan
+        return errors, values
+
+    def describe(self) -> str:
+        groups = collections.defaultdict(list)
+        for name, kind in zip(self.modelled.names, self.kinds, strict=True):
+            groups[kind].append(repr(name))
+        said = [f"{kind}: {listing(names, 8)}" for kind, names in groups.items()]
+        if len(groups) == 1:
+            said = [f"every column is {'a ' * ('category' in groups)}{self.kinds[0]}"]
+        if self.derived:
+            said += [f"derived: {listing([repr(rule.name) for rule in self.derived.rules], 8)}"]
+        return "; ".join(said)
+
+    @functools.cached_property
+    def _filler(self) -> Factors:
+        return Factors(np.array(self.loadings), np.array(self.noise))
+
+    @functools.cached_property
+    def _lines(self) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers that are only standardised, and the ends of their maps, to do all at once."""
+        numeric = [self.described[place] for place in self.numbers]
+        places = np.flatnonzero([column.transform == "standard" for column in numeric])
+        ends = [(*numeric[place].knots, *numeric[place].lower) for place in places]
+        return places, np.reshape(ends, (-1, 4)).T
+
+    def _scores(
+        self, values: np.ndarray, censored: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the inputs with NaN for what the encoder isn't shown, and the numbers' bounds."""
+        numbers = values[:, self.numbers].astype(float, copy=False)
+        bounds = np.empty((len(values), 2, len(self.numbers)))
+        plain, (least, most, low, high) = self._lines
+        with np.errstate(over="ignore"):
+            points = low + (numbers[:, plain] - least) * ((high - low) / (most - least))
+        bounds[:, :, plain] = np.clip(points, -FARTHEST, FARTHEST)[:, None]
+        for n in np.delete(np.arange(len(self.numbers)), plain):
+            column = self.described[self.numbers[n]]
+            bounds[:, 0, n], bounds[:, 1, n] = column.to_normal(numbers[:, n])
+        if censored is not None:  # A limit is one end of an interval that has no other.
+            sides, (lower, upper) = (
+                censored[:, self.numbers] * ~np.isnan(numbers),
+                bounds.swapaxes(0, 1),
+            )
+            lower[sides < 0] = np.minimum(-UNBOUNDED, upper[sides < 0])
+            upper[sides > 0] = np.maximum(UNBOUNDED, lower[sides > 0])
+        means = interval_means(bounds[:, 0], bounds[:, 1])
+        scores = np.zeros((len(values), len(self.owners)))
+        scores[:, self.starts[self.numbers]] = np.where(np.abs(means) < WILD, means, np.nan)
+        for place, slots in self.slots.items():
+            is_known = values[:, place] >= 0
+            scores[is_known, slots[values[is_known, place].astype(int)]] = 1
+            scores[np.ix_(~is_known, slots)] = np.nan
+        return scores, bounds

@@ -1,0 +1,5 @@
+"""Columns that others fix, such as totals. A model is given only the rest."""
+
+from fondue_tf.preprocessing.derived.step import Derived
+
+__all__ = ["Derived"]

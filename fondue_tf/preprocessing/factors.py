@@ -1,0 +1,101 @@
+"""Linear factor analysis, which fills a model's missing inputs and gives its first weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fondue_tf.data.blocks import chunks
+
+LEAST_NOISE = 0.03  # The least deviation of a column's noise, where the column's own is 1.
+WIDEST = 256  # Past this many inputs, an encoder reads principal components.
+FEWEST_COMPONENTS = 96
+
+_SPARE_COMPONENTS = 3  # for each that stands out, since weaker ones can still earn a latent
+_ITERATIONS = 20
+_REFILL_EVERY = 4
+_MARGIN = 1.05  # An eigenvalue must exceed that of pure noise by this factor.
+
+
+class Factors(NamedTuple):
+    """The model x = loadings · z + noise, for centred columns and standard normal z.
+
+    Attributes:
+        loadings: An array of (columns, factors).
+        noise: The variance of each column's noise.
+    """
+
+    loadings: np.ndarray
+    noise: np.ndarray
+
+    def fill(self, values: np.ndarray) -> np.ndarray:
+        """Return the values with each NaN replaced by its mean, given the rest of its row."""
+        missing = np.isnan(values)
+        filled = np.where(missing, 0, values)
+        rows, rank = np.flatnonzero(missing.any(axis=1)), self.loadings.shape[1]
+        if not rank or not len(rows):
+            return filled
+        weighted = self.loadings / self.noise[:, None]
+        products = (weighted[:, :, None] * self.loadings[:, None, :]).reshape(len(weighted), -1)
+        for span in chunks(len(rows), rank**2, 2**21):
+            some = rows[span]
+            precision = (~missing[some] @ products).reshape(-1, rank, rank) + np.eye(rank)
+            scores = np.linalg.solve(precision, (filled[some] @ weighted)[..., None])[..., 0]
+            filled[some] += missing[some] * (scores @ self.loadings.T)
+        return filled
+
+
+def fit_factors(values: np.ndarray, most: int, fixed_noise: np.ndarray) -> Factors:
+    """Fit the factors that stand out from chance, and at most `most` of them.
+
+    Args:
+        values: Centred columns, with NaN for a missing value.
+        most: The largest number of factors.
+        fixed_noise: The variance of each column's noise, or 0 where it is to be fitted.
+    """
+    present = ~np.isnan(values)
+    is_whole, counts = present.all(), np.maximum(present.sum(axis=0), 1)
+    filled = np.where(present, values, 0).astype(np.float32)
+    noise = np.square(filled).sum(axis=0) / counts
+    # The largest eigenvalue that independent columns reach (Marchenko and Pastur, 1967).
+    edge = _MARGIN * (1 + np.sqrt(np.count_nonzero(noise) / len(values))) ** 2
+    axes = None
+    for iteration in range(1, _ITERATIONS + 1):
+        noise = np.where(fixed_noise > 0, fixed_noise, np.maximum(noise, LEAST_NOISE**2))
+        unit = np.sqrt(noise, dtype=np.float32)
+        eigenvalues, axes = principal_axes(filled / unit, most, axes)
+        strong = eigenvalues[eigenvalues > edge]
+        loadings = unit[:, None] * axes[:, : len(strong)] * np.sqrt(strong - 1)
+        found = Factors(loadings, noise)
+        scores = filled @ (loadings / np.square(unit)[:, None] / strong)
+        residuals = (filled - scores @ loadings.T) * present
+        noise = np.square(residuals).sum(axis=0) / counts + np.square(loadings) @ (1 / strong)
+        if not is_whole and iteration % _REFILL_EVERY == 0:
+            filled = found.fill(values).astype(np.float32)
+    return found
+
+
+def count_components(values: np.ndarray) -> int:
+    """Return how many principal components of centred columns an encoder should read."""
+    if values.shape[1] <= WIDEST:
+        return FEWEST_COMPONENTS
+    values = np.nan_to_num(values).astype(np.float32)
+    edge = _MARGIN * (1 + np.sqrt(values.shape[1] / len(values))) ** 2 * np.mean(values**2)
+    strong = int(np.sum(principal_axes(values, 2 * FEWEST_COMPONENTS)[0] > edge))
+    return min(max(_SPARE_COMPONENTS * strong, FEWEST_COMPONENTS), values.shape[1])
+
+
+def principal_axes(
+    values: np.ndarray, count: int, start: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the leading eigenvalues and eigenvectors of centred columns' covariance.
+
+    Given a `start` near the answer, one step of subspace iteration refines it.
+    """
+    axes, size = start, (values.shape[1], min(count, values.shape[1]))
+    if axes is None:
+        axes = np.random.default_rng(0).standard_normal(size, np.float32)
+    for _ in range(1 if start is not None else 5):
+        axes = np.linalg.qr(values.T @ (values @ axes)).Q
+    scores = values @ axes
+    eigenvalues, turn = np.linalg.eigh(scores.T @ scores / len(values))
+    return eigenvalues[::-1], axes @ turn[:, ::-1]

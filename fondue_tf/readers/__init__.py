@@ -1,0 +1,1 @@
+"""From files and objects to grids of cells and to arrays."""

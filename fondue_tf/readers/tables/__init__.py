@@ -1,0 +1,1 @@
+"""From the files of tables, and from DataFrames, to grids of cells."""
