@@ -11,7 +11,7 @@ CLUSTER := $(BASE)-cluster
 DEV := $(BASE)-dev
 
 .DEFAULT_GOAL := install
-.PHONY: study-uses study-cells
+.PHONY: study-uses study-cells study-tables
 .PHONY: install demo data test test-slow lint format benchmark study sensitivity covariances
 .PHONY: check-gpu reproduce-all collect test-install clean help check-python
 
@@ -76,6 +76,11 @@ collect: $(BASE) ## Append the finished measurements in RESULTS to data/measured
 
 study: $(LAB_NEEDS) ## Compare `prune` with the usual ways to count factors
 	$(BIN)/python -m experiments.study $(LAB)
+
+TABLES ?= data/tables
+
+study-tables: $(BASE) ## Check the reader on a folder of real tables (TABLES)
+	$(BIN)/python -m experiments.study_tables --tables="$(TABLES)" $(ARGS)
 
 PEERS ?= $(VENV)-peers
 

@@ -107,10 +107,10 @@ def writing(path: object, elsewhere: str) -> Iterator[None]:
         ) from error
 
 
-def listing(items: Sequence[str], most: int = 10) -> str:
+def listing(items: Sequence[str], most: int = 10, separator: str = ", ") -> str:
     """Some items for a message, and how many more there are."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more
+    return separator.join(items[:most]) + more
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

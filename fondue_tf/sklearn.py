@@ -16,13 +16,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, OutlierMixin, Tran
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from fondue_tf.data.counts import looks_like_counts
 from fondue_tf.data.dataset import Part
-from fondue_tf.datasets import Dataset, load_data
-from fondue_tf.datasets.tables.assembly import first_rows
-from fondue_tf.datasets.tables.codes import find_codes
-from fondue_tf.datasets.tables.features import Feature
-from fondue_tf.datasets.tables.parsing import RawColumn
+from fondue_tf.data.options import ReadOptions
+from fondue_tf.datasets import Dataset, load_for, tables
 from fondue_tf.errors import (
     ConfigError,
     DataError,
@@ -36,6 +32,7 @@ from fondue_tf.errors import (
 )
 from fondue_tf.evaluation import impute, outliers
 from fondue_tf.outputs.frames import FrameTypes
+from fondue_tf.readers.tables.frames import from_frame
 from fondue_tf.records import ModelConfig, TrainConfig
 from fondue_tf.records.limits import MAX_SEED
 from fondue_tf.search.find import find_latent_dim
@@ -57,9 +54,14 @@ class _VAEEstimator(BaseEstimator):
         kinds: Mapping[Any, str] | None = None,
         hidden_units: int | None = None,
         steps: int | None = None,
+        allow_shift: bool = False,
     ) -> None:
-        self.n_components, self.random_state, self.kinds = n_components, random_state, kinds
-        self.hidden_units, self.steps = hidden_units, steps
+        self.n_components = n_components
+        self.random_state = random_state
+        self.kinds = kinds
+        self.hidden_units = hidden_units
+        self.steps = steps
+        self.allow_shift = allow_shift
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -84,7 +86,7 @@ class _VAEEstimator(BaseEstimator):
             warnings.warn(doubt or self.result_.advice, DataWarning, stacklevel=2)
         self.n_components_ = self.model_.latent_dim
         with _quietly(DataWarning):
-            data = self.model_.preprocessing.load(frame)  # without a column of groups
+            data = self._load(frame, allow_shift=True)  # without a column of groups
         self._types, self._gives_frames = FrameTypes.of(frame, data), isinstance(X, pd.DataFrame)
         self._finish(data)
         return self
@@ -95,29 +97,21 @@ class _VAEEstimator(BaseEstimator):
         if not isinstance(self.kinds or {}, Mapping):
             raise ConfigError(f"kinds must be a dict, like {{0: 'category'}}; got {self.kinds!r}.")
         kinds = {names.get(key, key): kind for key, kind in (self.kinds or {}).items()}
-        numbers = frame.select_dtypes("number").items()
-        features = [
-            Feature(RawColumn(name), cells.to_numpy(float, na_value=np.nan))
-            for name, cells in numbers
-            if name not in kinds
-        ]
-        try:  # `include` would take −999 for a value.
-            codes = (
-                {}
-                if not features or looks_like_counts(first_rows(features))
-                else find_codes(features)
-            )
-        except DataError as error:
-            raise DataError(
-                f"{str(error).partition(' If that')[0]} If that marks a missing value, replace it "
-                "with NaN. If it is a value, name the column in `kinds`."
-            ) from error
         typed = frame.select_dtypes(["number", "bool", "category"]).columns
-        marks = [f"{name}:{code:.15g}" for name, each in codes.items() for code in each]
-        data = load_data(
-            frame, include=[*typed] or None, kinds=kinds or None, na_values=marks or None
-        )
-        return dataclasses.replace(data, included=())
+        # In a column whose kind is given, no number is taken for a code.
+        as_written = [name for name in kinds if name in typed]
+        options = ReadOptions(kinds=kinds or None, include=as_written or None)
+        try:
+            data = tables.for_training(from_frame(frame, options), options, keep=set(typed))
+        except DataError as error:
+            cause, is_code, _ = str(error).partition(" If that marks a missing value, pass")
+            if not is_code:
+                raise
+            raise DataError(
+                f"{cause} If that marks a missing value, replace it with NaN. If it is a value, "
+                "name the column in `kinds`."
+            ) from error
+        return data
 
     def _fit(self, data: Dataset, size: int | None, groups: Any) -> tuple[Any, str | None]:
         seed = self.random_state
@@ -157,15 +151,20 @@ class _VAEEstimator(BaseEstimator):
         names = getattr(self, "feature_names_in_", [f"x{n}" for n in range(self.n_features_in_)])
         return X.set_axis(list(names), axis=1)
 
-    def _rows(self, X: Any) -> tuple[pd.DataFrame, Part]:
+    def _load(self, frame: pd.DataFrame, allow_shift: bool) -> Dataset:
+        """Read a table for the model. Every row is a sample, even one that is labelled Total."""
+        schema = self.model_.preprocessing
+        return load_for(schema, frame, allow_shift=allow_shift, include=list(frame))
+
+    def _rows(self, X: Any, allow_shift: bool) -> tuple[pd.DataFrame, Part]:
         check_is_fitted(self)
         frame = self._frame(X)
         with _quietly(DataWarning, "The data has .* missing values|.* rare or unseen"):
-            return frame, self.model_.preprocessing.load(frame).whole()
+            return frame, self._load(frame, allow_shift).whole()
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Return how usual each row is. Lower is odder, as everywhere in scikit-learn."""
-        rows = self._rows(X)[1]
+        rows = self._rows(X, allow_shift=True)[1]
         return -outliers(self.model_, rows).score.astype(float)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Any:
@@ -190,6 +189,8 @@ class VAETransformer(TransformerMixin, _VAEEstimator):
             is misjudged. In such a column, no number is taken for a code of a missing value.
         hidden_units: The width of the networks.
         steps: The length of training. By default it goes on for as long as it helps.
+        allow_shift: Whether `transform` goes on with data in another unit, or in which a whole
+            column is far outside its training range. By default that is refused.
 
     Attributes:
         n_components_: The latent size.
@@ -211,7 +212,7 @@ class VAETransformer(TransformerMixin, _VAEEstimator):
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the mean of each row's latents."""
-        rows = self._rows(X)[1]
+        rows = self._rows(X, self.allow_shift)[1]
         return self.model_.encode(rows)
 
     def inverse_transform(self, X: Any) -> Any:
@@ -245,7 +246,7 @@ class VAEImputer(OneToOneFeatureMixin, TransformerMixin, _VAEEstimator):
 
     def transform(self, X: Any) -> Any:
         """Return the table with its missing values filled, and every other cell as it was."""
-        frame, rows = self._rows(X)
+        frame, rows = self._rows(X, self.allow_shift)
         values = impute(self.model_, rows)
         filled = self._types.fill(frame, values, np.isnan(rows.read()), self.model_.preprocessing)
         is_frame = isinstance(X, pd.DataFrame)
@@ -253,7 +254,7 @@ class VAEImputer(OneToOneFeatureMixin, TransformerMixin, _VAEEstimator):
 
 
 class VAEOutlierDetector(OutlierMixin, _VAEEstimator):
-    """Finds odd rows. The other arguments and attributes are `VAETransformer`'s.
+    """Finds odd rows. It takes `VAETransformer`'s other arguments, but for `allow_shift`.
 
     Args:
         contamination: The share of the training rows to call outliers. With `auto`, a row is one

@@ -107,6 +107,22 @@ def pruned(people, tmp_path_factory):
         return find_latent_dim(data, run_dir=folder / "run")
 
 
+@pytest.fixture(scope="session")
+def schema_of():
+    """Gives the schema that a model of a source would save, without training one."""
+    from fondue_tf import load_data
+    from fondue_tf.datasets.splitting import Splitter
+    from fondue_tf.preprocessing import restore
+    from fondue_tf.preprocessing.column_schema import ColumnSchema
+
+    def fit(source, **options):
+        with warnings.catch_warnings(action="ignore"):
+            data = Splitter.of(load_data(source, **options), 0).data
+        return restore(json.loads(json.dumps(ColumnSchema.fit(data.whole()).to_config())))
+
+    return fit
+
+
 HOSTILE = ["<script>alert(1)</script>", "cost in $ or $k", "temp [degC]", "=1+1"]
 
 

@@ -14,13 +14,14 @@ from pandas.io.common import get_handle
 from scipy import io, sparse
 
 from fondue_tf import load_data
-from fondue_tf.data import counts
-from fondue_tf.data.options import ReadOptions, TrainedOn
-from fondue_tf.datasets.loading import read
-from fondue_tf.datasets.original import original_columns
+from fondue_tf.data.options import ReadOptions
+from fondue_tf.datasets import load_for
 from fondue_tf.datasets.splitting import Splitter
+from fondue_tf.detection import counts
 from fondue_tf.errors import ConfigError, DataError, DataWarning
 from fondue_tf.outputs.cells import write_h5ad
+from fondue_tf.outputs.own_cells import own_cells
+from fondue_tf.preprocessing.count_schema import CountSchema
 
 anndata = pytest.importorskip("anndata")
 
@@ -135,7 +136,8 @@ def test_obs_gives_labels_covariates_and_columns_to_keep():
     assert data.covariates.categories == {"batch": ("0", "1", "2")}
     np.testing.assert_array_equal(data.covariates.inputs[:, 0], source.obs.batch)
     assert load_data(source, exclude="cell_type").labels is None
-    assert original_columns(source, data, ReadOptions(), ["batch"]).equals(source.obs[["batch"]])
+    new = load_for(CountSchema.fit(data.whole()), source)
+    assert own_cells(new, ["batch"]).equals(source.obs[["batch"]])
     assert load_data(source, label="batch").labels[:3].tolist() == ["0", "1", "2"]
     with pytest.raises(DataError, match=r"no column 'plate'.*'batch', 'cell_type'"):
         load_data(source, covariates="plate")
@@ -152,7 +154,7 @@ def test_processed_values_give_way_to_the_layer_of_counts(tmp_path, shift, cause
         with pytest.warns(DataWarning, match=cause):
             assert not load_data(each, layer="X").is_counts
         np.testing.assert_array_equal(load_data(each, layer=layer).inputs[:], COUNTS)
-        assert read(each, ReadOptions(trained=TrainedOn(("G1",), None, layer=layer))).is_counts
+        assert load_for(CountSchema.fit(load_data(each, layer=layer).whole()), each).is_counts
         with pytest.raises(DataError, match=f"no layer 'umi'. It has: {layer}, X"):
             load_data(each, layer="umi")
 
@@ -181,17 +183,15 @@ def test_a_genome_must_be_chosen_and_antibodies_are_no_genes(tmp_path):
 
 
 def test_new_data_is_matched_to_a_model_by_gene():
-    options = ReadOptions(
-        trained=TrainedOn(tuple(NAMES[:20]), "barcode", ("batch",), {"batch": ("2", "1")})
-    )
-    data = read(cells()[:, ::-1].copy(), options)
+    schema = CountSchema.fit(load_data(cells(), columns=NAMES[:20], covariates="batch").whole())
+    data = load_for(schema, cells()[:, ::-1].copy())
     np.testing.assert_array_equal(data.inputs[:], COUNTS[:, :20])
-    assert data.covariates.inputs[:3, 0].tolist() == [2, 1, 0]
+    assert load_for(schema, cells()[[2, 1]].copy()).covariates.inputs[:, 0].tolist() == [2, 1]
     with pytest.warns(DataWarning, match="lacks 1 of the model's 20 genes: G0"):
-        data = read(cells()[:, 1:], options)
+        data = load_for(schema, cells()[:, 1:])
     np.testing.assert_array_equal(data.inputs[:], COUNTS[:, :20] * (np.arange(20) > 0))
     with pytest.raises(DataError, match="lacks 5 of the model's 20 genes"):
-        read(cells()[:, 5:], options)
+        load_for(schema, cells()[:, 5:])
 
 
 def test_tables_of_counts(tmp_path, recwarn):
@@ -269,8 +269,11 @@ def test_keeping_every_gene_neither_copies_nor_changes_the_matrix():
     source = cells()
     for data in (load_data(source, genes=0), load_data(source.X, genes=0)):
         assert np.shares_memory(data.inputs.matrix.data, source.X.data)
+    renamed = cells()
+    renamed.var_names = ["other", *NAMES[1:]]
+    schema = CountSchema.fit(load_data(renamed, genes=0).whole())
     with pytest.warns(DataWarning, match="lacks 1 of"):
-        read(source, ReadOptions(trained=TrainedOn(("other", *NAMES[1:]), None)))
+        load_for(schema, source)
     np.testing.assert_array_equal(source.X.toarray(), COUNTS)
 
 

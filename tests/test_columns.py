@@ -3,9 +3,8 @@ import pandas as pd
 import pytest
 
 from fondue_tf import load_data
-from fondue_tf.data.options import ReadOptions, TrainedOn
-from fondue_tf.datasets.loading import read
-from fondue_tf.errors import ConfigError, DataError
+from fondue_tf.datasets import load_for
+from fondue_tf.errors import ConfigError, DataError, DataWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
 
@@ -49,25 +48,27 @@ def test_a_kind_that_cannot_apply_is_refused():
 def test_covariates_are_a_table_of_the_same_rows():
     frame = FRAME.assign(x=FRAME.x.mask(FRAME.index == 3))
     data = load_data(frame, covariates="site,plate", missing="drop")
-    assert (data.columns, data.missing) == (("x", "Zip Code"), "drop")
+    assert (data.columns, data.spec.missing) == (("x", "Zip Code"), "drop")
     assert spelled(data.covariates, "site") == frame.site.drop(3).tolist()
     assert data.covariates.categories["plate"] == ("1", "2", "3")
     assert data.fingerprint != load_data(frame, exclude="site,plate", missing="drop").fingerprint
     assert not load_data(frame, covariates="plate", kinds="plate:real").covariates.categories
 
 
-def test_new_data_gets_the_codes_of_training():
+def test_new_data_gets_the_codes_of_training(schema_of):
     levels = {"zip": ("9", "10"), "gene": ("AA", "Aa", "aa"), "site": ("north", "south")}
-    trained = TrainedOn(("zip", "gene"), None, ("site",), levels)
+    frame = pd.DataFrame({name: RNG.choice(each, N) for name, each in levels.items()})
+    schema = schema_of(frame, kinds="zip:category", covariates="site")
     new = pd.DataFrame(
-        {"SITE": ["South", "east", ""], "gene": ["aa", "Aa", "NA"], "zip": [10.0, 7, None]}
+        {"SITE": ["South", "north", ""], "gene": ["aa", "Aa", "NA"], "zip": [10.0, 7, None]}
     )
-    data = read(new, ReadOptions(trained=trained, exclude="label"))
-    np.testing.assert_array_equal(data.inputs, [[1, 2], [2, 1], [np.nan, np.nan]])
-    assert data.categories == {"zip": ("9", "10", "7"), "gene": levels["gene"]}
-    assert spelled(data.covariates, "SITE") == ["south", "east", None]
+    with pytest.warns(DataWarning, match="'zip' has categories unseen in training.*'7'"):
+        data = load_for(schema, new, exclude="label")
+    np.testing.assert_array_equal(data.inputs, [[1, 2], [-1, 1], [np.nan, np.nan]])
+    assert data.categories == {"zip": levels["zip"], "gene": levels["gene"]}
+    assert spelled(data.covariates, "site") == ["south", "north", None]
     with pytest.raises(DataError, match="more than one column 'zip'"):
-        read(pd.concat([new, new.zip], axis=1), ReadOptions(trained=trained))
+        load_for(schema, pd.concat([new, new.zip], axis=1))
 
 
 def test_a_large_category_is_kept_but_ids_and_free_text_are_not():
@@ -87,20 +88,19 @@ def test_a_large_category_is_kept_but_ids_and_free_text_are_not():
 
 def test_the_date_of_an_export_may_change():
     stamps = {"exported": "2024-01-31", "run date": 45322, "stamp": 20240131, "batch_id": "A7"}
-    assert load_data(FRAME.assign(**stamps, volts=1.25)).constants == {"volts": "1.25"}
+    assert load_data(FRAME.assign(**stamps, volts=1.25)).spec.constants == {"volts": "1.25"}
 
 
-def test_a_models_new_data_keeps_the_columns_that_may_show_groups():
-    trained = TrainedOn(("x",), None, constants={"volts": "1"})
-    data = read(FRAME.assign(volts=1), ReadOptions(trained=trained))
+def test_a_models_new_data_keeps_the_columns_that_may_show_groups(schema_of):
+    data = load_for(schema_of(FRAME[["x"]].assign(volts=1)), FRAME.assign(volts=1))
     assert list(data.aside) == ["Zip Code", "site", "plate"]
 
 
-def test_a_change_in_a_constant_column_is_named_for_each_row(tmp_path):
+def test_a_change_in_a_constant_column_is_named_for_each_row(tmp_path, schema_of):
     data = load_data(FRAME.assign(volts=1.25, unit="Pump A", on=True))
-    assert data.constants == {"volts": "1.25", "unit": "Pump A", "on": "1"}
+    assert data.spec.constants == {"volts": "1.25", "unit": "Pump A", "on": "1"}
     assert data.fingerprint == load_data(FRAME).fingerprint
-    trained = TrainedOn(("x",), None, constants={**data.constants, "absent": "0"})
+    schema = schema_of(FRAME[["x"]].assign(volts=1.25, unit="Pump A", on=True, absent=0))
     lines = [
         "x;Volts;unit;on",
         "1;1,250;pump a;TRUE",
@@ -111,7 +111,7 @@ def test_a_change_in_a_constant_column_is_named_for_each_row(tmp_path):
         "5;125e-2;Pump A;broken",
     ]
     (tmp_path / "new.csv").write_text("\n".join(lines))
-    new = read(tmp_path / "new.csv", ReadOptions(trained=trained, missing="drop", na_values=[-9]))
+    new = load_for(schema, tmp_path / "new.csv", missing="drop", na_values=[-9])
     assert new.changed.tolist() == ["", "", "volts", "unit", "on"]
     typed = pd.DataFrame({"x": [1, 2, 3], "volts": [1.25, np.nan, 2], "on": True})
-    assert read(typed, ReadOptions(trained=trained)).changed.tolist() == ["", "", "volts"]
+    assert load_for(schema, typed).changed.tolist() == ["", "", "volts"]

@@ -9,6 +9,7 @@ import pytest
 from sklearn import datasets as bundled
 
 from fondue_tf.datasets.loading import load_data
+from fondue_tf.detection.derived import find_derived
 from fondue_tf.errors import DataError
 from fondue_tf.preprocessing.derived import Derived
 
@@ -38,7 +39,7 @@ def scales(frame):
 
 def fit(frame, include=()):
     """Return the rules as a saved model would have them."""
-    derived = Derived.fit(load_data(frame).whole(), include)
+    derived = find_derived(load_data(frame, include=include or None).whole())
     restored = Derived.from_dict(json.loads(json.dumps(derived.to_dict(), allow_nan=False)))
     assert restored == derived
     return restored
@@ -259,7 +260,7 @@ def test_a_limit_stays_with_its_column_and_breaks_no_rule(rng):
     data = dataclasses.replace(
         data, censored=-np.outer(frame.x1 < -1, frame.columns == "x1").astype(np.int8)
     )
-    derived = Derived.fit(data.whole())
+    derived = find_derived(data.whole())
     assert derived.optional == ("s",)
     assert derived.breaches(data).max() <= 1
     np.testing.assert_array_equal(derived.reduce(data).censored, data.censored[:, 1:])

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 from fondue_tf import load_data
-from fondue_tf.data.options import ReadOptions, TrainedOn
-from fondue_tf.datasets.loading import read as read_with
+from fondue_tf.datasets import load_for
 from fondue_tf.errors import DataError, DataWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
@@ -34,13 +33,12 @@ def read(tmp_path):
     [[9], [98, 99], [-1, -8, -9], [7, 8, 9], [-999], [".a", ".b", "."], ["Refused", "Don't know"]],
     ids=str,
 )
-def test_a_surveys_codes_are_missing_and_the_same_numbers_elsewhere_are_not(read, codes):
+def test_a_surveys_codes_are_missing_and_the_same_numbers_elsewhere_are_not(read, schema_of, codes):
     others = {"years": RNG.integers(0, 21, N), "change": RNG.integers(-9, 100, N)}
     coded = ITEMS.astype(object).mask(GAPS, RNG.choice(codes, GAPS.shape)).assign(**others)
     data, expected = read(coded), ITEMS.mask(GAPS).assign(**others)
     np.testing.assert_array_equal(data.inputs, expected)
-    again = ReadOptions(na_values=data.na_values, trained=TrainedOn(data.columns, None))
-    np.testing.assert_array_equal(read_with(coded, again).inputs, expected)
+    np.testing.assert_array_equal(load_for(schema_of(data), coded).inputs, expected)
 
 
 @pytest.mark.parametrize("code", [-200, -9999, 999.9, -999.25, 9.96921e36])
@@ -213,7 +211,7 @@ def test_codes_with_leading_zeros_are_a_category(read):
 def test_only_a_label_is_kept_and_no_single_note_is_a_constant(read):
     frame = FRAME.assign(size=SIZES, unit="kg", note=["rang her mother", *[None] * (N - 1)])
     data = read(frame, exclude="size")
-    assert (data.labels, data.constants) == (None, {"unit": "kg"})
+    assert (data.labels, data.spec.constants) == (None, {"unit": "kg"})
     assert data.aside["size"].tolist() == SIZES.tolist()
     data = read(frame, label="size")
     assert (data.columns, data.labels.tolist()) == (tuple("abc"), SIZES.tolist())

@@ -14,6 +14,7 @@ from fondue_tf.errors import ConfigError
 from fondue_tf.export import to_onnx
 from fondue_tf.models import building
 from fondue_tf.records.settings import ModelSettings
+from fondue_tf.training.schemas import fit_schema
 
 onnx = pytest.importorskip("onnx")
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
@@ -36,8 +37,10 @@ def check(python, tmp_path):
         to_onnx(model, tmp_path / "m.onnx")
         onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
         for name, cells in source.items() if isinstance(source, pd.DataFrame) else ():
-            is_text = cells.dtype == object
-            given[name] = (cells.fillna("") if is_text else cells.astype(float)).to_numpy()[:, None]
+            is_text = cells.dtype.kind == "O"
+            given[name] = (
+                cells.to_numpy(object, na_value="") if is_text else cells.to_numpy(float)
+            )[:, None]
         (tmp_path / "given").write_bytes(pickle.dumps(given))
         python("-c", RUN)
         expected = model.encode(source)
@@ -50,7 +53,7 @@ def check(python, tmp_path):
 def untrained(data, **settings):
     """Return a model of the data whose every weight matters."""
     settings, rng = ModelSettings(latent_dim=3, **settings), np.random.default_rng(0)
-    model = building.build(settings, building.fit_schema(settings, data.whole()), 0)
+    model = building.build(settings, fit_schema(settings, data.whole()), 0)
     model.start(data.whole())
     for weight in model.trainable_weights:
         weight.assign(weight + rng.normal(0, 0.05, weight.shape).astype("float32"))
@@ -80,6 +83,31 @@ def test_a_mixed_table_with_gaps_and_derived_columns(check, people, likelihood):
     frame.loc[900:903, "colour"], frame.loc[910] = ["mauve", "RED", "NA", "?"], np.nan
     frame.loc[920:922, ["a1", "b1", "c2"]] = np.outer([1e4, -3, 2.5], [1, 1, 1])
     check(model, frame)
+
+
+def test_any_spelling_of_a_level_gives_its_latents_and_the_unknown_are_counted(check, tmp_path):
+    rng = np.random.default_rng(0)
+    steps = pd.CategoricalDtype(["never", "sometimes", "always"], ordered=True)
+    frame = pd.DataFrame(
+        {
+            "x": rng.normal(size=300),
+            "site": rng.choice(["south", "dark Blue", "Straße", "STRASSE", "a+b (c)"], 300),
+            "gene": rng.choice(["AA", "Aa", "aa"], 300),
+            "plate": rng.choice(["3", "10", "0.5"], 300),
+            "often": pd.Series(rng.choice(steps.categories, 300), dtype=steps),
+        }
+    )
+    model = untrained(load_data(frame, kinds="plate:category"), likelihood="columns")
+    new = frame[:8].assign(
+        site=[" south", "Dark  blue ", "STRASSE", "SOUTH.", "A+B (C)", "n/a", "west", "west"],
+        gene=["AA ", " Aa", "aa", "", "AA", "Aa", "aa", "AB"],
+        plate=["3.0", "10", ".50", " 3", "03", "NA", "10.", "3"],
+        often=["Never", "ALWAYS ", "", "sometimes", "2", "never", "always", "never"],
+    )
+    check(model, new)
+    feed = {name: new[[name]].to_numpy(float if name == "x" else object) for name in new}
+    session = pytest.importorskip("onnxruntime").InferenceSession(tmp_path / "m.onnx")
+    assert session.run(["unmatched"], feed)[0].tolist() == [0, 0, 0, 0, 0, 0, 1, 2]
 
 
 def test_a_wide_table(check):

@@ -246,7 +246,7 @@ def test_windows_of_sensors_are_a_table_with_series(tmp_path):
     assert load_data(load_data("digits").inputs[1400:1600, ..., 0] / 16).is_image
     data = load_data(tmp_path / "w.npy", series=True)
     np.testing.assert_array_equal(data.inputs[:, data.columns.index("t5_s2")], windows[:, 5, 2])
-    assert (data.series_shape, data.arguments[1:]) == ((24, 3), ("--series",))
+    assert (data.spec.is_series, data.arguments[1:]) == (True, ("--series",))
     with pytest.raises(ConfigError, match="rows, times, sensors"):
         load_data(VALUES, series=True)
 

@@ -11,8 +11,8 @@ from scipy.signal import lfilter
 from fondue_tf import diagnose, load_data
 from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.dimension import estimate_dimension
-from fondue_tf.models import building
 from fondue_tf.records.request import Request
+from fondue_tf.training.schemas import fit_schema
 
 RETOUCHED = {
     "paler": lambda x: 90 + x * np.float32(80 / 255),
@@ -55,7 +55,7 @@ def kept(images, groups=None):
 
 def seen(images, **settings):
     part = load_data(images).whole()
-    schema = building.fit_schema(Request(**settings).resolve("train").model, part)
+    schema = fit_schema(Request(**settings).resolve("train").model, part)
     inputs = schema.batch(part).inputs
     return schema, inputs / 255 if inputs.dtype == np.uint8 else inputs
 

@@ -17,6 +17,7 @@ from fondue_tf import (
     models,
     train,
 )
+from fondue_tf.datasets import load_for
 from fondue_tf.errors import ConfigError
 
 FIXED = ModelConfig(3, likelihood="gaussian", hidden_units=16)
@@ -36,7 +37,7 @@ def test_a_model_built_directly_keeps_its_likelihood_and_widths(people):
 
 def test_a_tables_model_is_a_keras_model_too(pruned, people):
     model = load_model(pruned.run_dir)
-    inputs = model.preprocessing.apply(model.preprocessing.load(people.dropna()).inputs)
+    inputs = model.preprocessing.apply(load_for(model.preprocessing, people.dropna()).inputs)
     model.compile(keras.optimizers.Adam(1e-4), jit_compile=False)
     assert np.isfinite(model.fit(inputs[:64], verbose=0).history["loss"]).all()
     assert model.posterior(inputs).mean().shape == (len(inputs), 3)
@@ -219,7 +220,7 @@ def test_a_model_exports_itself(pruned, people, tmp_path):
     import tensorflow as tf
 
     model = load_model(pruned.run_dir)
-    inputs = model.preprocessing.apply(model.preprocessing.load(people.dropna()).inputs)
+    inputs = model.preprocessing.apply(load_for(model.preprocessing, people.dropna()).inputs)
     model.export(tmp_path / "served", verbose=False)
     served = tf.saved_model.load(tmp_path / "served")
     np.testing.assert_allclose(

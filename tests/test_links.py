@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from fondue_tf import ModelConfig, TrainConfig, evaluation, load_data, load_model, train
+from fondue_tf.datasets import load_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
 
@@ -106,7 +107,9 @@ def test_new_data_may_lack_its_derived_columns(model):
 def test_a_cell_under_a_limit_is_filled_under_it(model):
     truth = households(400, 5)
     is_low = truth["s3"] < -0.5
-    data = model.preprocessing.load(truth.assign(s3=truth["s3"].astype(str).mask(is_low, "<-0.5")))
+    data = load_for(
+        model.preprocessing, truth.assign(s3=truth["s3"].astype(str).mask(is_low, "<-0.5"))
+    )
     filled = evaluation.impute(model, data)[:, 3]
     assert (filled[is_low] < -0.5).all()
     assert (filled - truth["s3"])[is_low].mean() == pytest.approx(0, abs=0.1)

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from fondue_tf import load_data
-from fondue_tf.data.options import ReadOptions
-from fondue_tf.datasets.original import original_columns
+from fondue_tf.datasets import load_for
 from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.errors import ConfigError, DataError, DataWarning
+from fondue_tf.outputs.own_cells import own_cells
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
 
@@ -151,19 +151,19 @@ def test_a_first_row_of_missing_values_is_a_row(read):
     assert len(read("NA,NA,NA\n" + FRAME.to_csv(index=False, header=False))) == N + 1
 
 
-def test_original_cells_line_up_with_the_rows_that_were_kept(read, tmp_path):
+def test_own_cells_line_up_with_the_rows_that_were_kept(read, tmp_path, schema_of):
     text = ";x;Kind;x\n007;1,50;cat;1\n\n008;;dog;2\n009;2,0;cat;5\n010;1e3;dog;3\n"
     options = {"missing": "drop", "label": "kind"}
-    data, path = read(text, **options), tmp_path / "t.csv"
-    whole = original_columns(path, data, ReadOptions(**options))
+    data = load_for(schema_of(read(text, **options)), tmp_path / "t.csv", **options)
+    whole = own_cells(data)
     assert whole.to_numpy().tolist() == [
         ["007", "1,50", "cat", "1"], ["009", "2,0", "cat", "5"], ["010", "1e3", "dog", "3"]
     ]  # fmt: skip
-    assert whole.attrs == {"header": ["", "x", "Kind", "x"], "separator": ";", "has_types": False}
+    assert [column.header for column in data.table.grid.columns] == ["", "x", "Kind", "x"]
     assert set(data.columns) <= set(whole.columns)
     assert data.labels.tolist() == ["cat", "cat", "dog"]
     typed = FRAME.assign(size=pd.Categorical(SIZES))
-    kept = original_columns(typed, load_data(typed), ReadOptions(), ["SIZE"])
+    kept = own_cells(load_for(schema_of(typed), typed), ["SIZE"])
     pd.testing.assert_frame_equal(kept, typed[["size"]])
 
 

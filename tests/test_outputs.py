@@ -119,6 +119,47 @@ def test_an_output_never_replaces_an_input(fondue, run, frame, output, message):
     assert before == {path: path.read_bytes() for path in Path().iterdir()}
 
 
+def test_a_row_of_units_or_totals_is_copied_by_impute_and_left_empty_by_the_rest(
+    fondue, run, frame
+):
+    lines = frame[:3].to_csv(index=False).splitlines()
+    units, total = ",".join(["", *["mm"] * 12, ""]), ",".join(["Total", *["7"] * 12, ""])
+    Path("new.csv").write_text("\n".join([lines[0], units, *lines[1:], total]) + "\n")
+    for command in ("encode", "score", "reconstruct"):
+        assert fondue(command, run, "new.csv", "--output=out.csv")[0] == 0
+        is_empty = pd.read_csv("out.csv").iloc[:, 1:].isna().all(axis=1)
+        assert is_empty.tolist() == [True, False, False, False, True]
+    assert fondue("impute", run, "new.csv", "--output=out.csv")[0] == 0
+    assert Path("out.csv").read_text().splitlines()[1::4] == [units, total]
+    latents = load_model(run).encode("new.csv")
+    np.testing.assert_allclose(latents[1:4], load_model(run).encode(frame[:3]), atol=1e-5)
+    assert np.isnan(latents[[0, 4]]).all()
+
+
+def test_only_score_and_evaluate_take_data_in_other_units_unasked(fondue, run, frame):
+    frame.assign(**{NUMBERS[3]: frame[NUMBERS[3]] * 25.4}).to_csv("inches.csv", index=False)
+    for command in ("encode", "impute", "reconstruct"):
+        code, _, said = fondue(command, run, "inches.csv", "--output=out.csv")
+        assert (code, NUMBERS[3] in said, Path("out.csv").exists()) == (2, True, False)
+    assert fondue("encode", run, "inches.csv", "--output=out.csv", "--allow_shift")[0] == 0
+    assert fondue("score", run, "inches.csv", "--output=out.csv")[0] == 0
+    assert pd.read_csv("out.csv")["why"].eq(NUMBERS[3]).all()
+
+
+def test_each_level_of_an_index_names_the_rows(fondue, run, frame):
+    panel = (
+        frame[:6]
+        .drop(columns="id")
+        .set_axis(
+            pd.MultiIndex.from_product([["a", "b"], [1990, 1991, 1992]], names=["firm", "year"])
+        )
+    )
+    panel.to_parquet("panel.parquet")
+    for command in ("encode", "impute"):
+        assert fondue(command, run, "panel.parquet", "--output=out.csv")[0] == 0
+        assert pd.read_csv("out.csv", index_col=[0, 1]).index.equals(panel.index)
+
+
 def test_evaluate(fondue, run, frame):
     frame.to_csv("new.csv", index=False)
     code, out, _ = fondue("evaluate", run, "new.csv", "--label=side", "--json")

@@ -179,6 +179,28 @@ def test_every_use_of_a_saved_model_gives_what_it_gave(version, name, source, ro
         np.testing.assert_allclose(uses[use](), values, rtol=limit, atol=limit, err_msg=use)
 
 
+def test_a_fraction_that_format_3_took_for_a_unit_is_no_longer_written(fondue):
+    folder = Path(__file__).parent / "saved/format_3/tables"
+    assert fondue("sample", folder / "written", "--count=300", "--output=new.csv")[0] == 0
+    assert fondue("impute", folder / "written", folder / "written.csv", "--output=full.csv")[0] == 0
+    for name in ("new.csv", "full.csv"):
+        table = pd.read_csv(name)
+        assert table["width"].between(0, 3).all()
+        assert table["wing"].between(170, 240).all()
+        assert table["wing"].mod(1).round(1).eq(0.3).mean() < 0.3
+        assert table["mass"].str.fullmatch(r"\d+\.\d kg").all()
+    Path("one.tsv").write_text("income\trooms\tage\tshift\n32.818\t3\t57\tday\n")
+    assert evaluation.impute(load_model(folder / "commas"), "one.tsv").tolist() == [[32818, 3, 57]]
+
+
+@pytest.mark.parametrize("run", ["format_1/mixed", "format_2/sites", "format_3/table"])
+def test_an_old_run_can_be_inspected(fondue, run):
+    folder = Path(__file__).parent / "saved" / run
+    code, out, _ = fondue("inspect", folder, "--json")
+    used = [each["name"] for each in out["columns"] if each["role"] in ("input", "derived")]
+    assert (code, used) == (0, list(load_model(folder).preprocessing.names))
+
+
 def test_a_training_of_format_2_goes_on_from_its_checkpoint(second):
     progress = mock.Mock(Progress)
     result = train(ModelConfig(), second / "mixed.csv", run_dir=second / "cut", progress=progress)

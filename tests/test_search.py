@@ -39,7 +39,7 @@ def test_the_folder_holds_the_evidence(found):
     run = load_run(found.run_dir)
     assert (run.result, run.trials) == (found, found.trials)
     assert set(run.curves()) == {trial.latent_dim for trial in found.trials}
-    assert run.config["format_version"] == 3
+    assert run.config["format_version"] == 4
 
 
 def test_a_finished_search_returns_at_once_and_inherits_its_settings(

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from fondue_tf.errors import DataWarning
+from fondue_tf.errors import DataError, DataWarning
 from fondue_tf.sklearn import VAEImputer, VAEOutlierDetector, VAETransformer
 
 QUICK = {"n_components": 3, "steps": 200, "hidden_units": 16, "random_state": 0}
@@ -68,6 +68,34 @@ def test_the_imputer_leaves_no_gap_and_invents_no_level(frame):
     assert "plate" in imputer.model_.preprocessing.categories
     said = " ".join(imputer.result_.warnings)
     assert all(words in said for words in ("Read -9999 as missing in 'b3'", "'remark'", "'day'"))
+
+
+def test_the_imputer_fills_numbers_that_are_text_and_columns_of_vectors(frame):
+    holed = frame[["b2", "b3"]][:300].assign(
+        text=frame["b4"][:300].round(2).astype("string").mask(lambda x: x.index < 20, "?"),
+        vector=frame[["c2", "c3", "c4"]][:300].to_numpy().tolist(),
+    )
+    holed.loc[40, "vector"] = None
+    imputer = VAEImputer(**QUICK).fit(holed)
+    filled = imputer.transform(holed)
+    assert filled["text"].astype(float).between(-5, 5).all()
+    assert filled["text"].iloc[10:].tolist() == holed["text"].iloc[10:].tolist()
+    assert np.isfinite(np.stack(filled["vector"])).all()
+    assert np.stack(imputer.sample(4)["vector"]).shape == (4, 3)
+
+
+def test_a_row_has_the_same_latents_here_as_from_a_file(frame, fondue):
+    fitted = VAETransformer(**QUICK).fit(frame.assign(a4=frame["a4"].mask(frame.index < 20, -9999)))
+    fitted.model_.save("model.keras")
+    new = frame[:30].assign(b2=frame["b2"].mask(frame.index < 4, -9999))
+    new.to_csv("new.csv", sep=";", decimal=",")
+    assert fondue("encode", "model.keras", "new.csv", "--output=z.npy")[0] == 0
+    expected = fitted.transform(new.replace(-9999, np.nan))
+    for latents in (np.load("z.npy"), fitted.transform(new), fitted.model_.encode(new)):
+        np.testing.assert_allclose(latents, expected, atol=1e-4)
+    with pytest.raises(DataError, match="'b3' was"):
+        fitted.transform(new.assign(b3=new["b3"] + 50))
+    assert len(fitted.set_params(allow_shift=True).transform(new.assign(b3=50))) == 30
 
 
 def test_the_detector_flags_the_share_that_it_is_given(frame):

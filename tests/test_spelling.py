@@ -12,11 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from fondue_tf import load_data
-from fondue_tf.data.options import ReadOptions
 from fondue_tf.data.strings import as_cell
-from fondue_tf.datasets.original import original_columns
-from fondue_tf.datasets.tables.parsing import RawColumn
-from fondue_tf.datasets.tables.spelling import spell, spelling_of
+from fondue_tf.datasets import load_for
 from fondue_tf.outputs import tables
 from fondue_tf.outputs.filled import write_filled
 
@@ -73,15 +70,15 @@ def form(cell):
 
 @pytest.mark.parametrize("commas", [False, True])
 @pytest.mark.parametrize("seed", range(5))
-def test_true_values_are_filled_in_as_they_were_written(tmp_path, seed, commas):
+def test_true_values_are_filled_in_as_they_were_written(tmp_path, schema_of, seed, commas):
     _, whole = write_table(path := tmp_path / "t.csv", seed, commas)
     separator = ";" if commas else ","
     whole.to_csv(tmp_path / "whole.csv", sep=separator, index=False)
-    data, truth = load_data(path), load_data(tmp_path / "whole.csv")
-    cells = original_columns(path, data, ReadOptions())
+    schema = schema_of(path)
+    data, truth = load_for(schema, path), load_data(tmp_path / "whole.csv")
     nearly = np.where([n in WORDS for n in whole], truth.inputs, truth.inputs * (1 + 1e-11))
-    write_filled(cells, data, nearly[None], [], ".csv", tmp_path / "out.csv")
-    rows = tables.Rows(iter([nearly]), N, data.columns, data.categories, spellings=data.spellings)
+    write_filled(data, nearly[None], [], ".csv", tmp_path / "out.csv")
+    rows = tables.Rows(iter([nearly]), N, data.columns, schema.writers)
     tables.write_csv(rows, tmp_path / "new.csv")
     expected = np.vectorize(as_cell, [object])(rows_of(tmp_path / "whole.csv", separator))
     assert not any(cell.startswith("'") for cell in expected.flat)
@@ -90,8 +87,8 @@ def test_true_values_are_filled_in_as_they_were_written(tmp_path, seed, commas):
 
 
 def test_a_limit_lends_a_filled_cell_no_sign():
-    column = RawColumn("lead", pa.chunked_array([["<0.61", "1.25"]]))
-    assert spell(np.array([2.0]), spelling_of(column, np.array([0.61, 1.25]))) == ["2.00"]
+    spec = load_data(pd.DataFrame({"lead": ["<0.61", "1.25"]})).spec
+    assert spec["lead"].write(np.array([2.0])) == ["2.00"]
 
 
 @pytest.mark.parametrize("text", ["=1+1", "-2+3", "+SUM(A1)", "@x", "-A1", " =A1", "-1|cmd!A0"])
@@ -130,12 +127,11 @@ def assert_only_gaps_changed(before, after):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_parquet_keeps_its_types(tmp_path, seed):
+def test_parquet_keeps_its_types(tmp_path, schema_of, seed):
     pq.write_table(table := typed_table(seed), path := tmp_path / "t.parquet")
-    data = load_data(path)
+    data = load_for(schema_of(path), path)
     means = np.where(np.isnan(data.inputs), np.nanmean(data.inputs, axis=0), data.inputs)
-    cells = original_columns(path, data, ReadOptions())
-    write_filled(cells, data, means[None], [], ".parquet", tmp_path / "out.parquet")
+    write_filled(data, means[None], [], ".parquet", tmp_path / "out.parquet")
     filled = pq.read_table(tmp_path / "out.parquet")
     assert_only_gaps_changed(table, filled)
     assert (filled["single"].type, filled["small"].type) == (pa.float32(), pa.int8())

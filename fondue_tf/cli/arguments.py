@@ -15,6 +15,7 @@ from fondue_tf.records.presets import PRESETS
 from fondue_tf.records.settings import GROUPS, NAMES, OPTIONS, EvaluationSettings
 
 DEFAULT_SAMPLES = 64
+INSPECTED = ("seed", "groups", "time")  # the settings of a search that `inspect` takes too
 
 _SOURCES = (
     "an array (.npy, .npz), a table (.csv, .tsv, .txt, .xlsx, .parquet), single-cell data "
@@ -103,6 +104,10 @@ def _commands() -> dict[str, tuple[str, tuple[Callable[[_Flags], None], ...]]]:
     """Return each command's summary, and its groups of flags."""
     using = (_trained, _general, _output, _reading)
     return {
+        "inspect": (
+            "show what a search would decide about each column, or what a run did",
+            (_general, _inspecting, _reading),
+        ),
         "search": ("find the latent size", (_general, _run, _settings, _reading)),
         "train": ("train a VAE and save it", (_general, _run, _settings, _reading)),
         "evaluate": (
@@ -135,11 +140,11 @@ def _commands() -> dict[str, tuple[str, tuple[Callable[[_Flags], None], ...]]]:
 
 def _general(flags: _Flags) -> None:
     flags.add("general", "json", bool, "print one JSON object")
-    if flags.command != "report":
+    if flags.command not in ("inspect", "report"):
         flags.section("general").add_argument(
             "--device", choices=DEVICES, default="auto", help="where to compute"
         )
-    if flags.command not in ("export", "report", "sweep", *NAMES):
+    if flags.command not in ("export", "inspect", "report", "sweep", *NAMES):
         flags.derive("general", OPTIONS, ["seed"])
 
 
@@ -150,8 +155,13 @@ def _settings(flags: _Flags) -> None:
         flags.add("search", "train", bool, "go on training the model of the chosen size")
 
 
+def _inspecting(flags: _Flags) -> None:
+    flags.derive("general", OPTIONS, INSPECTED)
+
+
 def _reading(flags: _Flags) -> None:
-    flags.parser.add_argument("source", metavar="SOURCE", help=_SOURCES)
+    text = f"a run folder, {_SOURCES}" if flags.command == "inspect" else _SOURCES
+    flags.parser.add_argument("source", metavar="SOURCE", help=text)
     flags.derive("data", options_of(ReadOptions))
     how = {"action": "store_false", "dest": "transpose", "default": None}
     flags.section("tables").add_argument("--no_transpose", help="the rows are the samples", **how)
@@ -181,6 +191,9 @@ def _output(flags: _Flags) -> None:
         flags.add("output", "sampled", bool, "a sample from each posterior, in place of its mean")
     if flags.command in ("encode", "score"):
         flags.add("output", "keep", str, "columns of the input to copy into the output", "A,B")
+    if flags.command in ("encode", "impute", "reconstruct"):
+        text = "go on with data in another unit, or far outside the training range"
+        flags.add("output", "allow_shift", bool, text)
     if flags.command == "impute":
         flags.add("output", "draws", int, "this many plausible fillings, in place of the best one")
     if flags.command == "sample":

@@ -7,26 +7,24 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from fondue_tf import backend, sweeps
-from fondue_tf.cli.arguments import DEFAULT_SAMPLES
+from fondue_tf.cli.arguments import DEFAULT_SAMPLES, INSPECTED
 from fondue_tf.data.options import ReadOptions
-from fondue_tf.datasets import Dataset, load_data
-from fondue_tf.datasets.loading import has_column_names
+from fondue_tf.datasets import Dataset, inspection, load_data, load_for
 from fondue_tf.errors import ConfigError, warn
 from fondue_tf.export import to_onnx
 from fondue_tf.jobs import Job
 from fondue_tf.outputs import paths
 from fondue_tf.readers import cache
-from fondue_tf.records import EstimatorConfig, PrepareResult
+from fondue_tf.records import EstimatorConfig, PrepareResult, files
 from fondue_tf.records.base import Record
 from fondue_tf.records.options import options_of
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.results import ReportResult
 from fondue_tf.records.settings import EvaluationSettings, checked
 from fondue_tf.report import write_report
-from fondue_tf.runs import AutoFolder, atomic
+from fondue_tf.runs import AutoFolder, atomic, load_run
+from fondue_tf.runs.inspecting import inspect_run
 
 if TYPE_CHECKING:
     from fondue_tf.models import VAE
@@ -104,6 +102,20 @@ def prepare(args: Namespace, progress: Progress) -> Record:
     )
 
 
+def inspect(args: Namespace, progress: Progress) -> Record:
+    """`fondue inspect`."""
+    options = _flags(args, *INSPECTED)
+    if (Path(args.source).expanduser() / files.CONFIG).is_file():
+        if given := [*options, *_reading(args)]:
+            raise ConfigError(
+                f"`{given[0]}` can't change what the run {args.source} decided. Leave it out, or "
+                "inspect the data itself."
+            )
+        return inspect_run(load_run(Path(args.source).expanduser()))
+    data = load_data(args.source, **_reading(args), progress=progress)
+    return inspection.inspect(data, **options)
+
+
 def evaluate(args: Namespace, progress: Progress) -> Record:
     """`fondue evaluate`."""
     options = _flags(args, "seed", *options_of(EvaluationSettings))
@@ -151,11 +163,10 @@ def use(args: Namespace, progress: Progress) -> Record:
             model.preprocessing.read_options(args.source, **_reading(args)),
             **options,
         )
-    if command == "impute":
-        is_named = has_column_names(source) and isinstance(data.inputs, np.ndarray)
-        options["original"] = _own_cells(args, model, data, None) if is_named else None
-    elif command in ("encode", "score"):
-        kept = _own_cells(args, model, data, args.keep) if args.keep else {}
+    if command in ("encode", "score"):
+        from fondue_tf.outputs.own_cells import own_cells
+
+        kept = own_cells(data, ReadOptions(columns=args.keep).columns) if args.keep else {}
         options["kept"] = [  # NumPy would turn whole numbers with gaps into floats.
             (name, column.values if column.dtype.kind in "biu" else column.to_numpy())
             for name, column in kept.items()
@@ -177,6 +188,7 @@ COMMANDS: dict[str, Callable[[Namespace, Progress], Record]] = {
     "dimension": dimension,
     "evaluate": evaluate,
     "export": export,
+    "inspect": inspect,
     "prepare": prepare,
     "report": report,
     "sweep": sweep,
@@ -193,21 +205,13 @@ def _open_model(args: Namespace) -> "VAE":
 
 
 def _new_data(args: Namespace, model: "VAE", progress: Progress) -> Dataset:
-    data = model.preprocessing.load(args.source, **_reading(args), progress=progress)
+    allow_shift = bool(getattr(args, "allow_shift", True))  # `score` and `evaluate` always do.
+    options = _reading(args) | {"progress": progress}
+    data = load_for(model.preprocessing, args.source, allow_shift=allow_shift, **options)
     progress.note(f"Read {data.describe()}.")
     if data.test:
         warn(f"The {len(data.test):,} rows of the test split are left out. --split=test uses them.")
     return data
-
-
-def _own_cells(args: Namespace, model: "VAE", data: Dataset, names: str | None) -> Any:
-    """Return some columns of the source as they were written, or all of them."""
-    from fondue_tf.datasets.original import original_columns
-
-    wanted = ReadOptions(columns=names).columns
-    return original_columns(
-        args.source, data, model.preprocessing.read_options(args.source, **_reading(args)), wanted
-    )
 
 
 def _reading(args: Namespace) -> dict[str, Any]:

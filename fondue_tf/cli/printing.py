@@ -6,9 +6,10 @@ from pathlib import Path
 from rich import box
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
 
 from fondue_tf.errors import listing
-from fondue_tf.prose import sentences
+from fondue_tf.prose import columns, sentences
 from fondue_tf.prose.sentences import NO_BOUND, plain
 from fondue_tf.records import (
     DimensionResult,
@@ -20,6 +21,7 @@ from fondue_tf.records import (
     TrainResult,
     files,
 )
+from fondue_tf.records.inspection import Inspection
 from fondue_tf.records.results import ExportResult, ReportResult
 
 
@@ -45,6 +47,18 @@ def _show_dimension(result: DimensionResult, out: Console) -> None:
         out.print(result.advice)
     if result.output:
         out.print(f"Plot: {plain(result.output)}")
+
+
+@show.register
+def _show_inspection(result: Inspection, out: Console) -> None:
+    out.print(columns.summary(result), style="bold")
+    if result.columns:
+        table, more = columns.column_table(result)
+        out.print(_table_of_words(*table), soft_wrap=False)
+        for sentence in more:
+            out.print(sentence)
+    for sentence in columns.held_out(result):
+        out.print(sentence)
 
 
 @show.register
@@ -133,6 +147,16 @@ def _table(titles: list[str], rows: list[list[str]]) -> Table:
         table.add_column(title, justify="right")
     for row in rows:
         table.add_row(*row)
+    return table
+
+
+def _table_of_words(titles: list[str], rows: list[list[str]]) -> Table:
+    """Return a table whose sentences wrap. Nothing in it is cut short."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for title in titles:
+        table.add_column(title, overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
     return table
 
 

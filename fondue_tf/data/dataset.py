@@ -7,14 +7,18 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fondue_tf.data.blocks import blocks
 from fondue_tf.data.sparse import SparseRows
+from fondue_tf.data.table_spec import TableSpec
 from fondue_tf.errors import DataError
 from fondue_tf.records.seeds import generator
+
+if TYPE_CHECKING:
+    from fondue_tf.data.table import Table
 
 _MOST_SORTED = 1_000_000
 
@@ -47,28 +51,27 @@ class Dataset:
         columns: The names of a table's columns, or None for a bare array.
         categories: The values of each column that is a category.
         id_column: The name of the column that `ids` came from, or None.
-        na_values: The values that were read as missing, besides the usual ones.
+        other_ids: The further levels of an index that has several, by name.
+        spec: How the table was read, or None for images and an array that was taken as it is.
         arguments: The words of a command line that read the same data, if there are any.
         notes: What the reader did, in a few words each.
-        kinds: The kinds that the user gave to columns: `real`, `ordered` or `category`.
-        missing: What the user said to do with missing values, or None.
         covariates: A table of the same rows, with the columns that a model is told.
         is_counts: Whether the values are whole counts from a single-cell source.
         totals: For such counts, the total of each row over all genes, kept or not.
         positions: The position of each row in the source, or None if no row was dropped.
-        layer: The layer of single-cell data that was read, or None for `X`.
-        series_shape: The times and sensors that each row was made of, or None.
         mapped: The user's file that `inputs` is mapped from, as it was when it was opened.
-        constants: The one value, as text, of each column that was set aside as constant.
-        changed: In new data for a model, the first of its constant columns that has another
-            value in each row, or "". It is None if the model has no such column.
-        aside: The columns of a table that are not used and not constant, as floats or text. They
-            may show which rows belong together, and are never saved.
-        spellings: How each column of numbers writes them, as `tables.spelling` describes it.
-        included: The columns that the user asked to have used as they are.
-        absent: In new data for a model, the places of the genes that it lacks, which hold 0.
         censored: For each value, −1 if it is only a limit that the true one lies below, 1 for
             above, and otherwise 0. It is None if the table has no such cell.
+        aside: The columns of a table that are not used and not constant, as floats or text. They
+            may show which rows belong together, and are never saved.
+        ranges: For each column, the range that new data should reach into, or None if it needn't.
+            A `Splitter` finds these.
+        table: In new data for a model, the source's own cells and how they were read.
+        is_other: In new data, the rows that hold units, totals or a note, or None if there is none.
+            Their values are NaN, and outputs leave them empty.
+        changed: In new data, the first of the model's constant columns that has another value in
+            each row, or "". It is None if the model has no such column.
+        absent: In new data, the places of the genes that it lacks, which hold 0.
     """
 
     inputs: np.ndarray
@@ -80,25 +83,22 @@ class Dataset:
     columns: tuple[str, ...] | None = None
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     id_column: str | None = None
+    other_ids: Mapping[str, np.ndarray] = field(default_factory=dict)
+    spec: TableSpec | None = None
     notes: tuple[str, ...] = ()
-    na_values: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()
-    kinds: Mapping[str, str] = field(default_factory=dict)
-    missing: str | None = None
     covariates: "Dataset | None" = None
     is_counts: bool = False
     totals: np.ndarray | None = None
     positions: np.ndarray | None = None
-    layer: str | None = None
-    series_shape: tuple[int, int] | None = None
     mapped: FileStamp | None = None
-    constants: Mapping[str, str] = field(default_factory=dict)
-    changed: np.ndarray | None = None
     censored: np.ndarray | None = None
-    absent: tuple[int, ...] = ()
-    included: tuple[str, ...] = ()
-    spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     aside: Mapping[str, np.ndarray] = field(default_factory=dict)
+    ranges: tuple[tuple[float, float] | None, ...] = ()
+    table: "Table | None" = None
+    is_other: np.ndarray | None = None
+    changed: np.ndarray | None = None
+    absent: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -115,6 +115,27 @@ class Dataset:
         """Each column's categories, or nothing at all if no column has any."""
         names = self.columns if self.columns and self.categories else ()
         return tuple(self.categories.get(name, ()) for name in names)
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """The kind of each column for which the user or the file gave one that its values don't."""
+        spec = self.spec or TableSpec()
+        own = (spec[name] for name in self.columns or () if name in spec)
+        return {c.name: c.kind for c in own if c.kind and (c.is_kind_given or not c.is_category)}
+
+    @property
+    def source_names(self) -> tuple[str, ...]:
+        """The names of a table's columns. A bare array's go by their places in its source."""
+        if self.columns:
+            return self.columns
+        if self.spec and len(self.spec.inputs) == self.inputs.shape[1]:
+            return self.spec.inputs
+        return tuple(map(str, range(self.inputs.shape[1])))
+
+    @property
+    def included(self) -> tuple[str, ...]:
+        """The columns that the user asked to have used as they are."""
+        return self.spec.included if self.spec else ()
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -175,7 +196,7 @@ class Dataset:
         """Return the rows that hold something: at least one value, and of counts one above 0."""
         if self.totals is not None:
             return Part(self, np.flatnonzero(self.totals))
-        may_be_empty = self.columns or self.missing or self.na_values
+        may_be_empty = self.columns or self.spec
         if self.is_image or isinstance(self.inputs, SparseRows) or not may_be_empty:
             return self.whole()
         rows = np.flatnonzero(np.isnan(self.inputs[:, 0]))
@@ -220,6 +241,18 @@ class Part(NamedTuple):
         for row, value in zip(self.rows, values, strict=True):
             first.setdefault(hashlib.sha1(value.tobytes(), usedforsecurity=False).digest(), row)
         return Part(self.data, np.array(list(first.values())))
+
+    def of_data(self) -> "Part":
+        """Leave out the rows that hold units, totals or a note."""
+        is_other = self.data.is_other
+        return self if is_other is None else Part(self.data, self.rows[~is_other[self.rows]])
+
+    def blanked(self, results: np.ndarray, span: slice = slice(None), empty: Any = np.nan) -> Any:
+        """Return the results for a span of the rows, left empty where a row holds no data."""
+        if self.data.is_other is None:
+            return results
+        is_other = self.data.is_other[self.rows[span]]
+        return np.where(is_other.reshape(-1, *[1] * (results.ndim - 1)), empty, results)
 
     def read(self) -> np.ndarray:
         """The values of the rows, in their order."""

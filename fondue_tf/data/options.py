@@ -10,7 +10,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from fondue_tf.errors import ConfigError, check_choice, check_integer
 from fondue_tf.records import limits
@@ -27,33 +27,11 @@ COLUMNS = (
     "include",
     "kinds",
     "covariates",
-    "trained",
 )
 IMAGES = ("image_size", "channels")
 TABLE = (*COLUMNS, *IMAGES, "shape", "decimal", "transpose", "genes")
 KINDS = ("real", "ordered", "category")
-_EVERYWHERE = ("split", "scale", "data_dir", "progress", "label")
-
-
-class TrainedOn(NamedTuple):
-    """The table that a model was trained on. New data needs its columns, and may have its ids.
-
-    Attributes:
-        covariates: The names of its covariates, which new data needs too.
-        categories: The levels of each column or covariate that was a category. New data gets the
-            same codes, and its unseen values come after them.
-        layer: The layer of single-cell data that was read. New data needn't have it.
-        constants: The `constants` of the training data. New data needn't have those columns.
-        optional: The derived columns, which it needn't have either.
-    """
-
-    columns: tuple[str, ...]
-    id_column: str | None
-    covariates: tuple[str, ...] = ()
-    categories: Mapping[str, Sequence[str]] | None = None
-    layer: str | None = None
-    constants: Mapping[str, str] | None = None
-    optional: tuple[str, ...] = ()
+_EVERYWHERE = ("split", "scale", "data_dir", "progress", "label", "saved_layer")
 
 
 def _names(name: str, value: Any) -> tuple[str, ...]:
@@ -133,7 +111,12 @@ _tables = functools.partial(option, None, section="tables")
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """See `load_data`. `trained` is set when the data is read for a trained model."""
+    """See `load_data`.
+
+    Attributes:
+        saved_layer: The layer of single-cell data that a model was trained on, or `X`. It is read
+            if the source has it, and no other is looked for.
+    """
 
     split: str | None = option(None, "train or test, to use only that part of the source")
     key: str | None = option(
@@ -197,7 +180,7 @@ class ReadOptions:
         integer(0),
         metavar="N",
     )
-    trained: TrainedOn | None = None
+    saved_layer: str | None = None
     progress: Progress = field(default_factory=Progress)
 
     def __post_init__(self) -> None:
@@ -211,13 +194,18 @@ class ReadOptions:
         if extra := [name for name in given if name not in (*names, *_EVERYWHERE)]:
             raise ConfigError(f"--{extra[0]} doesn't apply to {source}. Leave it out.")
 
+    def without(self, *names: str) -> "ReadOptions":
+        """Return the options less some that have been dealt with."""
+        cleared: dict[str, Any] = dict.fromkeys(names)
+        return dataclasses.replace(self, **cleared)
+
     def as_arguments(self, source: str) -> tuple[str, ...]:
         """A source and these options, as the words of a command line."""
         words = [f"./{source}" if source.startswith("-") else source]
         for name, value in self._given().items():
             if isinstance(value, bool):
                 words.append(f"--{name}" if value else f"--no_{name}")
-            elif name not in ("trained", "progress"):
+            elif name not in ("saved_layer", "progress"):
                 text = io.StringIO()
                 if isinstance(value, tuple):
                     csv.writer(text, lineterminator="").writerow(value)

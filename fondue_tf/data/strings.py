@@ -2,8 +2,22 @@
 
 import decimal
 import re
+import string
 import unicodedata
 from collections.abc import Sequence
+
+# Among numbers these are missing, and among words they are answers. The dots are Stata's and SAS's.
+NO_ANSWER = frozenset([
+    "none", "missing", "unknown", "refused", "don't know", "dk", "no answer", "not applicable",
+    "prefer not to say", *(f".{letter}" for letter in string.ascii_lowercase + "_"),
+])  # fmt: skip
+MISSING_VALUES = frozenset([
+    "", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "<na>", "\\n", "?", ".", "-",
+    "--", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
+    *NO_ANSWER,
+])  # fmt: skip
+
+CURRENCIES = frozenset("$€£¥")
 
 _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?")
@@ -47,3 +61,14 @@ def match_levels(cells: Sequence[str], levels: Sequence[str]) -> list[int | None
     for code, key in enumerate(map(category_key, levels)):
         loose[key] = None if key in loose else code
     return [exact.get(cell.strip(), loose.get(category_key(cell))) for cell in cells]
+
+
+def missing_among(cells: Sequence[str]) -> frozenset[str]:
+    """Return what marks a missing value in a category with these cells."""
+    grades = {"-", "--"} if "+" in cells else set()
+    return MISSING_VALUES - NO_ANSWER - grades
+
+
+def spell(number: float) -> str:
+    """Write a number in full, without a needless `.0`."""
+    return repr(float(number)).removesuffix(".0")

@@ -1,22 +1,71 @@
 """The options for an array that has no column names: `transpose`, `series` and those of columns."""
 
 import dataclasses
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fondue_tf.data import counts
+from fondue_tf.data.column_spec import ColumnSpec
 from fondue_tf.data.dataset import Dataset
 from fondue_tf.data.memory import check_memory
+from fondue_tf.data.names import Names
 from fondue_tf.data.options import COLUMNS, IMAGES, ReadOptions
 from fondue_tf.data.sparse import SparseRows
+from fondue_tf.data.table_spec import TableSpec
 from fondue_tf.errors import ConfigError, DataError
 from fondue_tf.readers import arrays
+
+if TYPE_CHECKING:
+    from fondue_tf.data.grid import Grid
 
 _MOST_SENSORS = 16
 
 
-def finish(data: Dataset, options: ReadOptions) -> Dataset:
+def for_training(data: Dataset, options: ReadOptions) -> Dataset:
     """Apply the options to an array, which otherwise stays as it was given."""
+    data = _laid_out(data, options)
+    if given := _given(options):
+        return _with_columns(data, options, given)
+    arrays.refuse_missing(data)
+    return data
+
+
+def for_model(data: Dataset, spec: TableSpec, options: ReadOptions) -> Dataset:
+    """Read an array that has a model's columns in their order, or those of its training array."""
+    data = _laid_out(data, options)
+    test = data.test and for_model(data.test, spec, options.without("series", "transpose"))
+    if data.is_image:
+        return data
+    names = _names_of(data)
+    if options.columns or options.exclude:
+        places = _chosen_places(names, options)
+    elif len(names) > len(spec.inputs) and names == tuple(c.name for c in spec.columns):
+        places = np.array([names.index(name) for name in spec.inputs])
+    else:
+        places = np.arange(len(names))
+    data = dataclasses.replace(_take(data, places), test=test)
+    missing = options.missing or spec.missing
+    has_codes = spec.na_values or any(column.found_codes for column in spec.columns)
+    if len(places) != len(spec.inputs) or not (missing or has_codes):
+        arrays.refuse_missing(data)
+        return data
+    if not has_codes and missing == "impute" and _is_finite_and_sparse(data):
+        return data
+    from fondue_tf.datasets import tables
+
+    # Each column is known by its place in this array, as `na_values` names it, and holds numbers.
+    columns = [
+        ColumnSpec(names[place], found_codes=(*own.found_codes, *own.expected_codes))
+        for place, own in zip(places, map(spec.__getitem__, spec.inputs), strict=True)
+    ]
+    inputs = tuple(column.name for column in columns)
+    own = TableSpec(tuple(columns), inputs, na_values=spec.na_values)
+    read = tables.as_dataset(own.read(_grid_of(data, inputs)), missing or "error")
+    return _like_array(read, data, is_named=bool(data.columns), test=test)
+
+
+def _laid_out(data: Dataset, options: ReadOptions) -> Dataset:
     if options.series:
         data = _as_series(data)
     if data.is_image:
@@ -27,11 +76,11 @@ def finish(data: Dataset, options: ReadOptions) -> Dataset:
         inputs = data.inputs
         turned = inputs.matrix.T if isinstance(inputs, SparseRows) else inputs.T
         data = dataclasses.replace(arrays.from_array(turned, data.name), mapped=data.mapped)
-    given = {name for name in COLUMNS if getattr(options, name) is not None}
-    if given:
-        return _with_columns(data, options, given)
-    arrays.refuse_missing(data)
     return data
+
+
+def _given(options: ReadOptions) -> set[str]:
+    return {name for name in COLUMNS if getattr(options, name) is not None}
 
 
 def _as_series(data: Dataset) -> Dataset:
@@ -49,7 +98,7 @@ def _as_series(data: Dataset) -> Dataset:
         columns=tuple(f"t{time}_s{sensor}" for time in range(times) for sensor in range(sensors)),
         test=data.test and _as_series(data.test),
         notes=(*data.notes, f"{times:,} times of {sensors:,} sensors"),
-        series_shape=(times, sensors),
+        spec=TableSpec(is_series=True),
     )
 
 
@@ -70,33 +119,72 @@ def _check_not_series(data: Dataset) -> None:
 
 
 def _with_columns(data: Dataset, options: ReadOptions, given: set[str]) -> Dataset:
-    from fondue_tf.datasets.tables import assembly, selection
-    from fondue_tf.datasets.tables.parsing import RawColumn, Table
+    """Read an array as a table whose columns are named by their places."""
+    from fondue_tf.datasets import tables
+    from fondue_tf.detection.table_spec import infer_spec
 
-    names = data.columns or tuple(map(str, range(data.inputs.shape[1])))
+    names = _names_of(data)
     test = data.test and _with_columns(data.test, options, given)
+    if _is_finite_and_sparse(data) and given <= {"columns", "exclude", "include", "missing"}:
+        places = _chosen_places(names, options)
+        spec = TableSpec(tuple(map(ColumnSpec, names)), names, missing=options.missing)
+        spec = spec.with_inputs([names[place] for place in places], {})
+        return dataclasses.replace(_take(data, places), spec=spec, test=test)
+    strict = options.without("label")
+    spec, grid, _ = infer_spec(_grid_of(data, names), strict, screen=False)
+    spec = dataclasses.replace(spec, is_series=bool(data.spec) and spec.inputs == names)
+    read = tables.as_dataset(spec.read(grid), options.missing or "error")
     # These options go by a column's name, so the names must stay.
-    named = data.columns or options.kinds or options.covariates or options.trained
-    stays_sparse = given <= {"columns", "exclude", "include", "trained", "missing"} and not (
-        options.trained and (options.trained.covariates or options.trained.categories)
-    )
-    if isinstance(data.inputs, SparseRows) and stays_sparse and data.inputs.is_finite():
-        chosen = selection.select([RawColumn(name) for name in names], options).inputs
-        places = np.array([int(column.name) for column in chosen], int)
-        matrix = counts.take_columns(counts.as_csr(data.inputs.matrix), places, float)
-        columns = tuple(column.name for column in chosen) if named else None
-        table = arrays.from_array(matrix, data.name, data.labels)
-        return dataclasses.replace(table, columns=columns, test=test)
+    is_named = bool(data.columns or options.kinds or options.covariates)
+    return _like_array(read, data, is_named, test)
+
+
+def _names_of(data: Dataset) -> tuple[str, ...]:
+    return data.columns or tuple(map(str, range(data.inputs.shape[1])))
+
+
+def _is_finite_and_sparse(data: Dataset) -> bool:
+    return isinstance(data.inputs, SparseRows) and data.inputs.is_finite()
+
+
+def _chosen_places(names: tuple[str, ...], options: ReadOptions) -> np.ndarray:
+    """Return the places of the columns that `columns`, `include` and `exclude` leave."""
+    own = Names(names)
+    excluded = {own.find(name, "--exclude names") for name in options.exclude or ()}
+    included = [own.find(name, "--include names") for name in options.include or ()]
+    chosen = [own.find(name, "--columns names") for name in options.columns or names]
+    places = {name: place for place, name in enumerate(names)}
+    kept = [name for name in dict.fromkeys([*chosen, *included]) if name not in excluded]
+    return np.array([places[name] for name in kept], int)
+
+
+def _take(data: Dataset, places: np.ndarray) -> Dataset:
+    """Keep some of an array's columns. A sparse one stays sparse."""
+    if np.array_equal(places, np.arange(data.inputs.shape[1])):
+        return data
+    if isinstance(data.inputs, SparseRows):
+        inputs = counts.take_columns(counts.as_csr(data.inputs.matrix), places, float)
+    else:
+        inputs = data.inputs[:, places]
+    columns = data.columns and tuple(data.columns[place] for place in places)
+    return dataclasses.replace(arrays.from_array(inputs, data.name, data.labels), columns=columns)
+
+
+def _grid_of(data: Dataset, names: tuple[str, ...]) -> "Grid":
+    from fondue_tf.data.grid import Grid, GridColumn
+
     check_memory(16 * len(data) * len(names), data.name)
-    whole = [RawColumn(name, numbers=v) for name, v in zip(names, data.inputs[:].T, strict=True)]
-    strict = dataclasses.replace(options, missing=options.missing or "error", label=None)
-    source = Table(whole, data.name, notes=data.notes)
-    table = assembly.assemble(source, strict, screen=False)
-    rows = slice(None) if table.positions is None else table.positions
+    pairs = zip(names, data.inputs[:].T, strict=True)
+    columns = [GridColumn(name, numbers=numbers) for name, numbers in pairs]
+    return Grid(columns, data.name, notes=data.notes)
+
+
+def _like_array(read: Dataset, array: Dataset, is_named: bool, test: Dataset | None) -> Dataset:
+    """Give the table that was read from an array that array's labels and test split."""
+    rows = slice(None) if read.positions is None else read.positions
     return dataclasses.replace(
-        table,
-        labels=None if data.labels is None else data.labels[rows],
-        columns=table.columns if named else None,
+        read,
+        labels=None if array.labels is None else array.labels[rows],
+        columns=read.columns if is_named else None,
         test=test,
-        series_shape=data.series_shape if table.columns == names else None,
     )

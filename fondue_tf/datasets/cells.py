@@ -3,19 +3,27 @@
 import collections
 import dataclasses
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from fondue_tf.data import counts
+from fondue_tf.data.column_spec import ColumnSpec
 from fondue_tf.data.dataset import Dataset
+from fondue_tf.data.grid import Grid
 from fondue_tf.data.memory import check_memory
+from fondue_tf.data.names import Names, flag
 from fondue_tf.data.options import ReadOptions
 from fondue_tf.data.sparse import SparseRows
 from fondue_tf.data.strings import normalize
-from fondue_tf.datasets.tables import assembly, reading, selection
-from fondue_tf.datasets.tables.parsing import RawColumn
+from fondue_tf.data.table import Table
+from fondue_tf.data.table_spec import TableSpec
+from fondue_tf.datasets import tables
+from fondue_tf.detection import counts as choosing
+from fondue_tf.detection import kinds, table_spec
+from fondue_tf.detection.selection import select
 from fondue_tf.errors import ConfigError, DataError, listing, warn
 from fondue_tf.readers.single_cell.base import Cells
 
@@ -24,48 +32,135 @@ _MOST_LABELS = 50
 _MOST_MISSING = 0.1  # of a model's genes
 
 
-def assemble(cells: Cells, options: ReadOptions) -> Dataset:
+def for_training(cells: Cells, options: ReadOptions) -> Dataset:
     """Choose the genes, and gather what `obs` says of each cell. The matrix stays sparse."""
-    matrix, names = _checked_matrix(cells), _distinct_names(cells)
+    matrix = _checked_matrix(cells)
+    names = _distinct_names(cells)
+    obs = cells.annotations()
+    # `exclude` may name genes, or keys of `obs`, which are then not taken for the label.
+    keys = Names(column.name for column in obs.columns)
+    private = [name for name in options.exclude or () if keys.get(name)]
+    spec = _spec_of_obs(obs, options, private)
+    data = _with_obs(cells, matrix, obs, spec, spec.id_column)
+    kept = _genes_by_options(matrix, data.totals, names, private, options)
+    genes = tuple(names[place] for place in kept)
+    note = choosing.describe_choice(len(kept), len(names), data.is_counts)
+    spec = dataclasses.replace(
+        spec.with_inputs(genes, {}), layer=cells.layer, is_counts=data.is_counts
+    )
+    label = next((column.name for column in spec.columns if column.role == "label"), None)
+    return dataclasses.replace(
+        data,
+        inputs=SparseRows(counts.take_columns(matrix, kept)),  # type: ignore[arg-type]
+        labels=tables.read_labels(obs, label, spec),
+        columns=genes,
+        spec=spec,
+        notes=(note, *data.notes),
+    )
+
+
+def for_model(cells: Cells, spec: TableSpec, options: ReadOptions) -> Dataset:
+    """Find a model's genes and covariates in new cells."""
+    matrix = _checked_matrix(cells)
+    names = _distinct_names(cells)
+    obs = cells.annotations()
+    data = _with_obs(cells, matrix, obs, spec, options.id_column)
+    return dataclasses.replace(
+        data,
+        inputs=SparseRows(_genes_of_model(matrix, names, spec.inputs, cells.name)),  # type: ignore[arg-type]
+        labels=tables.read_labels(obs, options.label or _likely_label(obs, ()), spec),
+        columns=spec.inputs,
+        spec=dataclasses.replace(spec, is_counts=data.is_counts),
+        notes=("the model's genes", *data.notes),
+        absent=tuple(np.flatnonzero(~np.isin(spec.inputs, names)).tolist()),
+        table=Table(spec, obs, {}, {}, {}, np.zeros(len(data), bool), {}),
+    )
+
+
+def _spec_of_obs(obs: Grid, options: ReadOptions, private: list[str]) -> TableSpec:
+    """Decide the part of each key of `obs`."""
+    if options.kinds and not options.covariates:
+        raise ConfigError("--kinds applies only to the covariates of single-cell data.")
+    keys = Names(column.name for column in obs.columns)
+    label = options.label or _likely_label(obs, [keys.get(name) for name in private])
+    own = dataclasses.replace(options, columns=None, include=None, exclude=private, label=label)
+    chosen = select(obs, own)._replace(inputs=[])
+    covariates = kinds.propose(chosen, TableSpec(), None, None)[1]
+    table_spec.check_covariates(covariates)
+    reason = "Only the genes are modelled."
+    decided = {
+        column.name: ColumnSpec(column.name, "unused", reason=reason)
+        for column in chosen.columns
+        if column.name not in chosen.excluded and column is not chosen.id_column
+    }
+    if chosen.label is not None:
+        name = chosen.label.name
+        reason = "--label names it." if options.label else "Its name and values suit a label."
+        undo = None if options.label else flag("exclude", name)
+        decided[name] = ColumnSpec(name, "label", reason=reason, undo=undo)
+    decided |= {each.name: each.spec for each in covariates}
+    return TableSpec(
+        table_spec.all_columns(obs, chosen, decided),
+        covariates=tuple(each.name for each in covariates),
+        id_column=None if chosen.id_column is None else chosen.id_column.name,
+    )
+
+
+def _likely_label(obs: Grid, private: Sequence[str | None]) -> str | None:
+    for column in obs.columns:
+        is_named = _LABEL_NAME.search(normalize(column.name, as_name=True))
+        if (
+            is_named
+            and column.name not in private
+            and 1 < len(column.distinct.cells) <= _MOST_LABELS
+        ):
+            return column.name
+    return None
+
+
+def _with_obs(
+    cells: Cells, matrix: Any, obs: Grid, spec: TableSpec, id_column: str | None
+) -> Dataset:
+    """Return a dataset of all the genes, with each cell's id, total and covariates."""
     is_counts = counts.are_counts(matrix.data)
     if not is_counts:
         _explain_values(cells, matrix.data)
-    obs = cells.annotations().columns
-    selection.make_names_distinct(obs)
-    id_name, ids = _ids(cells, obs, options)
-    totals = counts.row_totals(matrix, ids) if is_counts else None
-    # `exclude` may name genes, or keys of `obs`, which are then not taken for the label.
-    keys = {normalize(column.name, as_name=True): column for column in obs}
-    private = [name for name in options.exclude or () if normalize(name, as_name=True) in keys]
-    if options.trained:
-        columns = options.trained.columns
-        inputs, note = _genes_of_model(matrix, names, columns, cells.name), "the model's genes"
-    else:
-        kept = _genes_by_options(matrix, totals, names, private, options)
-        inputs, columns = counts.take_columns(matrix, kept), tuple(names[j] for j in kept)
-        note = counts.describe_choice(len(kept), len(names), is_counts)
-    likely = (
-        column.name
-        for key, column in keys.items()
-        if _LABEL_NAME.search(key)
-        and key not in {normalize(name, as_name=True) for name in private}
-        and 1 < len(column.cells().unique()) <= _MOST_LABELS
-    )
-    label = options.label or next(likely, None)
+    id_name, ids = _ids(cells, obs, id_column)
     return Dataset(
-        SparseRows(inputs),  # type: ignore[arg-type]
-        reading.read_labels(obs, label, options) if label else None,
+        SparseRows(matrix),  # type: ignore[arg-type]
+        None,
         ids,
         cells.name,
-        columns=tuple(columns),
         id_column=id_name,
-        notes=(note, f"layer {cells.layer!r}") if cells.layer else (note,),
-        covariates=_covariates(obs, cells.name, ids, options),
+        notes=(f"layer {cells.layer!r}",) if cells.layer else (),
+        covariates=_covariates(obs, spec, ids),
         is_counts=is_counts,
-        totals=totals,
-        layer=cells.layer,
-        absent=tuple(np.flatnonzero(~np.isin(columns, names)).tolist()),
+        totals=counts.row_totals(matrix, ids) if is_counts else None,
     )
+
+
+def _ids(cells: Cells, obs: Grid, id_column: str | None) -> tuple[str | None, np.ndarray]:
+    if id_column:
+        column = obs.find(id_column, "--id_column names")
+        return column.name, column.cells.to_numpy()
+    index = cells.obs.index
+    if index.dtype.kind == "i":  # A bare matrix has no barcodes.
+        return None, index.to_numpy()
+    return str(index.name or "barcode"), index.to_numpy(object)
+
+
+def _covariates(obs: Grid, spec: TableSpec, ids: np.ndarray) -> Dataset | None:
+    if not spec.covariates:
+        return None
+    own = TableSpec(tuple(spec[name] for name in spec.covariates), covariates=spec.covariates)
+    table = own.read(obs)
+    for name, column in table.columns.items():
+        if count := np.isnan(column.numbers).sum():
+            raise DataError(
+                f"obs[{name!r}] is missing for {count:,} cells. Fill it in, or leave those cells "
+                "out."
+            )
+    return tables.side_by_side(table, spec.covariates, ids, slice(None))
 
 
 def _checked_matrix(cells: Cells) -> Any:
@@ -113,16 +208,6 @@ def _explain_values(cells: Cells, values: np.ndarray) -> None:
     warn(f"{where} has {cause}, so it is not modelled as counts. {remedy}")
 
 
-def _ids(cells: Cells, obs: list[RawColumn], options: ReadOptions) -> tuple[str | None, np.ndarray]:
-    if options.id_column:
-        column = selection.find([options.id_column], obs, "--id_column names")[0]
-        return column.name, column.cells().to_numpy()
-    index = cells.obs.index
-    if index.dtype.kind == "i":  # A bare matrix has no barcodes.
-        return None, index.to_numpy()
-    return str(index.name or "barcode"), index.to_numpy(object)
-
-
 def _genes_by_options(
     matrix: Any,
     totals: np.ndarray | None,
@@ -131,12 +216,12 @@ def _genes_by_options(
     options: ReadOptions,
 ) -> np.ndarray:
     """Return the genes that `columns` names, or the most variable ones and those to `include`."""
-    genes = [RawColumn(name) for name in names]
+    genes = Names(names)
     places = {name: place for place, name in enumerate(names)}
 
     def find(wanted: Any, option: str) -> np.ndarray:
-        found = selection.find(wanted or (), genes, f"--{option} names")
-        return np.array([places[column.name] for column in found], int)
+        found = (genes.find(name, f"--{option} names") for name in wanted or ())
+        return np.array([places[name] for name in found], int)
 
     excluded = find([name for name in options.exclude or () if name not in private], "exclude")
     if options.columns:
@@ -144,7 +229,7 @@ def _genes_by_options(
             raise ConfigError("--columns and --genes both choose the genes. Give only one.")
         kept = np.setdiff1d(find(options.columns, "columns"), excluded)
     else:
-        kept = counts.choose_genes(matrix, totals, names, options.genes, excluded)
+        kept = choosing.choose_genes(matrix, totals, names, options.genes, excluded)
     if not len(kept := np.union1d(kept, find(options.include, "include"))):
         raise DataError("No gene that varies is left to use. Check the matrix and the options.")
     return kept
@@ -170,26 +255,3 @@ def _genes_of_model(matrix: Any, names: list[str], wanted: tuple[str, ...], sour
         taken.data[found[taken.indices] < 0] = 0
         taken.eliminate_zeros()
     return taken
-
-
-def _covariates(
-    obs: list[RawColumn], name: str, ids: np.ndarray, options: ReadOptions
-) -> Dataset | None:
-    trained = options.trained and options.trained._replace(columns=(), id_column=None)
-    if not (trained.covariates if trained else options.covariates):
-        if options.kinds and not trained:
-            raise ConfigError("--kinds applies only to the covariates of single-cell data.")
-        return None
-    only = dataclasses.replace(
-        options, trained=trained, columns=None, exclude=None, include=None, id_column=None
-    )
-    chosen = selection.select(obs, only)._replace(inputs=[])
-    _, features = reading.read_features(chosen, only)
-    for feature in features:
-        reading.check_covariate(feature, options)
-        if count := np.isnan(feature.values).sum():
-            raise DataError(
-                f"obs[{feature.name!r}] is missing for {count:,} cells. Fill it in, or leave those "
-                "cells out."
-            )
-    return assembly.as_dataset(features, chosen, name, ids, slice(None))

@@ -1,25 +1,23 @@
 """From a source to a `Dataset`."""
 
+import contextlib
 import dataclasses
 import os
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from fondue_tf.data import counts
 from fondue_tf.data.dataset import Dataset
 from fondue_tf.data.memory import USE_LESS
 from fondue_tf.data.options import IMAGES, ReadOptions
 from fondue_tf.datasets import bare
+from fondue_tf.detection import counts
 from fondue_tf.errors import ConfigError, DataError, ResourceError, check_choice
 from fondue_tf.readers import arrays, embedded, sources
 from fondue_tf.readers.papers import RECIPES
 from fondue_tf.records.progress import Progress
-
-if TYPE_CHECKING:
-    from fondue_tf.datasets.tables.parsing import Table
 
 EMBEDDED: dict[str, Callable[[], Dataset]] = {
     "digits": embedded.digits,
@@ -107,47 +105,48 @@ def load_data(
 
 def read(source: Any, options: ReadOptions) -> Dataset:
     """`load_data`, with its options gathered."""
+    with reading(source):
+        return finish(_read(source, options), source, options)
+
+
+@contextlib.contextmanager
+def reading(source: Any) -> Iterator[None]:
+    """Turn a failure of the disk or the memory into a message."""
     try:
-        data, scale = _choose_split(_read(source, options), options.split), options.scale
+        yield
     except OSError as error:
         raise DataError(f"Can't read {source}: {error.strerror or error}.") from error
     except MemoryError as error:
         raise ResourceError(f"The memory ran out while reading the data. {USE_LESS}") from error
+
+
+def finish(data: Dataset, source: Any, options: ReadOptions) -> Dataset:
+    """Apply the options that hold for every kind of source."""
+    data = _choose_split(data, options.split)
     if options.shape or options.image_size or options.channels:
         data = _function("readers.images.arrays:reshape")(data, options)
     arrays.check_shape(data.inputs.shape)
-    if options.label is not None and not has_column_names(source):
+    if options.label is not None and not sources.has_column_names(source):
         data = _choose_label(data, options.label)
-    if options.missing:
-        data = dataclasses.replace(data, missing=options.missing)
     if isinstance(source, str | os.PathLike):
         data = dataclasses.replace(data, arguments=options.as_arguments(os.fspath(source)))
-    if scale is None:
+    if options.scale is None:
         return data
-    if data.is_image and scale != "none":
+    if data.is_image and options.scale != "none":
         raise ConfigError("--scale=standard is for tables, and the data is images. Leave it out.")
-    return dataclasses.replace(data, scale=scale)
+    return dataclasses.replace(data, scale=options.scale)
 
 
-def has_column_names(source: Any) -> bool:
-    """Tell whether a source is a table or single-cell data, whose columns go by name."""
-    reader = sources.reader_of(source)
-    return reader is not None and reader.kind in ("table", "cells")
-
-
-def read_table(source: Any, options: ReadOptions) -> "Table":
-    """Read every column of a table, or the `obs` of single-cell data, without choosing any."""
-    reader = sources.reader_of(source)
-    if reader is None or reader.kind not in ("table", "cells"):
-        raise DataError("The data has no named columns. Give a table file or a DataFrame.")
-    found = _call(reader, source, options)
-    if reader.kind == "cells":
-        return found.annotations()
-    return (
-        _function("datasets.tables.transposing:transpose")(found, options)
-        if options.transpose
-        else found
-    )
+def open_unnamed(source: Any, options: ReadOptions) -> tuple[Dataset, bool]:
+    """Read a source whose columns have no names, and tell whether it is a bare array."""
+    if reader := sources.reader_of(source):
+        return reader.open(source, options), reader.kind == "array"
+    if path := sources.as_path(source):
+        raise sources.refusal(path)
+    if isinstance(source, str | os.PathLike):
+        return _read_name(os.fspath(source), options), False
+    options.allow("an array", *arrays.OPTIONS)
+    return arrays.from_array(source), True
 
 
 def _function(name: str) -> Callable[..., Any]:
@@ -155,34 +154,18 @@ def _function(name: str) -> Callable[..., Any]:
     return pkgutil.resolve_name(f"fondue_tf.{name}")
 
 
-def _call(reader: sources.Reader, source: Any, options: ReadOptions) -> Any:
-    path = sources.as_path(source)
-    return reader.function(source if path is None else path, options)
-
-
 def _read(source: Any, options: ReadOptions) -> Dataset:
     if isinstance(source, Dataset):
         options.allow("data that is loaded already", *IMAGES, "shape")
         return source
     reader = sources.reader_of(source)
-    if reader is None:
-        if path := sources.as_path(source):
-            raise sources.refusal(path)
-        if isinstance(source, str | os.PathLike):
-            return _read_name(os.fspath(source), options)
-        options.allow("an array", *arrays.OPTIONS)
-        data = bare.finish(arrays.from_array(source), options)
-    elif reader.kind == "table":
-        table, rest = read_table(source, options), options
-        if options.transpose:  # There, `id_column` gave the names of the columns.
-            exclude = [name for name in options.exclude or () if name not in table.spent]
-            rest = dataclasses.replace(options, id_column=None, exclude=exclude)
-        data = _function("datasets.tables.assembly:assemble")(table, rest)
-    elif reader.kind == "cells":
-        return _function("datasets.cells:assemble")(_call(reader, source, options), options)
+    if reader and reader.kind == "cells":
+        return _function("datasets.cells:for_training")(reader.open(source, options), options)
+    if reader and reader.kind == "table":
+        data = _function("datasets.tables:for_training")(reader.open(source, options), options)
     else:
-        data = _call(reader, source, options)
-        data = bare.finish(data, options) if reader.kind == "array" else data
+        data, is_bare = open_unnamed(source, options)
+        data = bare.for_training(data, options) if is_bare else data
     return data if data.is_image else counts.from_table(data, options)
 
 

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fondue_tf.data.counts import looks_like_counts
 from fondue_tf.data.dataset import Dataset, Part
+from fondue_tf.data.names import Names, flag
 from fondue_tf.data.sampling import some
-from fondue_tf.data.strings import normalize
 from fondue_tf.detection import copies, image_copies, series
+from fondue_tf.detection.counts import looks_like_counts
 from fondue_tf.detection.groups import codes_of, find_groups
-from fondue_tf.errors import ConfigError, DataError, listing
+from fondue_tf.detection.ranges import find_ranges
+from fondue_tf.errors import ConfigError, DataError
 from fondue_tf.records.results import HeldOutBy
 from fondue_tf.records.seeds import generator
 
@@ -47,6 +48,7 @@ class Splitter:
         rows: The rows in use: those that have values and aren't copies.
         units: The unit of each row of `data`.
         in_order: Whether the units are long stretches, whose neighbours are held out with them.
+        times: The time of each row of `data`, if the units are stretches of time.
     """
 
     data: Dataset
@@ -55,6 +57,7 @@ class Splitter:
     units: np.ndarray
     held_out_by: HeldOutBy
     in_order: bool = False
+    times: np.ndarray | None = None
 
     @classmethod
     def of(cls, data: Dataset, seed: int, groups: Any = None, time: str | None = None) -> Self:
@@ -73,6 +76,7 @@ class Splitter:
         groups, no_time, time = None if no_groups else groups, time == "none", _unless_none(time)
         if groups is not None and time:
             raise ConfigError("`groups` and `time` each say what to hold out. Give one of them.")
+        is_given = groups is not None or bool(time)
         detect = count > 1 and _may_have_structure(data)
         if data.is_image and not no_groups:
             rows = image_copies.without_copies(Part(data, rows))
@@ -83,6 +87,7 @@ class Splitter:
             if groups is None and not time:
                 rows = copies.without_near_copies(data.inputs, rows)
         kind, column, units, in_order = "rows", None, np.arange(len(data)), False
+        times = None
         if groups is not None:
             column = columns.find(groups, "groups") if isinstance(groups, str) else None
             kind, units = "groups", _group_codes(columns.values(column) if column else groups, data)
@@ -90,10 +95,16 @@ class Splitter:
             column, times, span = _timeline(columns, rows, time, detect)
             if times is not None:
                 kind, (units, in_order) = "time", _stretches(times, rows, span)
-        found = len(rows) if kind == "rows" else len(np.unique(units[rows]))
-        _check_enough(data, kind, found)
-        by = HeldOutBy(kind, column, found, count - len(rows))
-        return cls(_without(data, column), seed, rows, units, by, in_order)
+        n_units = len(rows) if kind == "rows" else len(np.unique(units[rows]))
+        _check_enough(data, kind, n_units)
+        by = HeldOutBy(kind, column, n_units, count - len(rows))
+        found = cls(data, seed, rows, units, by, in_order, times)
+        return found.of_inputs(_without(_with_role(data, by, is_given), column))
+
+    def of_inputs(self, data: Dataset) -> Self:
+        """Return the same parts of the same rows, as a model with other inputs reads them."""
+        ranged = dataclasses.replace(data, ranges=find_ranges(data, self.times))
+        return dataclasses.replace(self, data=ranged)
 
     def split(self) -> tuple[Part, Part]:
         """Return the training part, and the source's test split or else a tenth of the units."""
@@ -177,14 +188,7 @@ class _Columns:
 
     def find(self, name: str, option: str) -> str:
         """Return a column's own spelling of its name."""
-        names, key = [*self.aside, *self.told, *self.places], normalize(name, as_name=True)
-        matches = (
-            [name] if name in names else [n for n in names if normalize(n, as_name=True) == key]
-        )
-        if len(matches) != 1:
-            known = f"It has: {listing(list(map(repr, names)), 30)}" if names else "It has no names"
-            raise DataError(f"The data has no column {name!r}, which --{option} names. {known}.")
-        return matches[0]
+        return Names([*self.aside, *self.told, *self.places]).find(name, f"--{option} names")
 
     def values(self, name: str) -> np.ndarray:
         """Return a column's values, with the text of a category."""
@@ -292,6 +296,23 @@ def _check_enough(data: Dataset, kind: str, units: int) -> None:
         )
 
 
+def _with_role(data: Dataset, by: HeldOutBy, is_given: bool) -> Dataset:
+    """Note in the data's spec which column gives the groups or the times."""
+    spec = data.spec
+    if not (spec and by.column and by.column in spec) or by.column in spec.covariates:
+        return data
+    if is_given:
+        reason, undo = f"--{by.kind} names it.", None
+    elif by.kind == "groups":
+        reason = "Rows that share one of its values are alike, so they are held out together."
+        undo = flag("groups", "none")
+    else:
+        reason = "Rows that are near in its order are alike, so stretches of it are held out."
+        undo = flag("time", "none")
+    column = spec[by.column].set_aside("group" if by.kind == "groups" else "time", reason, undo)
+    return dataclasses.replace(data, spec=spec.with_columns([column]))
+
+
 def _without(data: Dataset, column: str | None) -> Dataset:
     """Return the data without one of its inputs, since a new group or time has a new value."""
     if not data.columns or column not in data.columns:
@@ -303,6 +324,5 @@ def _without(data: Dataset, column: str | None) -> Dataset:
         censored=None if data.censored is None else np.delete(data.censored, place, axis=1),
         columns=tuple(name for name in data.columns if name != column),
         categories={name: each for name, each in data.categories.items() if name != column},
-        kinds={name: kind for name, kind in data.kinds.items() if name != column},
         test=data.test and _without(data.test, column),
     )

@@ -7,7 +7,7 @@ from keras import ops
 from scipy.special import ndtr, ndtri
 
 from fondue_tf.data.dataset import Part
-from fondue_tf.datasets import Dataset
+from fondue_tf.datasets import load_for
 from fondue_tf.errors import ConfigError, check_integer
 from fondue_tf.evaluation import reconciling
 from fondue_tf.models import VAE, inference, links
@@ -19,7 +19,9 @@ _SURE = 0.9  # A level this likely is taken as known, when the row's later gaps 
 _SHARES = (np.arange(48)[:, None] + 0.5) / 48  # the quantiles whose mean is a number's best guess
 
 
-def impute(model: VAE, data: Any, *, draws: int | None = None, seed: int = 0) -> np.ndarray:
+def impute(
+    model: VAE, data: Any, *, draws: int | None = None, seed: int = 0, allow_shift: bool = False
+) -> np.ndarray:
     """Return a table's values with the missing ones filled in, and the others as they were.
 
     The columns are the model's, and a category is its code, as in `VAE.reconstruct`. A cell such
@@ -31,15 +33,16 @@ def impute(model: VAE, data: Any, *, draws: int | None = None, seed: int = 0) ->
         draws: How many plausible fillings to give, on a new first axis. By default there is one,
             with the best guess for each cell.
         seed: Fixes the draws.
+        allow_shift: Whether to go on with data in another unit, or far outside the training range.
     """
     if model.preprocessing.is_image:
         raise ConfigError("`impute` is for tables, and this is a model of images.")
-    if not isinstance(data, Dataset | Part):
-        data = model.preprocessing.load(data, missing="impute")
-    part, count = (
-        inference.rows(model, data),
-        draws if draws is None else check_integer("draws", draws),
-    )
+    if not isinstance(data, Part):
+        data = load_for(
+            model.preprocessing, data, allow_shift=allow_shift, missing="impute"
+        ).whole()
+    part = inference.rows(model, data)
+    count = draws if draws is None else check_integer("draws", draws)
     filled, schema = _fill(model, part, count, seed), model.preprocessing
     if schema.derived and (is_left := np.isnan(filled).any(axis=0)).any():
         # A rule has no answer for a rare source, or one of 0. Guess as if that were missing too.
@@ -50,6 +53,7 @@ def impute(model: VAE, data: Any, *, draws: int | None = None, seed: int = 0) ->
             values[np.ix_(is_lost, np.isin(schema.names, rule.sources))] = np.nan
         again = _fill(model, schema.table(values).whole(), count, seed)  # type: ignore[attr-defined]
         filled[:, rows] = np.where(np.isnan(filled[:, rows]), again, filled[:, rows])
+    filled = np.stack([part.blanked(each) for each in filled])
     return filled if draws else filled[0]
 
 

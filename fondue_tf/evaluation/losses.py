@@ -125,12 +125,13 @@ def score_batches(model: VAE, data: Any, seed: int) -> Iterator[np.ndarray]:
     warn_unless_bound(model)
     size = (_SCORE_PAIRS, 1, model.covariance.noise_dim)
     half = generator(seed, "score").standard_normal(size, np.float32)
-    for span, batch in inference.batches(model, data):
+    part = inference.rows(model, data)
+    for span, batch in inference.batches(model, part):
         draws = (noise.repeat(span.stop - span.start, axis=0) for noise in (*half, *-half))
         terms = _by_row(model, batch, draws)
         with np.errstate(over="ignore", invalid="ignore"):
             pair = np.stack([terms[:-1].mean(axis=0), terms[-1]], axis=1)
-        yield np.nan_to_num(pair, nan=_OVERFLOW, posinf=_OVERFLOW)
+        yield part.blanked(np.nan_to_num(pair, nan=_OVERFLOW, posinf=_OVERFLOW), span)
 
 
 def _by_row(model: VAE, batch: Batch, draws: Iterator[np.ndarray]) -> np.ndarray:

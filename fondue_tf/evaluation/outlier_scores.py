@@ -74,7 +74,8 @@ def outlier_batches(model: VAE, data: Any) -> Iterator[Outliers]:
         sums, why = _sums(model, model.calibration, some, batch)
         score = np.log(np.maximum(sums, 1e-6) / model.calibration.typical).astype(np.float32)
         as_odd = len(held_out) - np.searchsorted(held_out, score - 1e-5)
-        yield Outliers(score, (1 + as_odd) / (1 + len(held_out)), why)
+        p_value = (1 + as_odd) / (1 + len(held_out))
+        yield Outliers(some.blanked(score), some.blanked(p_value), some.blanked(why, empty=""))
 
 
 def calibrate(model: VAE, training: Part, held_out: Part, others: Iterable[float] = ()) -> None:

@@ -55,7 +55,7 @@ def evaluate(
     seed, repeats, samples = checked("seed", seed), settings.repeats, settings.importance_samples
     from_prior, is_bound = proposal == "prior", model.covariance.is_bound
     with collect_warnings() as warnings:
-        part = inference.rows(model, data)
+        part = inference.rows(model, data).of_data()
         part = part.sample(settings.max_samples or len(part.rows), seed)
         warn_unless_bound(model)
         # First, since it is the one that bad labels can stop.

@@ -20,7 +20,8 @@ def to_onnx(model: "VAE", path: str | os.PathLike) -> ExportResult:
 
     A table has an input of shape (rows, 1) for each column that is read, under its name: double
     with NaN for a missing number, or string for a category. Counts have the input `counts`, and
-    images `pixels`, in float32. Covariates are given as a table's columns are.
+    images `pixels`, in float32. Covariates are given as a table's columns are. If any input is a
+    string, a second output counts for each row the cells that matched no level of the model.
     """
     if (path := Path(path).expanduser()).suffix.lower() != ".onnx" or path.is_dir():
         raise ConfigError(f"`output` must be a file ending in .onnx; got {path}.")

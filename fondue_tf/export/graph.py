@@ -9,7 +9,8 @@ from onnx import helper, numpy_helper
 
 from fondue_tf import __version__
 
-_OPSETS = {"": 17, "ai.onnx.ml": 2}  # Runtimes have had these since 2022.
+_OPSET = 17  # Runtimes have had it since 2022.
+_OPSET_WITH_PATTERNS = 20  # since 2024
 
 
 class Graph:
@@ -17,12 +18,17 @@ class Graph:
 
     Attributes:
         inputs: The value of each input, by name.
+        unmatched: For each input of text, which rows have a cell that the model doesn't know.
         notes: What to store as the file's metadata.
     """
 
     def __init__(self) -> None:
-        self.inputs, self.notes = dict[str, Value](), dict[str, str]()
-        self._declared, self._nodes, self._constants = list[Any](), list[Any](), list[Any]()
+        self.inputs: dict[str, Value] = {}
+        self.unmatched: dict[str, Value] = {}
+        self.notes: dict[str, str] = {}
+        self._declared: list[Any] = []
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
 
     def input(self, name: str, dtype: Any, shape: Sequence[int] = (1,)) -> "Value":
         """Return an input, which has the rows on a first axis."""
@@ -47,24 +53,32 @@ class Graph:
         return Value(self, name, np.dtype(dtype))
 
     def serialize(self, latents: "Value", size: int) -> bytes:
-        """Return the file whose output is the latents."""
-        name = "latents"
-        while name in self.inputs:
-            name += "_"
-        nodes = [*self._nodes, helper.make_node("Identity", [latents.name], [name])]
-        kind = helper.np_dtype_to_tensor_dtype(latents.dtype)
-        output = helper.make_tensor_value_info(name, kind, ["rows", size])
-        used = {each for node in nodes for each in node.input}
+        """Return the file. It gives the latents and, if it reads text, the cells unmatched."""
+        outputs = [self._output("latents", latents, [size])]
+        if self.unmatched:
+            flags = join([each.astype(np.int64) for each in self.unmatched.values()])
+            counts = flags.along("ReduceSum", [1], keepdims=0)
+            outputs.append(self._output("unmatched", counts, []))
+        used = {each for node in self._nodes for each in node.input}
         constants = [each for each in self._constants if each.name in used]
         model = helper.make_model(
-            helper.make_graph(nodes, "encoder", self._declared, [output], constants),
-            opset_imports=[helper.make_opsetid(*each) for each in _OPSETS.items()],
-            ir_version=8,
+            helper.make_graph(self._nodes, "encoder", self._declared, outputs, constants),
+            opset_imports=[
+                helper.make_opsetid("", _OPSET_WITH_PATTERNS if self.unmatched else _OPSET)
+            ],
+            ir_version=9 if self.unmatched else 8,
             producer_name="fondue_tf",
             producer_version=__version__,
         )
         helper.set_model_props(model, self.notes)
         return model.SerializeToString()
+
+    def _output(self, name: str, value: "Value", shape: Sequence[int]) -> Any:
+        while name in self.inputs:
+            name += "_"
+        self._nodes.append(helper.make_node("Identity", [value.name], [name]))
+        kind = helper.np_dtype_to_tensor_dtype(value.dtype)
+        return helper.make_tensor_value_info(name, kind, ["rows", *shape])
 
 
 def _operator(kind: str, dtype: Any = None) -> Any:
@@ -101,6 +115,10 @@ class Value:
     def sum(self) -> "Value":
         """Add up each row, to (rows, 1)."""
         return self.along("ReduceSum", [1])
+
+    def matches(self, pattern: str) -> "Value":
+        """Mark the cells of text that a pattern of RE2 matches whole."""
+        return self.apply("RegexFullMatch", dtype=bool, pattern=pattern)
 
     def is_nan(self) -> "Value":
         return self.apply("IsNaN", dtype=bool)

@@ -1,6 +1,5 @@
 """Each schema's `batch`, as a graph. Tables are preprocessed in double precision, as in NumPy."""
 
-import contextlib
 import json
 import math
 from collections.abc import Sequence
@@ -8,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fondue_tf.data.privacy import RARE
-from fondue_tf.data.strings import category_key, match_levels, normalize
-from fondue_tf.datasets.tables.parsing import MISSING_VALUES
+from fondue_tf.data.table_spec import TableSpec
 from fondue_tf.errors import ConfigError
+from fondue_tf.export import columns
 from fondue_tf.export.graph import Graph, Value, join
 from fondue_tf.preprocessing import Batch, Schema
 from fondue_tf.preprocessing.column_schema import ColumnSchema
@@ -27,9 +25,7 @@ def batch(graph: Graph, schema: Any) -> Batch:
         raise ConfigError(f"A model whose preprocessing is {schema.kind!r} can't be exported.")
     found = _KINDS[schema.kind](graph, schema)
     if schema.covariate_width:
-        found = found._replace(
-            covariates=_scaled(graph, schema.covariates, schema.na_values).inputs
-        )
+        found = found._replace(covariates=_scaled(graph, schema.covariates, schema.spec).inputs)
     return found.map(lambda value: value.astype("float32"))
 
 
@@ -55,34 +51,12 @@ def _components(graph: Graph, schema: Any) -> Batch:
     return Batch((_unit(graph, schema).apply("Flatten") - schema.centre) @ schema.projection)
 
 
-def _column(graph: Graph, layout: TableLayout, name: str, na_values: Sequence[str]) -> Value:
-    """Read a column as numbers or codes, with NaN for what is missing."""
-    pairs, key = (item.rpartition(":") for item in na_values), normalize(name, as_name=True)
-    marks = [*na_values, *(mark for n, _, mark in pairs if normalize(n, as_name=True) == key)]
-    if not (levels := layout.categories.get(name)):
-        numbers = graph.input(name, float)
-        for mark in marks:
-            with contextlib.suppress(ValueError):
-                numbers = numbers.unless(numbers.equals(float(mark)), np.nan)
-        return numbers
-    # ONNX compares text exactly, so each word is listed in its usual cases.
-    known = [*(level for level in levels if level != RARE), *sorted(MISSING_VALUES), *marks, "NaN"]
-    words = sorted({case(w) for w in known for case in (str, str.lower, str.upper, str.title)})
-    missing = set(map(category_key, [*MISSING_VALUES, *marks]))
-    codes = {
-        word: -1 if code is None else code
-        for word, code in zip(words, match_levels(words, levels), strict=True)
-        if code is not None or category_key(word) in missing
-    }
-    found = graph.input(name, object).apply(
-        "LabelEncoder",
-        dtype=np.int64,
-        domain="ai.onnx.ml",
-        keys_strings=list(codes),
-        values_int64s=list(codes.values()),
-        default_int64=int(np.nan_to_num(layout.unknown_code(name), nan=-1)),
-    )
-    return found.astype(float).unless(found < 0, np.nan)
+def _column(graph: Graph, layout: TableLayout, name: str, spec: TableSpec | None) -> Value:
+    """Read one of a layout's columns. A bare array's has another name in the spec."""
+    assert spec is not None
+    own = name if layout.columns else spec.inputs[layout.names.index(name)]
+    unknown = layout.unknown_code(name) if name in layout.categories else np.nan
+    return columns.read(graph, spec, own, name, unknown)
 
 
 def _spread(values: Value, levels: Sequence[Sequence[Any]]) -> Value:
@@ -97,9 +71,9 @@ def _spread(values: Value, levels: Sequence[Sequence[Any]]) -> Value:
     )
 
 
-def _scaled(graph: Graph, schema: TableScaling, na_values: Sequence[str] = ()) -> Batch:
+def _scaled(graph: Graph, schema: TableScaling, spec: TableSpec | None = None) -> Batch:
     names = schema.names
-    values = join([_column(graph, schema, name, na_values or schema.na_values) for name in names])
+    values = join([_column(graph, schema, name, spec or schema.spec) for name in names])
     return Batch(
         (_spread(values, schema.levels).filled(schema.fill) - schema.centre) / schema.spread
     )
@@ -109,7 +83,7 @@ def _columns(graph: Graph, schema: ColumnSchema) -> Batch:
     reduced = dict[str, Value]()
 
     def read(name: str) -> Value:
-        return reduced.get(name) or _column(graph, schema, name, schema.na_values)
+        return reduced.get(name) or _column(graph, schema, name, schema.spec)
 
     needed = set(schema.modelled.names)
     for rule in schema.derived.rules if schema.derived else ():
@@ -150,13 +124,13 @@ def _log_shares(rule: Shares, sources: Value, last: Value) -> Value:
     return logs - (logs.filled() @ weights) / (logs.present() @ weights + 1e-300)
 
 
-def _to_normal(values: Value, columns: list[Column]) -> Value:
+def _to_normal(values: Value, maps: list[Column]) -> Value:
     """Map every column at once, by a binary search for each value's straight piece."""
-    pieces = [_pieces(column) for column in columns]
+    pieces = [_pieces(column) for column in maps]
     size = 2 ** math.ceil(math.log2(max(each.shape[1] for each in pieces)))
     padded = [np.pad(each, ((0, 0), (0, size - each.shape[1])), "edge") for each in pieces]
     ends, origins, scores, slopes = np.hstack(padded)
-    place = values.graph.constant(np.arange(len(columns)) * size, np.int64)
+    place = values.graph.constant(np.arange(len(maps)) * size, np.int64)
     ends = values.graph.constant(ends, float)
     while size := size // 2:
         place += (values > (place + (size - 1)).look_up(ends)).astype(np.int64) * size

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from fondue_tf import preprocessing
-from fondue_tf.data.dataset import Part
 from fondue_tf.datasets import Dataset
 from fondue_tf.errors import ConfigError, check_choice
 from fondue_tf.models import registry
@@ -34,21 +32,6 @@ def defaults(data: Dataset, request: Request, fixed_noise: bool = False) -> Requ
 def learns_noise(likelihood: str) -> bool:
     """Return whether the likelihood of this name learns its noise."""
     return bool(likelihood in registry.LIKELIHOODS and registry.LIKELIHOODS[likelihood].schema)
-
-
-def fit_schema(settings: ModelSettings, part: Part) -> Schema:
-    """Fit the schema that the settings' likelihood needs."""
-    check_choice("likelihood", settings.likelihood, ("auto", *registry.LIKELIHOODS))
-    if settings.noise_scale and settings.likelihood not in ("auto", "gaussian"):
-        raise ConfigError(
-            f"`noise_scale` is for `likelihood=gaussian`, not {settings.likelihood}. Drop one."
-        )
-    kind = registry.LIKELIHOODS.get(settings.likelihood, Gaussian)
-    return (
-        kind.schema.fit(part, settings.derive)
-        if kind.schema
-        else preprocessing.fit(part, kind.unit_interval, settings.stretch)
-    )
 
 
 def covariance_of(settings: ModelSettings) -> Covariance:

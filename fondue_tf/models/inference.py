@@ -10,6 +10,7 @@ from keras import ops
 from fondue_tf.backend import Tensor
 from fondue_tf.data.blocks import chunks
 from fondue_tf.data.dataset import Part, check_datum_shape
+from fondue_tf.datasets import load_for
 from fondue_tf.errors import ConfigError, DataError, check_integer
 from fondue_tf.models import links
 from fondue_tf.preprocessing import Batch
@@ -28,9 +29,14 @@ def spans(count: int, width: int) -> Iterator[slice]:
     return chunks(count, max(width, _NARROWEST), _BATCH_VALUES)
 
 
-def rows(model: Model, data: Any) -> Part:
-    """Return a `Part` as it is, or every row of a source, laid out like the training data."""
-    part = data if isinstance(data, Part) else model.preprocessing.load(data).whole()
+def rows(model: Model, data: Any, allow_shift: bool = True) -> Part:
+    """Return a `Part` as it is, or every row of a source, laid out like the training data.
+
+    Without `allow_shift`, a source that can't be like the training data is refused.
+    """
+    part = data
+    if not isinstance(data, Part):
+        part = load_for(model.preprocessing, data, allow_shift=allow_shift).whole()
     if not model.preprocessing.derived:
         check_datum_shape(part.data.input_shape, model.preprocessing.input_shape)
     return part
@@ -96,12 +102,13 @@ def draw_latents(model: Model, posterior: tuple, rng: np.random.Generator) -> Te
     return mean + model.covariance.deviation(parameters, ops.convert_to_tensor(noise))
 
 
-def encode(model: Model, data: Any, sampled: bool = False, seed: int = 0) -> Iterator[np.ndarray]:
+def encode(model: Model, part: Part, sampled: bool = False, seed: int = 0) -> Iterator[np.ndarray]:
     """Give the mean of each row's posterior, or a sample from it."""
     rng = generator(seed, "encode")
-    for _, batch in batches(model, data):
+    for span, batch in batches(model, part):
         posterior = model.infer(batch)
-        yield ops.convert_to_numpy(draw_latents(model, posterior, rng) if sampled else posterior[0])
+        latents = draw_latents(model, posterior, rng) if sampled else posterior[0]
+        yield part.blanked(ops.convert_to_numpy(latents), span)
 
 
 def expected(model: Model, latents: Any) -> np.ndarray:
@@ -121,9 +128,10 @@ def redraw(model: Model, batch: Batch, latents: Tensor | None = None) -> np.ndar
     return ops.convert_to_numpy(model.likelihood.redraw(batch, outputs))
 
 
-def reconstruct(model: Model, data: Any) -> Iterator[np.ndarray]:
+def reconstruct(model: Model, part: Part) -> Iterator[np.ndarray]:
     """Give the decoding of each row's mean, in the data's own units."""
-    return (model.preprocessing.undo(redraw(model, batch)) for _, batch in batches(model, data))
+    for span, batch in batches(model, part):
+        yield part.blanked(model.preprocessing.undo(redraw(model, batch)), span)
 
 
 def draw(model: Model, outputs: Tensor, rng: np.random.Generator) -> np.ndarray:

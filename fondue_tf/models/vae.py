@@ -282,17 +282,24 @@ class VAE(keras.Model):
         """Return q(z | x) for a preprocessed batch, as a TensorFlow Probability distribution."""
         return self.covariance.distribution(*self.infer(ops.convert_to_tensor(x)))
 
-    def encode(self, data: Any, *, sampled: bool = False, seed: int = 0) -> np.ndarray:
-        """Return the mean representation of each datum, or a sample from its posterior."""
-        return np.concatenate(list(inference.encode(self, data, sampled, seed)))
+    def encode(
+        self, data: Any, *, sampled: bool = False, seed: int = 0, allow_shift: bool = False
+    ) -> np.ndarray:
+        """Return the mean representation of each datum, or a sample from its posterior.
+
+        Data in another unit, or far outside the training range, is refused unless `allow_shift`.
+        """
+        rows = inference.rows(self, data, allow_shift)
+        return np.concatenate(list(inference.encode(self, rows, sampled, seed)))
 
     def decode(self, latents: Any) -> np.ndarray:
         """Return the expected datum for each row of (n, latent_dim) latents."""
         return self.preprocessing.undo(inference.expected(self, latents))
 
-    def reconstruct(self, data: Any) -> np.ndarray:
+    def reconstruct(self, data: Any, *, allow_shift: bool = False) -> np.ndarray:
         """Return the decoding of each datum's mean, at its own covariates and total."""
-        return np.concatenate(list(inference.reconstruct(self, data)))
+        rows = inference.rows(self, data, allow_shift)
+        return np.concatenate(list(inference.reconstruct(self, rows)))
 
     def sample(self, count: int = 1, *, seed: int = 0) -> np.ndarray:
         """Return `count` new data, drawn from the model."""

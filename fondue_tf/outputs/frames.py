@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from fondue_tf.data.dataset import Dataset
 from fondue_tf.data.privacy import LEAST_ROWS, RARE
-from fondue_tf.datasets import Dataset
 from fondue_tf.preprocessing.column_schema import ColumnSchema
 
 
@@ -16,13 +16,16 @@ class FrameTypes:
     """What a DataFrame held, that the codes and floats of a `Dataset` don't say.
 
     Attributes:
-        examples: For each category, a cell of each level that has a name, by its code. For other
-            columns, no cell.
+        places: For each of the frame's columns that is modelled, its place in a row. A column of
+            vectors has several.
+        examples: For a category or a scale in words, a cell of each level, by the number that
+            stands for it. For another of those columns, no cell.
         constants: A cell of each column that was set aside as constant.
         order: The names of both, in the frame's order.
         stand_ins: What fills the gaps of each column that isn't modelled.
     """
 
+    places: dict[str, list[int]]
     examples: dict[str, pd.Series]
     constants: dict[str, pd.Series]
     order: list[str]
@@ -30,68 +33,92 @@ class FrameTypes:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, data: Dataset) -> Self:
-        """Remember the types of the frame that `data` was read from."""
-        names, examples = {name.strip(): name for name in frame}, {}
-        for place, name in enumerate(data.columns or ()):
-            codes = data.inputs[:, place] if name in data.categories else np.empty(0)
-            found, first = np.unique(codes, return_index=True)
+        """Remember the types of the frame that `data` was read from, for a model."""
+        assert data.table is not None
+        places: dict[str, list[int]] = {}
+        examples = {}
+        for place, own in enumerate(data.table.spec.inputs):
+            spec, column = data.table.spec[own], data.table.cells[own]
+            name = column.vector or column.name
+            places.setdefault(name, []).append(place)
+            numbers = data.inputs[:, place] if spec.holds_words else np.empty(0)
+            found, first = np.unique(numbers, return_index=True)
             is_known = found >= 0
-            is_named = [code >= 0 and data.categories[name][int(code)] != RARE for code in found]
-            kept = np.array(is_named) if any(is_named) else is_known
-            cells = frame[names[name.strip()]].iloc[first[kept]]
-            examples[names[name.strip()]] = cells.set_axis(found[kept].astype(int))
-        others = {name: _stand_in(frame[name]) for name in frame if name not in examples}
-        constants = {n: frame[n].dropna().iloc[:1] for n in others if frame[n].nunique() == 1}
-        constants = {n: c for n, c in constants.items() if frame[n].count() >= LEAST_ROWS}
-        order = [name for name in frame if name in examples | constants]
-        return cls(examples, constants, order, others)
+            is_named = is_known.copy()
+            if is_known.any():
+                is_named[is_known] = np.array(spec.as_words(found[is_known])) != RARE
+            kept = is_named if is_named.any() else is_known
+            examples[name] = frame[name].iloc[first[kept]].set_axis(found[kept])
+        others = {name: _stand_in(frame[name]) for name in frame if name not in places}
+        constants = {
+            name: frame[name].dropna().iloc[:1]
+            for name in others
+            if frame[name].count() >= LEAST_ROWS and frame[name].dropna().astype(str).nunique() == 1
+        }
+        order = [name for name in frame if name in places or name in constants]
+        return cls(places, examples, constants, order, others)
 
     def frame(
         self, values: np.ndarray, schema: ColumnSchema, index: pd.Index | None
     ) -> pd.DataFrame:
         """Return rows of the model's columns as a DataFrame."""
         columns = {name: cell.repeat(len(values)).array for name, cell in self.constants.items()}
-        described = dict(zip(schema.modelled.names, schema.described, strict=True))
-        for (name, cells), own, each in zip(
-            self.examples.items(), schema.names, values.T, strict=True
-        ):
-            is_whole = pd.api.types.is_numeric_dtype(cells)  # if it isn't of floats
-            valid = (
-                described[own].valid if own in described else np.rint if is_whole else np.asarray
-            )
-            if own in schema.categories:
-                columns[name] = cells.take(cells.index.get_indexer(each.astype(int))).array
-            elif pd.api.types.is_float_dtype(cells):
-                columns[name] = pd.Series(each).astype(cells.dtype).array
-            elif pd.api.types.is_numeric_dtype(cells):
-                columns[name] = pd.Series(valid(each)).astype(cells.dtype).array
-            else:  # These numbers were written as text, or as the levels of a categorical.
-                columns[name] = valid(each)
+        for name, places in self.places.items():
+            if schema.spec and schema.spec[schema.names[places[0]]].vector:
+                columns[name] = list(values[:, places])
+            else:
+                own = schema.names[places[0]]
+                columns[name] = _typed(values[:, places[0]], self.examples[name], schema, own)
         return pd.DataFrame(columns, index)[self.order]
 
     def fill(
         self, frame: pd.DataFrame, values: np.ndarray, is_gap: np.ndarray, schema: ColumnSchema
     ) -> pd.DataFrame:
         """Return a copy of a frame, with the cells that were gaps in the model's rows filled."""
-        filled, known = (
-            frame.copy(),
-            self.frame(values, schema, frame.index).assign(**self.stand_ins),
-        )
-        gaps = frame.isna().assign(**dict(zip(self.examples, is_gap.T, strict=True)))
+        filled = frame.copy()
+        known = self.frame(values, schema, frame.index).assign(**self.stand_ins)
+        gaps: dict[str, Any] = {
+            name: is_gap[:, places].any(axis=1) for name, places in self.places.items()
+        }
         for name in frame:
-            if (is_missing := gaps[name].to_numpy()).any():
-                cells, new = frame[name].copy(), known[name][is_missing]
-                if isinstance(cells.dtype, pd.CategoricalDtype):
-                    cells = cells.cat.add_categories(sorted(set(new) - set(cells.cat.categories)))
-                elif is_missing.all():  # A column of nothing has no type of its own.
-                    cells = known[name].copy()
-                cells.iloc[np.flatnonzero(is_missing)] = new.to_numpy()
-                filled[name] = cells
+            is_missing = gaps[name] if name in gaps else frame[name].isna().to_numpy()
+            if is_missing.any():
+                filled[name] = _with_cells(frame[name], known[name], is_missing)
         return filled
 
 
+def _typed(numbers: np.ndarray, examples: pd.Series, schema: ColumnSchema, name: str) -> Any:
+    """Return a column's numbers as cells of the type of some `examples`."""
+    if len(examples):
+        nearest = np.abs(numbers[:, None] - examples.index.to_numpy()).argmin(axis=1)
+        return examples.take(nearest).array
+    if pd.api.types.is_float_dtype(examples):
+        return pd.Series(numbers).astype(examples.dtype).array
+    is_whole = pd.api.types.is_numeric_dtype(examples)
+    if name in schema.modelled.names:
+        numbers = schema.described[schema.modelled.names.index(name)].valid(numbers)
+    elif is_whole:
+        numbers = np.rint(numbers)
+    # Any others were written as text, or as the levels of a categorical.
+    return pd.Series(numbers).astype(examples.dtype).array if is_whole else numbers
+
+
+def _with_cells(cells: pd.Series, known: pd.Series, is_missing: np.ndarray) -> pd.Series:
+    new = known[is_missing]
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        cells = cells.cat.add_categories(sorted(set(new) - set(cells.cat.categories)))
+    elif is_missing.all():  # A column of nothing has no type of its own.
+        return known
+    elif isinstance(cells.dtype, pd.StringDtype) and not pd.api.types.is_string_dtype(new):
+        cells = cells.astype(object)  # Its numbers were written as text, beside marks such as ?.
+    filled = cells.copy()
+    filled.iloc[np.flatnonzero(is_missing)] = new.to_numpy()
+    return filled
+
+
 def _stand_in(cells: pd.Series) -> Any:
-    counts = cells.value_counts()
+    is_lists = cells.dtype == object and cells.map(pd.api.types.is_list_like).any()
+    counts = pd.Series() if is_lists else cells.value_counts()
     if len(counts) and counts.iloc[0] >= LEAST_ROWS:
         return counts.index[0]
     return cells.median() if cells.dtype.kind in "mMiuf" else "missing_value"

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
+from fondue_tf.data.column_spec import ColumnSpec
 from fondue_tf.data.strings import as_cell
-from fondue_tf.datasets.tables.spelling import rounded, spell
 from fondue_tf.errors import listing, warn
 
 Columns: TypeAlias = Sequence[tuple[str, np.ndarray]]  # each a name and a value for every row
@@ -28,27 +28,25 @@ class Rows:
     Attributes:
         batches: Arrays with `count` rows in all.
         columns: The name of each value in a flattened row.
-        categories: For a column that holds codes, what each stands for.
-        ids: The name of a first column and its values, or None.
+        specs: For a column whose values stand for cells, the spec that writes them.
+        ids: The names and values of the columns that go before the others.
         last: More columns, which go after the others.
-        spellings: For a column of numbers that stand for cells, how the cells were written.
     """
 
     batches: Iterator[np.ndarray]
     count: int
     columns: Sequence[str]
-    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    ids: tuple[str, np.ndarray] | None = None
+    specs: Mapping[str, ColumnSpec] = field(default_factory=dict)
+    ids: Columns = ()
     last: Columns = ()
-    spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def write_npy(rows: Rows, path: Path) -> None:
     """The numbers alone, in the order of the input."""
-    if rows.categories:
+    if words := [repr(name) for name, spec in rows.specs.items() if spec.holds_words]:
         warn(
-            f"An .npy holds only numbers, so {listing(list(map(repr, rows.categories)))} got the "
-            "position of each category in sorted order. A .csv or .parquet gets their names."
+            f"An .npy holds only numbers, so {listing(words)} got the position of each category "
+            "in sorted order, or of each step on its scale. A .csv or .parquet gets their names."
         )
     first = next(rows.batches)
     shape = (rows.count, *first.shape[1:])
@@ -61,15 +59,16 @@ def write_npy(rows: Rows, path: Path) -> None:
 
 def write_csv(rows: Rows, path: Path) -> None:
     """UTF-8, in which no text is a formula. Decimal commas call for semicolons."""
-    tables = _tables(rows, as_cell, spell)
+    tables = _tables(rows, as_text=True)
     first = next(tables)
     tables = itertools.chain([first], tables)
-    if not rows.spellings:
+    formats = [spec.format for spec in rows.specs.values() if not spec.holds_words]
+    if not formats:
         with path.open("wb") as file, pyarrow.csv.CSVWriter(file, first.schema) as writer:
             for table in tables:
                 writer.write_table(table)
         return
-    has_commas = any(each[3:] and each[3][0] == "," for each in rows.spellings.values())
+    has_commas = any(each.decimal == "," for each in formats)
     with path.open("w", encoding="utf-8", newline="") as text:  # Arrow would quote every number.
         lines = csv.writer(text, delimiter=";" if has_commas else ",", lineterminator="\n")
         lines.writerow(first.column_names)
@@ -79,7 +78,7 @@ def write_csv(rows: Rows, path: Path) -> None:
 
 def write_parquet(rows: Rows, path: Path) -> None:
     """In row groups of about 64 MB."""
-    tables = _tables(rows, str, rounded)
+    tables = _tables(rows, as_text=False)
     first = next(tables)
     group = max(1, _ROW_GROUP_BYTES // first.nbytes)
     tables = itertools.chain([first], tables)
@@ -88,40 +87,69 @@ def write_parquet(rows: Rows, path: Path) -> None:
             writer.write_table(pa.concat_tables(some))
 
 
-def _tables(rows: Rows, guard: Callable[[str], str], as_cells: Callable) -> Iterator[pa.Table]:
-    def texts(values: Any) -> pa.Array:  # A file's name needn't be valid Unicode.
-        spelled = (None if v is None or v != v else guard(str(v)) for v in values)
-        return pa.array([s and s.encode(errors="backslashreplace") for s in spelled], pa.string())
-
-    names = [guard(name) for name in rows.columns]
-    levels = {name: texts(values) for name, values in rows.categories.items()}
-    first = [rows.ids] if rows.ids else []
-    for name, _ in (*first, *rows.last):
-        name = guard(name)
-        while name in names:
-            name += "_id" if len(names) < len(rows.columns) + len(first) else "_input"
-        names.append(name)
-    if first:
-        names.insert(0, names.pop(len(rows.columns)))
-
-    def copied(values: Any) -> pa.Array:
-        is_typed = values.dtype.kind in "biufM" or {*map(type, values)} == {int, type(None)}
-        if is_typed and values.dtype == object and max(filter(None, values), default=0) >= 2**63:
-            return pa.array(values, pa.uint64())
-        return pa.array(values) if is_typed else texts(values)
-
-    def made(name: str, values: np.ndarray) -> pa.Array:
-        missing = np.isnan(values)
-        if name in levels:
-            return levels[name].take(pa.array(np.nan_to_num(values).astype(int), mask=missing))
-        if name in rows.spellings:
-            return pa.array(as_cells(values, rows.spellings[name]), mask=missing)
-        return pa.array(values)
-
-    extra, start = [copied(values) for _, values in (*first, *rows.last)], 0
+def _tables(rows: Rows, as_text: bool) -> Iterator[pa.Table]:
+    """Give each batch as a table. `as_text` spells its cells for a CSV."""
+    guard = as_cell if as_text else str
+    names = _names(rows, guard)
+    extra = [_copied(values, guard) for _, values in (*rows.ids, *rows.last)]
+    start = 0
     for batch in rows.batches:
         values = np.ascontiguousarray(batch.reshape(len(batch), -1).T)
-        arrays = list(map(made, rows.columns, values))
+        specs = map(rows.specs.get, rows.columns)
+        arrays = [_made(*each, as_text) for each in zip(values, specs, strict=True)]
         more = [column[start : start + len(batch)] for column in extra]
         start += len(batch)
-        yield pa.table([*more[: len(first)], *arrays, *more[len(first) :]], names)
+        yield pa.table([*more[: len(rows.ids)], *arrays, *more[len(rows.ids) :]], names)
+
+
+def _names(rows: Rows, guard: Callable[[str], str]) -> list[str]:
+    """Name every column. One that is copied from the input gives way to one that is made."""
+    made = [guard(name) for name in rows.columns]
+    copied: list[str] = []
+    for number, (name, _) in enumerate((*rows.ids, *rows.last)):
+        name = guard(name)
+        while name in made or name in copied:
+            name += "_id" if number < len(rows.ids) else "_input"
+        copied.append(name)
+    return [*copied[: len(rows.ids)], *made, *copied[len(rows.ids) :]]
+
+
+def _made(values: np.ndarray, spec: ColumnSpec | None, as_text: bool) -> pa.Array:
+    """Return a column of the model's, with an empty cell for each NaN."""
+    is_missing = np.isnan(values)
+    if spec is None:
+        return pa.array(values, mask=is_missing)
+    if not spec.holds_words:
+        cells = spec.write(values) if as_text else spec.format.rounded(values)
+        return pa.array(cells, mask=is_missing)
+    levels = _texts(spec.levels, as_cell if as_text else str)
+    places = pa.array(spec.places_of(values), pa.int32(), mask=is_missing)
+    if spec.in_words and not as_text:
+        return pa.DictionaryArray.from_arrays(places, levels, ordered=True)
+    return levels.take(places)
+
+
+def _copied(values: Any, guard: Callable[[str], str]) -> pa.Array:
+    """Return a column of the input's, with its type if Arrow has that."""
+    if values.dtype.kind in "biufM":
+        return pa.array(values, from_pandas=True)
+    if {*map(type, values)} != {int, type(None)}:
+        return _texts(values, guard)
+    is_large = max(filter(None, values), default=0) >= 2**63
+    return pa.array(values, pa.uint64() if is_large else None)
+
+
+def _texts(values: Any, guard: Callable[[str], str]) -> pa.Array:
+    cells = (None if _is_missing(value) else guard(_as_text(value)) for value in values)
+    # A file's name needn't be valid Unicode.
+    return pa.array(
+        [cell and cell.encode(errors="backslashreplace") for cell in cells], pa.string()
+    )
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or str(value) in ("<NA>", "NaT") or (np.isscalar(value) and value != value)
+
+
+def _as_text(value: Any) -> str:
+    return str(value.tolist() if isinstance(value, np.ndarray) else value)

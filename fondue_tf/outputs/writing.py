@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +14,11 @@ from fondue_tf.errors import ConfigError, check_integer
 from fondue_tf.evaluation import examples, imputation, outliers
 from fondue_tf.evaluation.losses import LossTerms, score_batches
 from fondue_tf.models import VAE, inference
-from fondue_tf.outputs import grids, tables
+from fondue_tf.outputs import filled, grids, tables
 from fondue_tf.outputs.tables import Columns, Rows
 from fondue_tf.records import OutputResult
 from fondue_tf.records.progress import Progress
 from fondue_tf.runs import atomic
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 GRID_RECONSTRUCTIONS = 64
 _GRID_SAMPLES = 1_024
@@ -75,27 +72,25 @@ def impute(
     data: Dataset,
     path: Path,
     progress: Progress,
-    original: "pd.DataFrame | None",
     draws: int | None = None,
     seed: int = 0,
 ) -> OutputResult:
-    """Write a table with its missing values filled. `original` has a table file's own cells."""
+    """Write a table with its missing values filled."""
     if model.preprocessing.kind == "counts":
         raise ConfigError("Counts have no missing values. `reconstruct` gives their expected ones.")
     values = imputation.impute(model, data.whole(), draws=draws, seed=seed)
-    is_there = [original is None or name in original for name in data.columns or [""]]
-    progress.note(f"Filled {(np.isnan(data.inputs[:]) & is_there).sum():,} missing values.")
+    has_cells = data.table is not None and isinstance(data.inputs, np.ndarray)
+    count = filled.count_gaps(data) if has_cells else np.isnan(data.inputs[:]).sum()
+    progress.note(f"Filled {count:,} missing values.")
     fillings, suffix = values if draws else values[None], path.suffix.lower()
     numbers = [("draw", np.arange(len(fillings)).repeat(len(data)))] if draws else []
-    if original is not None and suffix in (".csv", ".parquet"):
-        from fondue_tf.outputs import filled
-
+    if has_cells and suffix in (".csv", ".parquet"):
         with atomic.replacing(path, "another --output") as temporary:
-            filled.write_filled(original, data, fillings, numbers, suffix, temporary)
+            filled.write_filled(data, fillings, numbers, suffix, temporary)
         return OutputResult(str(path), len(fillings) * len(data))
     if suffix == ".npy":
-        return _write(_in_own_units(model, iter([values]), len(values), None), path, progress)
-    rows = _in_own_units(model, iter(fillings), len(fillings) * len(data), None)
+        return _write(_in_own_units(model, iter([values]), len(values)), path, progress)
+    rows = _in_own_units(model, iter(fillings), len(fillings) * len(data))
     return _write(dataclasses.replace(rows, last=numbers), path, progress)
 
 
@@ -127,9 +122,9 @@ def traverse(
 def sample(model: VAE, count: int, path: Path, progress: Progress, seed: int = 0) -> OutputResult:
     """Write new rows, drawn from the model."""
     if not _is_grid(model, path):
-        rows = _in_own_units(model, inference.sample(model, count, seed), count, None)
-        spellings = dict(model.preprocessing.spellings)
-        return _write(dataclasses.replace(rows, spellings=spellings), path, progress)
+        schema = model.preprocessing
+        rows = Rows(inference.sample(model, count, seed), count, schema.names, schema.writers)
+        return _write(rows, path, progress)
     if count > _GRID_SAMPLES:
         raise ConfigError(
             f"A PNG holds up to {_GRID_SAMPLES:,} images. Lower --count, or use .npy."
@@ -141,19 +136,20 @@ def _is_grid(model: VAE, path: Path) -> bool:
     return path.suffix.lower() == ".png" and model.preprocessing.is_image
 
 
-def _ids(data: Dataset) -> tuple[str, np.ndarray] | None:
+def _ids(data: Dataset) -> Columns:
     """The rows' ids, unless they only count from 0."""
     if data.id_column:
-        return data.id_column, data.ids
+        return [(data.id_column, data.ids), *data.other_ids.items()]
     if data.ids.dtype == object:
-        return "file", data.ids
-    return None if np.array_equal(data.ids, np.arange(len(data))) else ("row", data.ids)
+        return [("file", data.ids)]
+    return [] if np.array_equal(data.ids, np.arange(len(data))) else [("row", data.ids)]
 
 
-def _in_own_units(
-    model: VAE, batches: Iterator[np.ndarray], count: int, ids: tuple[str, np.ndarray] | None
-) -> Rows:
-    return Rows(batches, count, model.preprocessing.names, model.preprocessing.categories, ids)
+def _in_own_units(model: VAE, batches: Iterator[np.ndarray], count: int, ids: Columns = ()) -> Rows:
+    """Return rows whose categories are written by name, and whose numbers aren't rounded."""
+    schema = model.preprocessing
+    words = {name: spec for name, spec in schema.writers.items() if spec.holds_words}
+    return Rows(batches, count, schema.names, words, ids)
 
 
 def _write(rows: Rows, path: Path, progress: Progress) -> OutputResult:

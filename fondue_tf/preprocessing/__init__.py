@@ -1,16 +1,18 @@
 """From data in its own units to what a model sees, and back. A schema is saved inside its model."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 from fondue_tf.data.blocks import blocks
 from fondue_tf.data.dataset import Part
 from fondue_tf.errors import ConfigError, DataError
+from fondue_tf.preprocessing import legacy
 from fondue_tf.preprocessing.base import Schema
 from fondue_tf.preprocessing.batch import Batch
 from fondue_tf.preprocessing.image_components import ImageComponents
 from fondue_tf.preprocessing.images import ImageScaling
-from fondue_tf.preprocessing.layout import one_hot
+from fondue_tf.preprocessing.layout import TableLayout, one_hot
 from fondue_tf.preprocessing.tables import TableScaling
 
 __all__ = ["Batch", "Schema", "fit", "restore"]
@@ -29,7 +31,10 @@ def restore(config: Mapping[str, Any]) -> Schema:
         ColumnSchema,
         CountSchema,
     ]
-    return {each.kind: each for each in kinds}[config["kind"]].from_dict(config)
+    schema = {each.kind: each for each in kinds}[config["kind"]].from_dict(config)
+    if isinstance(schema, TableLayout) and schema.spec is None:
+        return dataclasses.replace(schema, spec=legacy.spec_of(config, len(schema.names)))
+    return schema
 
 
 def fit(part: Part, unit_interval: bool = False, stretch: bool = False) -> Schema:

@@ -6,9 +6,10 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from fondue_tf.data.column_spec import ColumnSpec
 from fondue_tf.data.dataset import Dataset, Part
 from fondue_tf.data.options import ReadOptions
-from fondue_tf.datasets.loading import read
+from fondue_tf.data.table_spec import TableSpec
 from fondue_tf.errors import DataError
 from fondue_tf.preprocessing.batch import Batch
 from fondue_tf.records.base import Record
@@ -38,7 +39,8 @@ class Schema(Record):
         maskable: How many cells of a row can be left out of the loss, if any can.
         covariate_width: The width of a batch's covariates.
         derived: The rules of the columns that others fix, if there are any.
-        spellings: How each column of numbers was written.
+        spec: How a table's cells are read and written.
+        ranges: For each of a table's columns, the range that new data should reach into, or None.
     """
 
     kind: ClassVar[str] = ""
@@ -46,7 +48,8 @@ class Schema(Record):
     maskable = 0
     covariate_width = 0
     derived: Any = None
-    spellings: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    spec: TableSpec | None = None
+    ranges: tuple[tuple[float, float] | None, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.kind)
@@ -68,6 +71,11 @@ class Schema(Record):
         return tuple(f"{stem}{number}" for number in range(math.prod(self.input_shape)))
 
     @property
+    def has_names(self) -> bool:
+        """Whether new data's columns are found by their names."""
+        return False
+
+    @property
     def categories(self) -> dict[str, tuple[str, ...]]:
         """The levels of each column that is a category."""
         return {}
@@ -76,6 +84,20 @@ class Schema(Record):
     def kinds(self) -> tuple[str, ...]:
         """The kind of each column whose noise is learned."""
         return ()
+
+    @property
+    def writers(self) -> dict[str, ColumnSpec]:
+        """The spec of each column that has words or a spelling of its own, by `names`."""
+        if self.spec is None:
+            return {}
+        specs = zip(self.names, map(self.spec.__getitem__, self.spec.inputs), strict=True)
+        return {name: own for name, own in specs if own.holds_words or own.format.is_spelled}
+
+    @property
+    def rules(self) -> tuple[dict[str, Any], ...]:
+        """Each derived column's `name`, its `rule` in words, and the columns that it is `from`."""
+        rows = self.derived.summary() if self.derived else ()
+        return tuple(row | {"from": tuple(row["from"])} for row in rows)
 
     @property
     def modelled(self) -> "Schema":
@@ -91,12 +113,12 @@ class Schema(Record):
         return {}
 
     def read_options(self, source: Any, **options: Any) -> ReadOptions:
-        """Return the options with which `load` reads a source."""
+        """Return the options with which new data is read from a source."""
         return ReadOptions(**options)
 
-    def load(self, source: Any, **options: Any) -> Dataset:
-        """Read new data into the layout of the training data, with the options of `load_data`."""
-        return read(source, self.read_options(source, **options))
+    def align(self, data: Dataset) -> Dataset:
+        """Check new data that has been read, and give it the training data's category codes."""
+        return data
 
     def apply(self, batch: np.ndarray) -> np.ndarray:
         """The model's input: float32, or for images uint8 in which 255 stands for 1."""

@@ -1,6 +1,5 @@
 """The name, kind and transform of each column, for the likelihood that learns a table's noise."""
 
-import collections
 import dataclasses
 import functools
 from dataclasses import dataclass
@@ -9,9 +8,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtri
 
+from fondue_tf.data.column_spec import TableColumn
 from fondue_tf.data.dataset import Part
 from fondue_tf.data.privacy import RARE
-from fondue_tf.errors import listing, warn
+from fondue_tf.data.table_spec import TableSpec
+from fondue_tf.errors import warn
 from fondue_tf.preprocessing.base import Linear, check_varies, dense_sample
 from fondue_tf.preprocessing.batch import Batch
 from fondue_tf.preprocessing.columns import (
@@ -61,8 +62,8 @@ class ColumnSchema(ConditionalSchema):
     has_limits: bool = False
 
     @classmethod
-    def fit(cls, part: Part, derive: bool = True) -> Self:
-        """Fit the transforms on a sample of the rows, after setting aside the derived columns."""
+    def fit(cls, part: Part, derived: Derived | None = None) -> Self:
+        """Fit the transforms on a sample of the rows, after setting aside the `derived` columns."""
         fields, data = cls._fields(part), part.data
         if (width := data.inputs.shape[1]) > _SLOW_WIDTH:
             warn(
@@ -72,7 +73,7 @@ class ColumnSchema(ConditionalSchema):
         fitted = dense_sample(part, _FITTED_ROWS).read()
         rows = dense_sample(part, _FACTOR_ROWS).read()
         fields["has_limits"] = data.censored is not None
-        if derive and (derived := Derived.fit(part, data.included)):
+        if derived:
             layout = TableLayout(columns=fields["columns"], levels=fields["levels"])
             data, rows = (
                 derived.reduce(layout.table(fitted)),
@@ -80,12 +81,14 @@ class ColumnSchema(ConditionalSchema):
             )
             fields |= {
                 "derived": derived,
+                "spec": _with_rules(fields["spec"], derived),
                 "reduced": TableLayout(columns=data.columns, levels=data.levels),
             }
             fitted = data.inputs
         values = np.ascontiguousarray(fitted.T)
+        kinds = part.data.kinds
         described = tuple(
-            fit_column(column, data.categories.get(name, ()), part.data.kinds.get(name))
+            fit_column(column, data.categories.get(name, ()), kinds.get(name))
             for name, column in zip(data.columns or [""] * len(values), values, strict=True)
         )
         check_varies(any(len(column.knots or column.shares) > 1 for column in described), part)
@@ -196,7 +199,12 @@ class ColumnSchema(ConditionalSchema):
         if not self.derived:
             return values
         whole = self.derived.restore(self.modelled.table(values))
-        return TableLayout.align(self, whole).inputs if self.columns else whole.inputs
+        for place, name in enumerate(whole.columns or ()):
+            if name in self.categories and whole.categories[name] != self.categories[name]:
+                # A rule knows only the levels that it gives.
+                own = TableColumn(whole.inputs[:, place], whole.categories[name])
+                whole.inputs[:, place] = own.coded_as(self.categories[name])
+        return whole.inputs
 
     def breaches(self, part: Part) -> dict[str, np.ndarray]:
         if not self.derived:
@@ -274,15 +282,7 @@ class ColumnSchema(ConditionalSchema):
         return errors, values
 
     def describe(self) -> str:
-        groups = collections.defaultdict(list)
-        for name, kind in zip(self.modelled.names, self.kinds, strict=True):
-            groups[kind].append(repr(name))
-        said = [f"{kind}: {listing(names, 8)}" for kind, names in groups.items()]
-        if len(groups) == 1:
-            said = [f"every column is {'a ' * ('category' in groups)}{self.kinds[0]}"]
-        if self.derived:
-            said += [f"derived: {listing([repr(rule.name) for rule in self.derived.rules], 8)}"]
-        return "; ".join(said)
+        return "each column on the scale that suits its kind"
 
     @functools.cached_property
     def _filler(self) -> Factors:
@@ -324,3 +324,10 @@ class ColumnSchema(ConditionalSchema):
             scores[is_known, slots[values[is_known, place].astype(int)]] = 1
             scores[np.ix_(~is_known, slots)] = np.nan
         return scores, bounds
+
+
+def _with_rules(spec: TableSpec, derived: Derived) -> TableSpec:
+    """Give the role `derived` to the columns that can be rebuilt, which new data needn't have."""
+    pairs = zip(derived.columns, spec.inputs, strict=True)
+    names = [own for name, own in pairs if name in derived.order]
+    return spec.with_columns([dataclasses.replace(spec[name], role="derived") for name in names])

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from fondue_tf.data.dataset import Dataset, Part
-from fondue_tf.data.options import TrainedOn
 from fondue_tf.errors import ConfigError
 from fondue_tf.preprocessing.batch import Batch
 from fondue_tf.preprocessing.factors import FEWEST_COMPONENTS
@@ -47,18 +46,10 @@ class ConditionalSchema(TableLayout):
         return batch._replace(covariates=self.covariates.apply(data.covariates.inputs[rows]))
 
     def align(self, data: Dataset) -> Dataset:
-        if not (self.covariates and data.columns):  # An array is read at the average covariates.
+        if not (self.covariates and data.covariates):  # An array is read at the average ones.
             return dataclasses.replace(super().align(data), covariates=None)
-        given = self.covariates.align(data.covariates or data)
+        given = self.covariates.align(data.covariates)
         return dataclasses.replace(super().align(data), covariates=given)
-
-    def _trained_on(self) -> TrainedOn:
-        trained, given = super()._trained_on(), self.covariates
-        if given is None:
-            return trained
-        return trained._replace(
-            covariates=given.names, categories=self.categories | given.categories
-        )
 
     @staticmethod
     def _fields(part: Part) -> dict[str, Any]:
@@ -68,5 +59,8 @@ class ConditionalSchema(TableLayout):
                 "`series` if the axes are times and sensors."
             )
         given = part.data.covariates
-        fitted = given and Covariates.fit(Part(given, part.rows), standardise=True)
+        fitted = None
+        if given:  # The table's own spec says how its covariates are read.
+            fitted = Covariates.fit(Part(given, part.rows), standardise=True)
+            fitted = dataclasses.replace(fitted, spec=None)
         return layout_of(part.data) | {"covariates": fitted}

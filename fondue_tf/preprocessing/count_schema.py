@@ -1,12 +1,13 @@
 """The schema of a table of counts."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from fondue_tf.data.counts import are_counts
-from fondue_tf.data.dataset import Part
+from fondue_tf.data.dataset import Dataset, Part
 from fondue_tf.data.privacy import run_means
 from fondue_tf.errors import DataError
 from fondue_tf.preprocessing.base import Linear, check_varies, dense_sample
@@ -31,7 +32,7 @@ class CountSchema(ConditionalSchema):
     totals: tuple[float, ...]
 
     @classmethod
-    def fit(cls, part: Part, derive: bool = False) -> Self:
+    def fit(cls, part: Part) -> Self:
         """Measure the totals of a sample of the rows."""
         fields, values = cls._fields(part), dense_sample(part, _FITTED_ROWS).read()
         if part.data.categories:
@@ -55,6 +56,16 @@ class CountSchema(ConditionalSchema):
     def typical_total(self) -> float:
         """The median of a row's total."""
         return max(float(np.median(self.totals)), 1.0)
+
+    def align(self, data: Dataset) -> Dataset:
+        data = super().align(data)
+        if data.table is None or not isinstance(data.inputs, np.ndarray):
+            return data
+        is_empty = np.isnan(data.inputs).all(axis=1)  # A row of a file may hold no counts at all.
+        if not is_empty.any():
+            return data
+        inputs = np.where(is_empty[:, None], 0, data.inputs)
+        return dataclasses.replace(data, inputs=inputs, is_other=is_empty)
 
     def prepare(self, values: np.ndarray, censored: np.ndarray | None, hidden: Any) -> Batch:
         _check_counts(values)

@@ -88,8 +88,7 @@ class ImageScaling(Schema):
             options = {"channels": 1} | options  # They are images, however much like sensors.
         return ReadOptions(**options)
 
-    def load(self, source: Any, **options: Any) -> Dataset:
-        data = super().load(source, **options)
+    def align(self, data: Dataset) -> Dataset:
         self._check_range(data)
         check_datum_shape(data.inputs.shape[1:], self.shape)
         return data

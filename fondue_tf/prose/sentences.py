@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 from fondue_tf.errors import listing
 from fondue_tf.records.results import HeldOutBy, TrainResult
 from fondue_tf.records.searches import SearchResult
-from fondue_tf.records.settings import Settings
 
 Table: TypeAlias = tuple[list[str], list[list[str]]]
 
@@ -21,15 +20,6 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 def plain(text: object) -> str:
     """Text with its control characters spelled out, so that a file name can't drive a terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
-
-
-def reading(splitter: Any, schema: Any, settings: Settings) -> str:
-    """What was read, how it is modelled, and what a `Splitter` holds out."""
-    held_out = "the test split" if splitter.data.test else splitter.held_out_by.describe()
-    return (
-        f"Read {splitter.data.describe()}; {schema.describe()}. The likelihood is "
-        f"{settings.model.likelihood}. Holding out {held_out}."
-    )
 
 
 def headline(result: SearchResult) -> str:
@@ -49,8 +39,8 @@ def explanation(result: SearchResult) -> list[str]:
     """How the answer came about, a sentence at a time."""
     said = list(result.notes)
     if result.derived:
-        rules = listing([f"{row['name']} ({row['rule']})" for row in result.derived], 3)
-        said.append(f"Not counted, since other columns fix them: {plain(rules)}.")
+        names = plain(listing([row["name"] for row in result.derived]))
+        said.append(f"Not counted, since other columns fix them: {names}.")
     if result.runs:
         spread = "" if result.latent_dim_sd is None else f" (SD {result.latent_dim_sd:.1f})"
         said.append(f"This is seed {result.seed}, the median of {len(result.runs)}{spread}.")
@@ -59,12 +49,6 @@ def explanation(result: SearchResult) -> list[str]:
     if result.fit:
         said += _why_it_stopped(result, result.fit.train_steps)
     return said
-
-
-def derived(schema: Any) -> tuple[dict[str, Any], ...]:
-    """The columns that a schema sets aside, each with its rule in words."""
-    rows = schema.derived.summary() if schema.derived else ()
-    return tuple(row | {"from": tuple(row["from"])} for row in rows)
 
 
 def pruning(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from fondue_tf.data.options import ReadOptions
 from fondue_tf.errors import DataError
 
 Kind = Literal["array", "table", "cells", "images"]
@@ -14,7 +15,8 @@ Kind = Literal["array", "table", "cells", "images"]
 class Reader(NamedTuple):
     """A function of a source and `ReadOptions`, by its name in this package.
 
-    It returns a `Table` for a table, `Cells` for single-cell data, and otherwise a `Dataset`.
+    For a table it returns a `Grid` or a `CellFile`, for single-cell data `Cells`, and otherwise a
+    `Dataset`.
     Readers are named, not imported, so that a command loads only the libraries of its own source.
     """
 
@@ -25,10 +27,14 @@ class Reader(NamedTuple):
     def function(self) -> Callable[..., Any]:
         return pkgutil.resolve_name(f"fondue_tf.readers.{self.name}")
 
+    def open(self, source: Any, options: ReadOptions) -> Any:
+        """Call the function on a path or an object."""
+        return self.function(as_path(source) or source, options)
 
-_TEXT = Reader("table", "tables.text:read_text")
+
+_TEXT = Reader("table", "tables.text:TextFile")
 _ARROW = Reader("table", "tables.arrow:read_arrow")
-_WORKBOOK = Reader("table", "tables.workbook:read_workbook")
+_WORKBOOK = Reader("table", "tables.workbook:Sheet")
 _LABELLED = Reader("table", "tables.labelled:read_labelled")
 _HDF5 = Reader("array", "containers:read_hdf5")
 _MTX = Reader("cells", "single_cell.cell_ranger:read_mtx")
@@ -90,6 +96,12 @@ def reader_of(source: Any) -> Reader | None:
         if is_cell_ranger(path):
             return Reader("cells", "single_cell.cell_ranger:read_h5")
     return READERS.get(suffix)
+
+
+def has_column_names(source: Any) -> bool:
+    """Tell whether a source is a table or single-cell data, whose columns go by name."""
+    reader = reader_of(source)
+    return reader is not None and reader.kind in ("table", "cells")
 
 
 def refusal(path: Path) -> DataError:

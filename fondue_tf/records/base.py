@@ -1,6 +1,7 @@
 """Frozen records and their JSON form."""
 
 import dataclasses
+import functools
 import math
 import typing
 from collections.abc import Callable, Mapping
@@ -23,13 +24,25 @@ class Record:
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """The inverse of `to_dict`. Keys that a later release added are ignored."""
-        hints = typing.get_type_hints(cls)
+        hints = _hints(cls)  # type: ignore[arg-type]
         names = [field.name for field in cls._stored() if field.name in values]
         return cls(**{name: _restore(values[name], hints[name]) for name in names})
 
     @classmethod
     def _stored(cls) -> list[dataclasses.Field]:
         return [field for field in dataclasses.fields(cls) if field.metadata != TRANSIENT]
+
+
+@dataclasses.dataclass(frozen=True)
+class SparseRecord(Record):
+    """A record of which a model may hold thousands, so its JSON form leaves out the defaults.
+
+    That makes its defaults a part of the file format.
+    """
+
+    def to_dict(self) -> dict[str, Any]:
+        own = (field.name for field in self._stored() if getattr(self, field.name) != field.default)
+        return {name: jsonable(getattr(self, name)) for name in own}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,6 +79,11 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return value
+
+
+@functools.cache
+def _hints(record: type) -> dict[str, Any]:
+    return typing.get_type_hints(record)
 
 
 def _restore(value: Any, hint: Any) -> Any:

@@ -1,6 +1,6 @@
 """The names of the files in a run folder, and the version of its format."""
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 CHECKPOINTS = "checkpoints"
 CONFIG = "config.json"

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from fondue_tf.prose import sentences
+from fondue_tf.prose import columns, sentences
 from fondue_tf.records import SearchResult, TrainResult, files
 from fondue_tf.records.options import options_of
 from fondue_tf.records.settings import OPTIONS, EstimatorSettings
 from fondue_tf.report import evidence, factor_charts, next_step
 from fondue_tf.report.page import Page, Section
 from fondue_tf.runs import Run, load_run
+from fondue_tf.runs.inspecting import inspect_run
 
 
 def of(run: Run) -> Page:
@@ -110,16 +111,19 @@ def _details(run: Run) -> Iterator[Section]:
             which = f"The figures and the sizes below are those of seed {result.seed}."
             yield Section("Each seed", [which], table=sentences.seed_table(result))
         yield Section("The sizes examined", table=sentences.trial_table(result))
-    if result and result.derived:
+    inspection = inspect_run(run)
+    if inspection.columns:
+        table, more = columns.column_table(inspection)
+        how = "To read a column otherwise, add its flag to the command."
+        yield Section("Columns", [how, *more], table=table)
+    if inspection.derived:
         why = (
             "Other columns fix these, so they aren't counted. Outputs rebuild them by these rules."
         )
-        rules = [[row["name"], row["rule"]] for row in result.derived]
-        yield Section("Derived columns", [why], table=(["column", "rule"], rules))
-    data = config["data"]
-    warnings = dict.fromkeys([*data.get("warnings", ()), *(result.warnings if result else ())])
-    read = data.get("reading") or f"Read {data['name']}, of shape {tuple(data['shape'])}."
-    yield Section("What was read, and set aside", [read, *(warnings or ["There was no warning."])])
+        yield Section("Derived columns", [why], table=columns.rule_table(inspection))
+    warnings = dict.fromkeys([*inspection.warnings, *(result.warnings if result else ())])
+    read = [columns.summary(inspection), *columns.held_out(inspection)]
+    yield Section("What was read, and set aside", [*read, *(warnings or ["There was no warning."])])
     machine = {"device": config.get("device"), **config.get("versions", {})}
     for title, values in (("Settings", _settings(run)), ("Device and versions", machine)):
         yield Section(title, table=([], [[k, sentences.cell(v)] for k, v in values.items()]))

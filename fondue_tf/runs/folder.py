@@ -20,6 +20,7 @@ from fondue_tf.datasets import Dataset, load_data
 from fondue_tf.errors import RunError, RunWarning, raised_so_far, warn
 from fondue_tf.records import Fit, Trial, files
 from fondue_tf.records.base import Record
+from fondue_tf.records.inspection import Inspection
 from fondue_tf.records.request import Request
 from fondue_tf.records.settings import CUSTOM, Settings
 from fondue_tf.runs import atomic
@@ -50,7 +51,9 @@ class RunFolder:
 
     def __init__(self, run_dir: RunDir, command: str, data: Dataset, request: Request) -> None:
         """Look at the folder, writing nothing."""
-        self._command, self._data, self._reading = command, data, ""
+        self._command = command
+        self._data = data
+        self._inspection: Inspection | None = None
         if isinstance(run_dir, AutoFolder):
             given = json.dumps([files.FORMAT_VERSION, request.to_dict()], sort_keys=True)
             name = folder_name(command, data.name, data.fingerprint, given)
@@ -70,18 +73,21 @@ class RunFolder:
 
     @contextlib.contextmanager
     def open(
-        self, settings: Settings, may_change: Collection[str] = (), reading: str = ""
+        self,
+        settings: Settings,
+        may_change: Collection[str] = (),
+        inspection: Inspection | None = None,
     ) -> Iterator[None]:
         """Lock the folder, and record the settings or check them against those it has.
 
-        `reading` says what was read, for the report.
+        `inspection` says what was decided about the data, for the report and `fondue inspect`.
         """
         if self.path is None:
             yield
             return
         with locked(self.path):
             self.earlier = self._read()  # Another process may have run since the first look.
-            self._reading = reading
+            self._inspection = inspection
             if self.earlier:
                 self._compare(self.earlier, settings, may_change)
             else:
@@ -155,7 +161,7 @@ class RunFolder:
                 "shape": data.inputs.shape,
                 "fingerprint": data.fingerprint,
                 "arguments": data.arguments,
-                "reading": self._reading,
+                "inspection": self._inspection and self._inspection.to_dict(),
                 "warnings": raised_so_far(),
             },
             "versions": _versions(),

@@ -15,6 +15,7 @@ from fondue_tf.records import ModelConfig
 from fondue_tf.records.request import Request
 from fondue_tf.records.settings import Settings, custom
 from fondue_tf.runs.saved_models import load_model, load_weights
+from fondue_tf.training.schemas import fit_schema
 
 ModelLike: TypeAlias = str | ModelConfig | Callable[..., VAE]
 
@@ -53,7 +54,7 @@ class ModelFactory:
             is_unit = self.example.likelihood.unit_interval
             self.schema = preprocessing.fit(rows, is_unit, settings.model.stretch)
         else:
-            self.schema = building.fit_schema(settings.model, rows)
+            self.schema = fit_schema(settings.model, rows)
             self.example = self.make(1, 0)
         covariance = self.example.covariance
         reason = covariance.why_not_searchable or (not covariance.is_bound and "it has no true KL")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fondue_tf.data.dataset import Part
-from fondue_tf.datasets import Dataset
+from fondue_tf.datasets import Dataset, load_for
 from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.dimension.points import Points
 from fondue_tf.dimension.registry import Estimate
@@ -58,7 +58,10 @@ class Problem:
     @functools.cached_property
     def sample(self) -> Part:
         """The rows on which to estimate dimensions."""
-        other = self.estimate_on and self.models.schema.load(self.estimate_on).whole()
+        other = (
+            self.estimate_on
+            and load_for(self.models.schema, self.estimate_on, allow_shift=True).whole()
+        )
         return (other or self.training).sample(
             self.settings.general.max_samples, self.settings.seed
         )

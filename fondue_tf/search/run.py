@@ -12,13 +12,14 @@ import numpy as np
 
 from fondue_tf import backend, report
 from fondue_tf.datasets import Dataset
+from fondue_tf.datasets.inspection import inspection_of
 from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.dimension.registry import EstimatorLike, make_estimator
 from fondue_tf.errors import ConfigError, RunError, RunWarning, check_integer, warn
 from fondue_tf.evaluation.examples import examples
 from fondue_tf.evaluation.outlier_scores import calibrate
 from fondue_tf.models import VAE, building, optimizers
-from fondue_tf.prose import sentences
+from fondue_tf.prose import columns
 from fondue_tf.records import SearchResult, files
 from fondue_tf.records.configs import as_given
 from fondue_tf.records.progress import Progress
@@ -57,7 +58,7 @@ class Search:
         """Split the rows and resolve `auto`. A mistake stops here, and leaves no folder."""
         splitter = Splitter.of(self.dataset, settings.seed, *settings.units(self.groups))
         if callable(self.model):  # Its inputs are fixed, and may include the column of groups.
-            splitter = dataclasses.replace(splitter, data=self.dataset)
+            splitter = splitter.of_inputs(self.dataset)
         models = ModelFactory(self.model, settings, splitter.split()[0])
         own = {
             k: v
@@ -74,10 +75,11 @@ class Search:
     def run(self, problem: Problem, began: float) -> SearchResult:
         """Return the folder's result, finishing its work first if need be."""
         folder, settings = problem.folder, problem.settings
-        reading = sentences.reading(problem.splitter, problem.models.schema, settings)
+        inspection = inspection_of(problem.splitter, problem.models.schema)
         if not settings.search.seeds:
-            self.progress.note(f"{reading} Running on {backend.describe_device()}.")
-        with folder.open(settings, reading=reading):
+            device = backend.describe_device()
+            self.progress.note(columns.opening(inspection, settings, folder.name, device))
+        with folder.open(settings, inspection=inspection):
             if result := _finished(problem):
                 self.progress.note(f"{folder.name} is finished already.")
             else:
@@ -140,7 +142,7 @@ class Search:
             method=settings.search.method,
             likelihood=settings.model.likelihood,
             held_out_by=problem.splitter.held_out_by,
-            derived=sentences.derived(problem.models.schema),
+            derived=problem.models.schema.rules,
             seed=settings.seed,
             seconds=result.seconds + time.perf_counter() - began,
             compresses=self._compresses(result),

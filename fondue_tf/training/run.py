@@ -11,7 +11,8 @@ import numpy as np
 
 from fondue_tf import backend, preprocessing, report
 from fondue_tf.data.dataset import Part
-from fondue_tf.datasets import Dataset, load_data
+from fondue_tf.datasets import Dataset, load_data, load_for
+from fondue_tf.datasets.inspection import inspection_of
 from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.dimension import latent_statistics
 from fondue_tf.errors import ConfigError, RunError, RunWarning, collect_warnings, warn
@@ -19,7 +20,7 @@ from fondue_tf.evaluation import latents, losses
 from fondue_tf.evaluation.examples import examples
 from fondue_tf.evaluation.outlier_scores import calibrate
 from fondue_tf.models import VAE, building, inference, optimizers
-from fondue_tf.prose import sentences
+from fondue_tf.prose import columns
 from fondue_tf.prose.advice import FAIR_CHANCE, advice
 from fondue_tf.records import ModelConfig, TrainConfig, TrainResult, files
 from fondue_tf.records.progress import Progress
@@ -30,6 +31,7 @@ from fondue_tf.runs.saved_models import check_savable, load_weights
 from fondue_tf.training import callbacks as hooks
 from fondue_tf.training.early_stopping import EarlyStopping
 from fondue_tf.training.feeding import Feed
+from fondue_tf.training.schemas import fit_schema
 from fondue_tf.training.trainer import Trainer
 
 _ROWS = 2_000  # enough for a mean
@@ -74,29 +76,31 @@ def train(
     hooks.check(callbacks)
     with collect_warnings() as warnings:
         own = model if isinstance(model, VAE) else None
-        read = own.preprocessing.load if own and not isinstance(data, Dataset) else load_data
-        dataset = read(data, progress=progress)
+        if own and own.preprocessing and not isinstance(data, Dataset):
+            dataset = load_for(own.preprocessing, data, allow_shift=True, progress=progress)
+        else:
+            dataset = load_data(data, progress=progress)
         defaults = building.defaults(dataset, request)
         defaults |= optimizers.describe(own) if own else Request()
         dataset, folder, settings = set_up("train", dataset, request, run_dir, defaults)
         splitter = Splitter.of(dataset, settings.seed, *settings.units(groups))
         if own:  # Its inputs are fixed, and may include the column of groups.
-            model, aligned = own, own.preprocessing.load(dataset)
+            model, aligned = own, load_for(own.preprocessing, dataset, allow_shift=True)
             inference.rows(own, aligned.whole())  # refuses another shape
-            splitter = dataclasses.replace(splitter, data=aligned)
+            splitter = splitter.of_inputs(aligned)
         else:
-            schema = building.fit_schema(settings.model, splitter.split()[0])
+            schema = fit_schema(settings.model, splitter.split()[0])
             model = building.build(settings.model, schema, settings.seed)
             settings = settings.replace(**_model_request(model).to_dict())
         if folder.path:
             check_savable(model)
         if not model.preprocessing:
             model.adapt(preprocessing.fit(splitter.split()[0], model.likelihood.unit_interval))
-        reading = sentences.reading(splitter, model.preprocessing, settings)
-        progress.note(f"{reading} Running on {backend.describe_device()}.")
+        inspection = inspection_of(splitter, model.preprocessing)
+        progress.note(columns.opening(inspection, settings, folder.name, backend.describe_device()))
         losses.warn_unless_bound(model)
         run = _Training(model, not own, splitter, settings, folder)
-        with folder.open(settings, LENGTHS, reading):
+        with folder.open(settings, LENGTHS, inspection):
             if result := run.resume():
                 progress.note(f"{folder.name} is finished already.")
             else:
@@ -201,7 +205,7 @@ class _Training:
             best_step=best_step,
             likelihood=self._settings.model.likelihood,
             held_out_by=self._splitter.held_out_by,
-            derived=sentences.derived(model.preprocessing),
+            derived=model.preprocessing.rules,
             device=backend.describe_device(),
         )
         if self._finished and not terms:  # The shorter run is worth more than its ruin.

@@ -6,13 +6,22 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from fondue_tf.data.column_spec import TableColumn
+from fondue_tf.data.dataset import Part
 from fondue_tf.data.sampling import some, standardise
-from fondue_tf.detection.derived.relations import NEARLY_FIXED
-from fondue_tf.preprocessing.derived.base import FEWEST_ROWS, Columns, Rule
-from fondue_tf.preprocessing.derived.formulas import Formula, Found, find_formulas
-from fondue_tf.preprocessing.derived.lookups import find_lookups
-from fondue_tf.preprocessing.derived.wholes import Shares, as_shares, find_one_hots
+from fondue_tf.detection.counts import looks_like_counts
+from fondue_tf.detection.derived.formulas import Found, find_formulas
+from fondue_tf.detection.derived.lookups import find_lookups
+from fondue_tf.detection.derived.relations import FEWEST_ROWS, NEARLY_FIXED
+from fondue_tf.detection.derived.wholes import as_shares, find_one_hots
+from fondue_tf.preprocessing.derived import Derived
+from fondue_tf.preprocessing.derived.base import ColumnsByName, Rule
+from fondue_tf.preprocessing.derived.formulas import Formula
+from fondue_tf.preprocessing.derived.wholes import Shares
 
+_MOST_ROWS = 3_000
+_MOST_CELLS = 600_000
+_MOST_COLUMNS = 1_200  # Of more, those at either end are searched, where totals are put.
 _FEWEST_LEFT = 3  # columns
 _MOST_DERIVED = 0.7  # of the columns. A table with more has a few factors and no noise.
 _MOST_ODD = 0.25  # the same, for formulas that nobody would write
@@ -24,7 +33,40 @@ _CLOSER_IF_EXACT = 1  # or by no more, if it misses only by rounding.
 _NEIGHBOURS = 16
 
 
-def find_rules(columns: Columns, include: Collection[str]) -> list[Rule]:
+def find_derived(part: Part) -> Derived:
+    """Find the rules in a sample of the rows. A column that the user included stays as it is.
+
+    >>> from fondue_tf import load_data
+    >>> items = np.random.default_rng(0).normal(size=(100, 4))
+    >>> data = load_data(np.column_stack([items[:, :3].sum(axis=1), items]))
+    >>> derived = find_derived(data.whole())
+    >>> derived.summary()
+    [{'name': 'x0', 'rule': 'the sum of x1, x2, x3', 'from': ['x1', 'x2', 'x3']}]
+    >>> np.allclose(derived.restore(derived.reduce(data)).inputs, data.inputs)
+    True
+    """
+    data = part.data
+    is_table = isinstance(data.inputs, np.ndarray) and not (data.is_image or data.is_counts)
+    if not is_table or len(part.rows) < FEWEST_ROWS or looks_like_counts(data.inputs):
+        return Derived()
+    places = np.arange(data.inputs.shape[1])
+    names = data.columns or tuple(f"x{place}" for place in places)
+    places = places[np.minimum(places, places[::-1]) < _MOST_COLUMNS // 2]
+    rows = part.rows[some(len(part.rows), min(_MOST_ROWS, _MOST_CELLS // len(places)))]
+    sample = np.array(data.inputs[np.ix_(rows, places)].T, float, order="C")
+    if data.censored is not None:  # A limit is no value.
+        sample[data.censored[np.ix_(rows, places)].T != 0] = np.nan
+    columns = {
+        names[place]: TableColumn(values, data.categories.get(names[place], ()))
+        for place, values in zip(places, sample, strict=True)
+    }
+    sources = data.source_names
+    included = {name for name, own in zip(names, sources, strict=True) if own in data.included}
+    with np.errstate(all="ignore"):  # Squares may overflow, and then no rule is found.
+        return Derived.of(names, _find_rules(columns, included))
+
+
+def _find_rules(columns: ColumnsByName, include: Collection[str]) -> list[Rule]:
     """Return the rules in the order in which they reduce a table."""
     columns, wholes = dict(columns), list[Rule]()
     for one_hot in list(find_one_hots(columns, include)):
@@ -50,7 +92,7 @@ def find_rules(columns: Columns, include: Collection[str]) -> list[Rule]:
     return [*wholes, *reversed(_in_order(rules)), *shares]
 
 
-def _formulas(columns: Columns) -> tuple[list[Found], list[Shares]]:
+def _formulas(columns: ColumnsByName) -> tuple[list[Found], list[Shares]]:
     """Find the products first, since a ratio may be of a total that is then set aside."""
     found, shares, left = list[Found](), list[Shares](), dict(columns)
     for is_product in (True, False):
@@ -94,7 +136,7 @@ def _in_order(rules: dict[str, Rule]) -> Sequence[Rule]:
     ]
 
 
-def _idle(columns: Columns, rules: dict[str, Rule], found: dict[Rule, Found]) -> set[str]:
+def _idle(columns: ColumnsByName, rules: dict[str, Rule], found: dict[Rule, Found]) -> set[str]:
     """Return the columns whose rules pass on no noise, as in a table that is simply clean.
 
     A derived column costs latents because it repeats the noise of its sources.

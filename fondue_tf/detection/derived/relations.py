@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fondue_tf.data.sampling import standardise
-from fondue_tf.preprocessing.derived.base import FEWEST_ROWS, MANY_GAPS
 
+FEWEST_ROWS = 20  # for a rule to be no accident
+MANY_GAPS = 0.25  # of a column. Of two that fix each other, one with more is set aside.
 NEARLY_FIXED = 0.002  # of a column's variance, left unexplained
 _COARSE = 0.15  # the same, where all of that is rounding, as in a mean without decimals
 _FEWEST_IF_COARSE = 120  # rows

@@ -1,41 +1,25 @@
 """The reversible step that takes a table to the columns which are modelled."""
 
 import dataclasses
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from fondue_tf.data.counts import looks_like_counts
-from fondue_tf.data.dataset import Dataset, Part, check_datum_shape
-from fondue_tf.data.sampling import some
-from fondue_tf.data.strings import normalize
-from fondue_tf.detection.derived.finding import find_rules
-from fondue_tf.errors import DataError
-from fondue_tf.preprocessing.derived.base import FEWEST_ROWS, Columns, Rule, Valid, Values
+from fondue_tf.data.column_spec import TableColumn
+from fondue_tf.data.dataset import Dataset, check_datum_shape
+from fondue_tf.data.names import Names
+from fondue_tf.preprocessing.derived.base import ColumnsByName, Rule, Valid
 from fondue_tf.preprocessing.derived.formulas import Formula
 from fondue_tf.preprocessing.derived.lookups import Curve, Lookup
 from fondue_tf.preprocessing.derived.wholes import OneHot, Shares
 from fondue_tf.records.base import Record
 
-_MOST_ROWS = 3_000
-_MOST_CELLS = 600_000
-_MOST_COLUMNS = 1_200  # Of more, those at either end are searched, where totals are put.
-
 
 @dataclass(frozen=True)
 class Derived(Record):
     """The rules by which some columns of a table follow from others. It is false if there are none.
-
-    >>> from fondue_tf import load_data
-    >>> items = np.random.default_rng(0).normal(size=(100, 4))
-    >>> data = load_data(np.column_stack([items[:, :3].sum(axis=1), items]))
-    >>> derived = Derived.fit(data.whole())
-    >>> derived.summary()
-    [{'name': 'x0', 'rule': 'the sum of x1, x2, x3', 'from': ['x1', 'x2', 'x3']}]
-    >>> np.allclose(derived.restore(derived.reduce(data)).inputs, data.inputs)
-    True
 
     Attributes:
         columns: The names of all the table's columns. A bare array's are `x0`, `x1` and so on.
@@ -51,30 +35,12 @@ class Derived(Record):
     shares: tuple[Shares, ...] = ()
 
     @classmethod
-    def fit(cls, part: Part, include: Collection[str] = ()) -> Self:
-        """Find the rules in a sample of the rows. The columns in `include` stay as they are."""
-        data, width = part.data, part.data.inputs.shape[1]
-        is_table = isinstance(data.inputs, np.ndarray) and not (data.is_image or data.is_counts)
-        if not is_table or len(part.rows) < FEWEST_ROWS or looks_like_counts(data.inputs):
-            return cls()
-        names = data.columns or tuple(f"x{place}" for place in range(width))
-        places = np.arange(width)
-        places = places[np.minimum(places, places[::-1]) < _MOST_COLUMNS // 2]
-        rows = part.rows[some(len(part.rows), min(_MOST_ROWS, _MOST_CELLS // len(places)))]
-        sample = np.array(data.inputs[np.ix_(rows, places)].T, float, order="C")
-        if data.censored is not None:  # A limit is no value.
-            sample[data.censored[np.ix_(rows, places)].T != 0] = np.nan
-        columns = {
-            names[place]: Values(values, data.categories.get(names[place], ()))
-            for place, values in zip(places, sample, strict=True)
-        }
-        keys = {normalize(str(name), as_name=True) for name in include}
-        with np.errstate(all="ignore"):  # Squares may overflow, and then no rule is found.
-            rules = find_rules(columns, {n for n in names if normalize(n, as_name=True) in keys})
+    def of(cls, columns: tuple[str, ...], rules: Sequence[Rule]) -> Self:
+        """Gather a table's rules, which are given in the order in which they reduce it."""
         kinds: Any = (OneHot, Formula, Lookup, Curve, Shares)
         by_kind: Any = (tuple(rule for rule in rules if type(rule) is kind) for kind in kinds)
         order = tuple(rule.name for rule in rules if not isinstance(rule, OneHot))
-        return cls(names, order, *by_kind) if rules else cls()
+        return cls(columns, order, *by_kind) if rules else cls()
 
     def __bool__(self) -> bool:
         return bool(self.columns)
@@ -141,28 +107,26 @@ class Derived(Record):
                 rule.solve(columns, {n: free[n] & rows for n in (*rule.sources, rule.name)}, valid)
                 free |= {name: free[name] & ~rows for name in rule.sources}
 
-    def _columns_of(self, data: Dataset) -> Columns:
+    def _columns_of(self, data: Dataset) -> ColumnsByName:
         """Find the table's columns in data that may have others too, or spell them otherwise."""
         if not data.columns:
             check_datum_shape(data.inputs.shape[1:], (len(self.columns),))
         given = dict(_named(data, data.columns or self.columns))
-        loose = {normalize(name, as_name=True): column for name, column in given.items()}
-        columns, optional = {}, self.optional
+        names = Names(given)
+        columns = {}
         for name in self.columns:
-            if column := given.get(name) or loose.get(normalize(name, as_name=True)):
-                columns[name] = column
-            elif name not in optional:
-                raise DataError(f"{data.name} has no column {name!r}, which the model needs.")
+            if name not in self.order or names.get(name):
+                columns[name] = given[names.find(name, "the model needs")]
         return columns
 
 
-def _named(data: Dataset, names: tuple[str, ...]) -> Iterator[tuple[str, Values]]:
+def _named(data: Dataset, names: tuple[str, ...]) -> Iterator[tuple[str, TableColumn]]:
     for place, (name, numbers) in enumerate(zip(names, np.asarray(data.inputs[:]).T, strict=True)):
         censored = None if data.censored is None else data.censored[:, place]
-        yield name, Values(numbers, data.categories.get(name, ()), censored)
+        yield name, TableColumn(numbers, data.categories.get(name, ()), censored)
 
 
-def _with_columns(data: Dataset, columns: Columns) -> Dataset:
+def _with_columns(data: Dataset, columns: ColumnsByName) -> Dataset:
     none = np.zeros(len(data), np.int8)
     censored = [none if each.censored is None else each.censored for each in columns.values()]
     return dataclasses.replace(
@@ -171,5 +135,4 @@ def _with_columns(data: Dataset, columns: Columns) -> Dataset:
         censored=None if data.censored is None else np.stack(censored, axis=1),
         columns=tuple(columns),
         categories={name: column.levels for name, column in columns.items() if column.levels},
-        kinds={name: kind for name, kind in data.kinds.items() if name in columns},
     )

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from fondue_tf.data.grid import Grid
 from fondue_tf.data.options import COLUMNS
-from fondue_tf.datasets.tables.parsing import Table
 from fondue_tf.readers.tables.frames import columns_of
 
 OPTIONS = (
@@ -31,9 +31,9 @@ class Cells(NamedTuple):
     name: str
     layer: str | None = None
 
-    def annotations(self) -> Table:
-        """Return `obs` as a table."""
-        return Table(columns_of(self.obs), self.name, frame=self.obs)
+    def annotations(self) -> Grid:
+        """Return `obs` as a grid."""
+        return Grid(columns_of(self.obs), self.name, frame=self.obs)
 
     def turned(self, transpose: bool | None) -> "Cells":
         """Swap cells and genes if `transpose` says so."""

@@ -79,8 +79,8 @@ def _choose(
     """Return the layer to read and its matrix: the user's, the model's, or the one with counts."""
     matrices = {key: m for key, m in found.items() if m is not None and getattr(m, "shape", True)}
     layer = options.layer
-    if layer is None and options.trained:
-        layer = options.trained.layer if options.trained.layer in matrices else None
+    if layer is None and options.saved_layer:
+        layer = options.saved_layer if options.saved_layer in matrices else None
     elif layer is None and not (None in matrices and _holds_counts(matrices[None])):
         others = [key for key, matrix in matrices.items() if key and _holds_counts(matrix)]
         named = [key for key in others if re.search("(?i)count|umi|raw", key)]

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from fondue_tf.data.grid import Grid
 from fondue_tf.data.memory import check_memory
 from fondue_tf.data.options import ReadOptions
-from fondue_tf.datasets.tables.parsing import Table
 from fondue_tf.errors import DataError
 from fondue_tf.readers.tables.frames import from_frame
 
 
-def read_arff(path: Path, options: ReadOptions) -> Table:
+def read_arff(path: Path, options: ReadOptions) -> Grid:
     """Read a file of Weka or OpenML."""
     from scipy.io import arff
 

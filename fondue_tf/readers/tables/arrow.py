@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset
 
+from fondue_tf.data.grid import Grid
 from fondue_tf.data.memory import check_memory
 from fondue_tf.data.options import ReadOptions
-from fondue_tf.datasets.tables.parsing import Table
 from fondue_tf.errors import DataError
 from fondue_tf.readers.arrays import check_shape
 from fondue_tf.readers.tables.frames import from_frame
@@ -17,7 +17,7 @@ from fondue_tf.readers.tables.frames import from_frame
 _STREAM_START = b"\xff" * 4
 
 
-def read_arrow(path: Path, options: ReadOptions) -> Table:
+def read_arrow(path: Path, options: ReadOptions) -> Grid:
     """Read a Parquet file, a folder of them, a Feather file or an Arrow stream."""
     kind = "Feather" if path.suffix.lower() in (".feather", ".arrow", ".arrows") else "Parquet"
     try:

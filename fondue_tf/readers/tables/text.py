@@ -1,6 +1,7 @@
 """CSV, TSV and other tables of separated values, compressed or not."""
 
 import collections
+import contextlib
 import csv
 import io
 import itertools
@@ -9,7 +10,7 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import charset_normalizer
@@ -18,42 +19,76 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from pandas.io.common import get_handle
 
+from fondue_tf.data.grid import Grid
 from fondue_tf.data.memory import check_memory
 from fondue_tf.data.options import TABLE, ReadOptions
-from fondue_tf.datasets.tables import layout, parsing, rows
-from fondue_tf.datasets.tables.parsing import Table
 from fondue_tf.errors import DataError
+from fondue_tf.readers.tables import layout, rows
+from fondue_tf.readers.tables.layout import Layout, Row
 
 # The library gives valid UTF-8 its due priority only once it has tried ASCII as well.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_SEPARATORS = "\t;|, "  # A tie goes to the first, since the later ones also occur inside cells.
-_SCORED_CELLS = 30
+_SEPARATORS = tuple("\t;|, ")  # The later ones also occur inside cells.
 _BLOCK = 2**22
 _HINT = re.compile(r"(?i)sep=([ -~\t])\s*$")
 _DAMAGE = (EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 _REMEDY = "Use a sample of its rows, or save its numbers as .npy, which is read from the disk."
 
 
-def read_text(path: Path, options: ReadOptions) -> Table:
-    """Read a table of separated values. Every cell stays text."""
-    options.allow(path.name, *TABLE, "separator", "encoding", "header_row")
-    content = _as_utf8(read_bytes(path), path, options.encoding)
-    try:
-        separator = options.separator or _separator(content)
-        head = list(itertools.islice(_records(content, separator), layout.HEAD_ROWS))
-        found = layout.find_layout([row for row, _ in head], options.header_row)
+class TextFile:
+    """A table of separated values, as a `CellFile`. Every cell stays text."""
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        options.allow(path.name, *TABLE, "separator", "encoding", "header_row")
+        self._path = path
+        self._content = _as_utf8(read_bytes(path), path, options.encoding)
+        hint = _HINT.match(self._content[:20].partition(b"\n")[0].decode(errors="ignore"))
+        given = options.separator or (hint and hint[1])
+        self.separators: Sequence[str | None] = [given] if given else _SEPARATORS
+
+    def head(self, separator: str | None) -> list[Row]:
+        with self._reading():
+            return [row for row, _ in self._first_records(separator, layout.HEAD_ROWS)]
+
+    def glance(self, separator: str | None) -> list[Row]:
+        try:
+            head: list[Row] = [row for row, _ in self._first_records(separator, layout.HEAD_ROWS)]
+        except csv.Error:  # A wide row, left in one piece, is past the reader's limit.
+            lines = _first_lines(self._content)
+            head = list(csv.reader(lines, delimiter=separator or ",", quotechar=None))
+        return [row for row in head if not layout.is_blank(row)]
+
+    def grid(self, found: Layout) -> Grid:
+        content, separator = self._content, found.separator or ","
         count = found.width * (content.count(b"\n") or content.count(b"\r"))
-        check_memory(len(content) + 20 * count, path, _REMEDY)  # as text, numbers and inputs
-        skipped = sum(len(line.encode()) for _, lines in head[: found.start] for line in lines)
-        body = _regular_columns(content, skipped, separator, found.width)
-        if body is None:
-            check_memory(len(content) + 90 * count, path, _REMEDY)  # Python's strings are large.
-            body = rows.rectangular(list(_checked_rows(content, separator, found)), found)
-        elif content.find(b'"', skipped) >= 0 and _matches(body, "[\r\n]"):
-            collections.deque(_checked_rows(content, separator, found), maxlen=0)
-    except csv.Error as error:
-        raise DataError(f"Can't read {path}: {error}. Close or remove any stray quote.") from error
-    return Table(rows.columns_of(body, found), path.name, notes=found.notes, separator=separator)
+        check_memory(len(content) + 20 * count, self._path, _REMEDY)  # as text, numbers and inputs
+        with self._reading():
+            above = self._first_records(separator, found.start)
+            skipped = sum(len(line.encode()) for _, lines in above for line in lines)
+            columns = _regular_columns(content, skipped, separator, found.width)
+            if columns is None:
+                # Python's strings are large.
+                check_memory(len(content) + 90 * count, self._path, _REMEDY)
+                body = rows.rectangular(list(_checked_rows(content, separator, found)), found)
+            else:
+                body = rows.Body(columns)
+                if content.find(b'"', skipped) >= 0 and _matches(columns, "[\r\n]"):
+                    collections.deque(_checked_rows(content, separator, found), maxlen=0)
+        return rows.as_grid(body, found, self._path.name, found.notes)
+
+    def _first_records(
+        self, separator: str | None, count: int
+    ) -> list[tuple[list[str], list[str]]]:
+        return list(itertools.islice(_records(self._content, separator or ","), count))
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except csv.Error as error:
+            raise DataError(
+                f"Can't read {self._path}: {error}. Close or remove any stray quote."
+            ) from error
 
 
 def read_bytes(path: Path) -> bytes:
@@ -109,7 +144,7 @@ def _open_quote(line: int) -> csv.Error:
     return csv.Error(f"a quote opens on line {line} and takes in the rows below")
 
 
-def _checked_rows(content: bytes, separator: str, found: layout.Layout) -> Iterator[list[str]]:
+def _checked_rows(content: bytes, separator: str, found: Layout) -> Iterator[list[str]]:
     """Yield the rows, refusing a quote that has swallowed the rows after it."""
 
     def is_row(line: str) -> bool:
@@ -126,31 +161,6 @@ def _checked_rows(content: bytes, separator: str, found: layout.Layout) -> Itera
             raise _open_quote(number)
         number += len(lines)
         yield row
-
-
-def _separator(content: bytes) -> str:
-    if hint := _HINT.match(content[:20].partition(b"\n")[0].decode(errors="ignore")):
-        return hint[1]
-
-    def score(separator: str) -> float:
-        try:
-            head = itertools.islice(_records(content, separator), layout.HEAD_ROWS)
-            lower = [row for row, _ in head if not layout.is_blank(row)]
-        except csv.Error:  # A wide row, left in one piece, is past the reader's limit.
-            lower = list(csv.reader(_first_lines(content), delimiter=separator, quotechar=None))
-        lower = lower[len(lower) // 2 :]
-        widths = collections.Counter(map(len, lower))
-        width, count = widths.most_common(1)[0] if lower else (0, 0)
-        if width < 2:
-            return 0
-        sample = [cell for row in lower for cell in row[:_SCORED_CELLS]]
-        split_badly = sum(bool(re.search(r"[\t;|]|,$|^,|,.*,", cell)) for cell in sample)
-        quality = (sum(map(parsing.is_number, sample)) - split_badly) / len(sample)
-        return count / len(lower) * (2 + quality) - 0.3 * (separator == " ")
-
-    scores = {separator: score(separator) for separator in _SEPARATORS}
-    # Decimal commas make a comma look like a separator, where a tab or a semicolon is no accident.
-    return next((s for s in "\t;" if scores[s] >= 1.9), max(scores, key=scores.__getitem__))
 
 
 def _first_lines(content: bytes) -> list[str]:

@@ -2,16 +2,21 @@
 
 import re
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import python_calamine as calamine
 
+from fondue_tf.data.grid import Grid
 from fondue_tf.data.memory import check_memory
+from fondue_tf.data.numbers import is_number
 from fondue_tf.data.options import TABLE, ReadOptions
-from fondue_tf.datasets.tables import layout, parsing, rows
-from fondue_tf.datasets.tables.parsing import Table
+from fondue_tf.data.strings import spell
 from fondue_tf.errors import DataError, check_choice, listing
+from fondue_tf.readers.tables import layout, rows
+from fondue_tf.readers.tables.layout import Layout, Row
 
 _FEWEST_ROWS = 10  # A sheet with fewer rows of numbers is a cover or a note.
 _BYTES_A_CELL = 160
@@ -20,25 +25,45 @@ _ROW_START = re.compile(rb'<c r="[A-Z]+(\d+)"[^>]*(?<!/)><[vi]')
 _REMEDY = "Clear any stray cells far from the table, or save the sheet as .csv."
 
 
-def read_workbook(path: Path, options: ReadOptions) -> Table:
-    """Read the sheet that `sheet` names, or the only visible one that holds a table."""
-    options.allow(path.name, *TABLE, "sheet", "header_row")
-    try:
-        _check_size(path)
-        with path.open("rb") as file:
-            book = calamine.load_workbook(file)
-            sheet = _choose_sheet(book, path, options.sheet)
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
-        raise DataError(
-            f"{path} is not a whole workbook ({error}). Save it again as .xlsx or .csv, without a "
-            "password."
-        ) from error
-    last_row, last_column = sheet.end or (0, 0)
-    check_memory((last_row + 1) * (last_column + 1) * _BYTES_A_CELL, path, _REMEDY)
-    grid = _grid(sheet, decimal=options.decimal or ".")
-    found = layout.find_layout(grid[: layout.HEAD_ROWS], options.header_row)
-    notes = (f"sheet {sheet.name!r}", *found.notes) if len(book.sheet_names) > 1 else found.notes
-    return Table(rows.columns_of(rows.rectangular(grid, found), found), path.name, notes=notes)
+class Sheet:
+    """The sheet that `sheet` names, or the only visible one that holds a table, as a `CellFile`."""
+
+    separators: Sequence[str | None] = (None,)
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        options.allow(path.name, *TABLE, "sheet", "header_row")
+        try:
+            _check_size(path)
+            with path.open("rb") as file:
+                book = calamine.load_workbook(file)
+                sheet = _choose_sheet(book, path, options.sheet)
+        except (calamine.CalamineError, zipfile.BadZipFile) as error:
+            raise DataError(
+                f"{path} is not a whole workbook ({error}). Save it again as .xlsx or .csv, "
+                "without a password."
+            ) from error
+        last_row, last_column = sheet.end or (0, 0)
+        check_memory((last_row + 1) * (last_column + 1) * _BYTES_A_CELL, path, _REMEDY)
+        self._name = path.name
+        self._notes = (f"sheet {sheet.name!r}",) if len(book.sheet_names) > 1 else ()
+        self._cells = sheet.to_python(skip_empty_area=False)
+
+    def head(self, separator: str | None) -> list[Row]:
+        return _as_text(self._cells[: layout.HEAD_ROWS])
+
+    def glance(self, separator: str | None) -> list[Row]:
+        return [row for row in self.head(separator) if not layout.is_blank(row)]
+
+    def grid(self, found: Layout) -> Grid:
+        under = self._cells[found.start :]
+        body = rows.Body(rows.columns_of(_as_text(under), found.width))
+        grid = rows.as_grid(body, found, self._name, (*self._notes, *found.notes))
+        lead = [np.nan] * len(found.lead)
+        for place, column in enumerate(grid.columns):
+            typed = [row[place] if type(row[place]) in (int, float) else np.nan for row in under]
+            numbers = np.array(lead + typed, float)
+            column.numbers = None if np.isnan(numbers).all() else numbers
+        return grid
 
 
 def _check_size(path: Path) -> None:
@@ -55,15 +80,14 @@ def _check_size(path: Path) -> None:
                 check_memory(32 * width * int(_ROW_START.findall(xml)[-1]), path, _REMEDY)
 
 
-def _grid(sheet: Any, count: int | None = None, decimal: str = ".") -> list[list[str]]:
-    """Return a sheet's rows as text, with one decimal mark. Excel's whole numbers are floats."""
-    return [
-        [
-            str(v).removesuffix(".0").replace(".", decimal) if type(v) is float else str(v)
-            for v in row
-        ]
-        for row in sheet.to_python(skip_empty_area=False, nrows=count)
-    ]
+def _as_text(cells: Sequence[Sequence[Any]]) -> list[Row]:
+    """Return some of a sheet's rows as text. Excel's whole numbers are floats."""
+    return [[spell(cell) if type(cell) is float else str(cell) for cell in row] for row in cells]
+
+
+def _count_rows_of_numbers(sheet: Any) -> int:
+    head = _as_text(sheet.to_python(skip_empty_area=False, nrows=layout.HEAD_ROWS))
+    return sum(any(map(is_number, row)) for row in head)
 
 
 def _choose_sheet(book: Any, path: Path, name: str | None) -> Any:
@@ -72,12 +96,8 @@ def _choose_sheet(book: Any, path: Path, name: str | None) -> Any:
         return book.get_sheet_by_name(name)
     shown = (calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible)
     names = [about.name for about in book.sheets_metadata if (about.typ, about.visible) == shown]
-    counts = {
-        name: sum(
-            any(map(parsing.is_number, row)) for row in _grid(book.get_sheet_by_name(name), 100)
-        )
-        for name in (names if len(names) > 1 else ())
-    }
+    rivals = names if len(names) > 1 else []
+    counts = {name: _count_rows_of_numbers(book.get_sheet_by_name(name)) for name in rivals}
     tables = [name for name, count in counts.items() if count >= _FEWEST_ROWS]
     if len(tables) > 1:
         raise DataError(

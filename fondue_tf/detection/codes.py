@@ -2,10 +2,12 @@
 
 import collections
 import re
+from collections.abc import Collection
 
 import numpy as np
 
-from fondue_tf.datasets.tables.features import Feature
+from fondue_tf.data.names import flag
+from fondue_tf.detection.candidate import Candidate
 from fondue_tf.errors import DataError, listing, warn
 
 # What people choose as a code: a negative whole number, nines, or the largest that a type holds.
@@ -15,36 +17,39 @@ _MOST_STEPS = 11  # of a rating scale
 _FEWEST_CELLS = 3  # Fewer could be outliers.
 # How many rows a smooth distribution would have put into the gap before a code. The chance that
 # none fell there is e to the minus that.
-_GAP, _WIDE_GAP = 6, 12
+_GAP = 6
+_WIDE_GAP = 12
+_LONG_TAIL = 10  # times the median. Such a column, as of incomes, may reach as much further again.
 
 
-def find_codes(features: list[Feature]) -> dict[str, list[float]]:
+def find_codes(columns: list[Candidate]) -> dict[str, list[float]]:
     """Return the codes of each column that has some, and refuse a number that only may be one.
 
     A number is a code if it stands far from its column, and either no measurement looks like it or
     it does so in another column too. It is then a code in each column that it stands apart from.
     """
-    apart = {f.name: _apart(f.present) for f in features if not f.levels and len(f.present)}
+    numeric = [each for each in columns if not each.spec.holds_words and len(each.present)]
+    apart = {each.name: _apart(each) for each in numeric}
     far = collections.defaultdict[float, dict[str, int]](dict)
     for name, found in apart.items():
         for code, count, is_far in found:
             if is_far:
                 far[code][name] = count
     often = {code for code, counts in far.items() if sum(counts.values()) >= _FEWEST_CELLS}
-    sure = {c for c in far if _SURE.fullmatch(_spell(c)) or (c in often and len(far[c]) > 1)}
+    sure = {code for code in far if _is_sure(code) or (code in often and len(far[code]) > 1)}
     codes = {n: [c for c, *_ in f] for n, f in apart.items() if any(c in sure for c, *_ in f)}
     for name, found in apart.items():
         for code, count, is_far in found:
             what = f"Column {name!r} has {_spell(code)} in {count:,} rows"
-            flag = f"pass --na_values={name}:{_spell(code)}"
-            is_most = count > len(features[0].values) / 2  # as in "999 days since the last call"
+            remedy = f"pass {flag('na_values', f'{name}:{_spell(code)}')}"
+            is_most = count > len(columns[0].cells) / 2  # as in "999 days since the last call"
             if is_far and (is_most or (code in often and name not in codes)):
                 raise DataError(
-                    f"{what}, far from its other values. If that marks a missing value, {flag}. If "
-                    f"it is a value, pass --include={name}."
+                    f"{what}, far from its other values. If that marks a missing value, {remedy}. "
+                    f"If it is a value, pass {flag('include', name)}."
                 )
-            if name not in codes and count >= _FEWEST_CELLS and _SURE.fullmatch(_spell(code)):
-                warn(f"{what}, read as the cap of its long tail. If it is no value, {flag}.")
+            if name not in codes and count >= _FEWEST_CELLS and _is_sure(code):
+                warn(f"{what}, read as the cap of its long tail. If it is no value, {remedy}.")
     if codes:
         spelled = listing([_spell(code) for code in sorted(set().union(*codes.values()))])
         warn(
@@ -54,15 +59,41 @@ def find_codes(features: list[Feature]) -> dict[str, list[float]]:
     return codes
 
 
+def codes_to_expect(column: Candidate, found: Collection[float]) -> list[float]:
+    """Return those of a table's codes that would mark a missing value in this column too, later.
+
+    `column` is without its own codes. A code counts if it lies as far off as one must to be found.
+    """
+    if column.spec.holds_words or not len(column.present):
+        return []
+    low, high = column.ends
+    reach = _reach(low, float(np.median(column.present)), high)
+    return [
+        code
+        for code in sorted(found)
+        if _is_sure(code) and (max(low - code, code - high) > reach or code < 0 <= low)
+    ]
+
+
+def _reach(low: float, median: float, high: float) -> float:
+    """Return how far beyond a column's ends a real value may lie."""
+    has_tail = high > _LONG_TAIL * max(1, abs(median))
+    return (high - low) * (_LONG_TAIL if has_tail else 1)
+
+
+def _is_sure(code: float) -> bool:
+    return bool(_SURE.fullmatch(_spell(code)))
+
+
 def _spell(number: float) -> str:
     return f"{number:.15g}"
 
 
-def _apart(values: np.ndarray) -> list[tuple[float, int, bool]]:
+def _apart(column: Candidate) -> list[tuple[float, int, bool]]:
     """Return each possible code beyond a column's other values, its count, and if it is far off."""
-    if not any(_POSSIBLE.fullmatch(_spell(end)) for end in (values.min(), values.max())):
+    if not any(_POSSIBLE.fullmatch(_spell(end)) for end in column.ends):
         return []
-    levels, counts = np.unique(values, return_counts=True)
+    levels, counts = np.unique(column.present, return_counts=True)
     ends = {*levels[:5], *levels[-5:]}
     is_inner = ~np.isin(levels, [end for end in ends if _POSSIBLE.fullmatch(_spell(end))])
     if is_inner.sum() < 2:
@@ -77,16 +108,14 @@ def _apart(values: np.ndarray) -> list[tuple[float, int, bool]]:
         return []
     step = np.median(np.diff(inner))
     is_scale = len(inner) <= _MOST_STEPS and (np.diff(inner) == 1).all()
-    # A long tail, as of incomes, may well reach a few times further, and be capped there.
-    has_tail = high > 10 * max(
-        1, abs(levels[np.searchsorted(counts.cumsum(), counts[: last + 1].sum() / 2)])
-    )
-    reach, found = (high - low) * (10 if has_tail else 1), []
+    median = levels[np.searchsorted(counts.cumsum(), counts[: last + 1].sum() / 2)]
+    reach = _reach(low, median, high)
+    found = []
     for place in (*range(first), *range(last + 1, len(levels))):
         code, count = float(levels[place]), int(counts[place])
         distance, edge = max(low - code, code - high), counts[first if place < first else last]
         gap = (distance / step - 1) * np.sqrt(edge * count)
-        is_usual = count >= _FEWEST_CELLS or bool(_SURE.fullmatch(_spell(code)))
+        is_usual = count >= _FEWEST_CELLS or _is_sure(code)
         is_far = is_usual and (distance > reach or (code < 0 <= low and gap > _WIDE_GAP))
         is_far = is_far or (is_scale and edge >= _FEWEST_CELLS and gap > _WIDE_GAP)
         if is_far or gap > _GAP:

@@ -1,58 +1,53 @@
-"""Finding the header and the first row of data in a grid of cells."""
+"""Guessing the separator, the header and the first row of data of a text file or a sheet."""
 
-import collections
 import itertools
 import re
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fondue_tf.data.strings import normalize
-from fondue_tf.datasets.tables.parsing import MISSING_VALUES, is_number
+from fondue_tf.data.numbers import is_number
 from fondue_tf.errors import DataError, warn
-from fondue_tf.records import limits
+from fondue_tf.readers.tables import layout
+from fondue_tf.readers.tables.layout import CellFile, Layout, Row, balance
 
-Row: TypeAlias = Sequence[str]
-
-HEAD_ROWS = 100  # how many rows `find_layout` needs
 _MOST_COLUMNS = 200  # enough to tell a header from data
+_SCORED_CELLS = 30  # of each row, by which a separator is judged
+_GOOD_SCORE = 1.9  # A separator scores 2 if it gives rows of one width and splits no cell badly.
+_SPACE_PENALTY = 0.3  # Spaces also stand inside cells.
+_QUOTED = 60  # the characters of a row that a message shows
+_SURE_SERIES = 5  # So many numbers that rise evenly are no accident,
+_SURE_ORDER = 10  # nor are so many that only rise.
 
 
-class Layout(NamedTuple):
-    """Where a table lies.
-
-    Attributes:
-        start: The index of the first row of data.
-        width: The cells in a row of data.
-        header: A name for each column, or None.
-        numeric: Some columns that hold numbers.
-    """
-
-    start: int
-    width: int
-    header: Row | None
-    numeric: list[int]
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What a user should hear of it."""
-        notes = [] if self.header else ["no header"]
-        if self.start > (1 if self.header else 0):
-            notes.append(f"data from row {self.start + 1}")
-        return tuple(notes)
-
-
-def is_blank(row: Row) -> bool:
-    """Tell whether a row is empty, a rule, or a comment."""
-    if len(row) == 1 and row[0].lstrip().startswith("#"):
-        return normalize(row[0]) not in MISSING_VALUES
-    return all(re.fullmatch(r"[\s\-=_]*", cell) for cell in row)
-
-
-def balance(cells: Row) -> int:
-    """Count the numbers among some cells, less the text."""
-    return sum(1 if is_number(c) else -1 for c in cells if normalize(c) not in MISSING_VALUES)
+def guess_layout(file: CellFile, header_row: int | None) -> Layout:
+    """Find a table in the first rows of a file. `header_row` counts from 1; 0 is none."""
+    separator = _guess_separator(file)
+    head = file.head(separator)
+    rows = layout.filled_rows(head)
+    lower = list(rows.values())[len(rows) // 2 :]
+    width = layout.usual_width(lower)
+    lower = [row for row in lower if len(row) == width]
+    filled = (j for j in range(width) if any(row[j].strip() for row in lower))
+    used = list(itertools.islice(filled, _MOST_COLUMNS))
+    numeric = [j for j in used if balance([row[j] for row in lower]) > 0]
+    if header_row is None:
+        header, start = _guess_header(rows, lower, used, numeric)
+    else:
+        header, start = layout.given_header(rows, header_row), header_row
+    if header is None:
+        return Layout(separator, start, width, None, numeric)
+    if header_row is None and start < len(head) and set(head[start]) == {"-"}:
+        start += 1  # It says that no column has a unit.
+    cells = rows[header]
+    for other in (rows.get(n, ()) for n in (header - 1, header + 1) if n < start):
+        if len(other) == len(cells) and balance(other) < -2:  # Two rows share out the names.
+            cells = [name.strip() or spare for name, spare in zip(cells, other, strict=True)]
+    names = layout.tidy_names(cells)
+    is_short = len(names) == width - 1 and any(row[-1].strip() for row in lower)
+    lead = [row for row in head[header + 1 : start] if "".join(row).strip()]
+    header_names = layout.aligned(names, width, is_short)
+    return Layout(separator, start, width, header_names, numeric, lead, is_short)
 
 
 def warn_left_out(where: str, row: Row, kind: str) -> None:
@@ -61,36 +56,29 @@ def warn_left_out(where: str, row: Row, kind: str) -> None:
 
 
 def _quoted(row: Row) -> str:
-    return repr(", ".join(cell for cell in row if cell.strip())[:60])
+    return repr(", ".join(cell for cell in row if cell.strip())[:_QUOTED])
 
 
-def find_layout(head: Sequence[Row], header_row: int | None) -> Layout:
-    """Find the header and the data from the first rows. `header_row` counts from 1; 0 is none."""
-    rows = {number: row for number, row in enumerate(head) if not is_blank(row)}
-    if not rows:
-        raise DataError("The table is empty. Check that the right file was given.")
-    lower = list(rows.values())[len(rows) // 2 :]
-    width = collections.Counter(map(len, lower)).most_common(1)[0][0]
-    limits.check_limit(width, limits.MAX_FEATURES, "columns", "Select fewer.")
-    lower = [row for row in lower if len(row) == width]
-    filled = (j for j in range(width) if any(row[j].strip() for row in lower))
-    used = list(itertools.islice(filled, _MOST_COLUMNS))
-    numeric = [j for j in used if balance([row[j] for row in lower]) > 0]
-    if header_row is None:
-        header, start = _guess_header(rows, lower, used, numeric)
-    elif header_row and header_row - 1 not in rows:
-        raise DataError(f"--header_row={header_row} names an empty row, or one past {HEAD_ROWS}.")
-    else:
-        header, start = (header_row - 1 if header_row else None), header_row
-    if header is None:
-        return Layout(start, width, None, numeric)
-    if header_row is None and start < len(head) and set(head[start]) == {"-"}:
-        start += 1  # It says that no column has a unit.
-    names = rows[header]
-    for other in (rows.get(n, ()) for n in (header - 1, header + 1) if n < start):
-        if len(other) == len(names) and balance(other) < -2:  # Two rows share out the names.
-            names = [name.strip() or spare for name, spare in zip(names, other, strict=True)]
-    return Layout(start, width, _aligned(names, lower), numeric)
+def _guess_separator(file: CellFile) -> str | None:
+    if len(file.separators) == 1:
+        return file.separators[0]
+    scores = {each: _score(file.glance(each), each) for each in file.separators}
+    # Decimal commas make a comma look like a separator, where a tab or a semicolon is no accident.
+    sure = (each for each in "\t;" if scores[each] >= _GOOD_SCORE)
+    return next(sure, max(scores, key=scores.__getitem__))
+
+
+def _score(rows: Sequence[Row], separator: str | None) -> float:
+    """Rate a separator by how alike the rows' widths are, and how many cells are numbers."""
+    lower = rows[len(rows) // 2 :]
+    width = layout.usual_width(lower) if lower else 0
+    if width < 2:
+        return 0
+    sample = [cell for row in lower for cell in row[:_SCORED_CELLS]]
+    split_badly = sum(bool(re.search(r"[\t;|]|,$|^,|,.*,", cell)) for cell in sample)
+    quality = (sum(map(is_number, sample)) - split_badly) / len(sample)
+    alike = sum(len(row) == width for row in lower) / len(lower)
+    return alike * (2 + quality) - _SPACE_PENALTY * (separator == " ")
 
 
 def _guess_header(
@@ -227,36 +215,22 @@ def _are_numbered_names(first: Row, others: Sequence[Row]) -> bool:
     if all(cell.strip()[-1:].isalpha() for cell in first):  # such as 400nm
         return not any(cell.strip()[-1:].isalpha() and is_number(cell) for cell in others[-1])
     whole = all(map(_are_whole, others))
-    if counts(first) and (len(first) >= 5 or not whole or has_word or 1900 < int(first[0]) < 2100):
+    if counts(first) and (
+        len(first) >= _SURE_SERIES or not whole or has_word or 1900 < int(first[0]) < 2100
+    ):
         return not any(map(counts, others))
     if _is_axis(first, others) or (has_word and len(first) >= 3 and _is_even(first)):
         return True
-    return len(first) >= 10 and _is_ordered(first) and not any(map(_is_ordered, others))
+    return len(first) >= _SURE_ORDER and _is_ordered(first) and not any(map(_is_ordered, others))
 
 
 def _is_axis(first: Row, others: Sequence[Row]) -> bool:
     """Tell whether a row holds wavelengths, times or the like, beyond what chance would give."""
     first, others = _only_numbers(first, others)
-    if min(len(first), len(others)) < 5 or not _is_ordered(first):
+    if min(len(first), len(others)) < _SURE_SERIES or not _is_ordered(first):
         return False
     values, rest = _values(first), np.array([_values(row) for row in others])
     low, high = np.fmin.reduce(rest), np.fmax.reduce(rest)
     apart = np.mean((values > 2 * high - low) | (values < 2 * low - high)) > 0.8
     even = _is_even(first) and not any(map(_is_even, others))
-    return bool(even or apart) if len(first) >= 10 else bool(even and apart)
-
-
-def _aligned(header: Row, body: Sequence[Row]) -> Row:
-    names = [" ".join(name.split()) for name in header]
-    names[0] = names[0].removeprefix("# ")  # as NumPy writes a header
-    width = len(body[0])
-    if names[0] == "#" and len(names) > width:
-        names = names[1:]
-    if len(names) == width - 1 and any(row[-1].strip() for row in body):
-        names = ["", *names]  # R leaves out the cell above its row names.
-    if any(names[width:]):
-        raise DataError(
-            f"The header has {len(names)} names, and the rows have {width} cells. Check the file, "
-            "or give --separator or --header_row."
-        )
-    return (names + [""] * width)[:width]
+    return bool(even or apart) if len(first) >= _SURE_ORDER else bool(even and apart)

@@ -1,0 +1,241 @@
+"""Recognising the columns that measure nothing, since one of them can ruin an estimate.
+
+A column is set aside on two signs, such as its name and its values. On one strong sign, the table
+is refused until the user decides.
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from fondue_tf.data.names import flag
+from fondue_tf.data.privacy import LEAST_ROWS
+from fondue_tf.data.strings import normalize
+from fondue_tf.detection.candidate import Candidate
+from fondue_tf.detection.numbers import SMALL_CATEGORY
+from fondue_tf.errors import DataError
+from fondue_tf.records import limits
+
+ROW_NUMBERS = "row numbers"
+IDS = "ids"
+TIMESTAMPS = "timestamps"
+CONSTANT = "constant"
+EMPTY = "empty"
+_ROLES = {ROW_NUMBERS: "id", IDS: "id", TIMESTAMPS: "time", CONSTANT: "constant"}
+
+_PERSON = "(patient|subject|participant|respondent|customer|user|sample)"
+_ID_NAME = re.compile(rf"(.* )?(id|uuid|guid)|id .*|{_PERSON} ?(id|no|nr|number|code)?")
+# These are weaker signs: NO is a gas too, and "humid" is no id.
+_COUNTER_NAME = re.compile(r"index|idx|row|#|mrn|.*id|(.* )?(no|nr|number|key|code)")
+_QUANTITY_NAME = re.compile(r"\b(age|years?|days?|months?|dose|counts?|total|n|weight|height)\b")
+_DATE_NAME = re.compile(r"\b(date|datetime|timestamp|created|updated)\b")
+_TIME_NAME = re.compile(r"\b(time|epoch|ts|day|at)\b")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_MONTH_END = "(r?uary?|ch|il|[eiyt]|ust|t?ember|ober)?"  # "Market 1" is no date.
+_DATE = re.compile(
+    rf"\d{{4}}[-/.]\d\d?\b|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d\d?:\d\d(?!\d)|\d{{8}}t\d|\d+ days"
+    rf"|(\w+,? )?(\d\d?[-. ]+{_MONTH}[a-z]*[-., ]+\d|{_MONTH}{_MONTH_END}[-. ]+\d)"
+)
+_EPOCHS = [(6e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 1989 to 2096
+_NARROW = 1.5  # The last of some seconds since 1970 is within this ratio of the first.
+_PACKED_DATES = (19_000_101, 21_001_231)  # as in 20240131
+# Spreadsheets count the days since 1900.
+_SHEET_DAYS = (20_000, 60_000)  # 1954 to 2064
+_RECENT_DAYS = (38_000, 50_000)  # 2004 to 2036
+_DECADE = 4_000  # days
+_ENOUGH_ROWS = 20  # for a pattern to be no accident
+_FEWEST_COUNTED = 5  # rows, where the name says too that they are counted
+_MOSTLY = 0.7  # of the steps from row to row, which are 1 in a counter that restarts or skips
+_MOSTLY_DATES = 0.8  # of a column's distinct cells
+_EVEN = 1e-3  # of a step, by which rounding may change it
+_DENSE = 20  # Of n measurements in a range of r, about n² / 2r pairs are equal: here ten.
+_ROWS_A_LEVEL = 5  # on average, in a category
+_NEW_VALUES = 1 / 20  # of the rows, which may have a category of their own
+_LONGEST_LEVEL = 50  # characters, on average. Longer ones are sentences.
+_GLANCE = 1_000  # rows, which settle most questions before all are looked at
+
+
+class Verdict(NamedTuple):
+    """What a column is if it measures nothing, in a word or two, and the evidence for that."""
+
+    what: str
+    reason: str
+
+    @property
+    def role(self) -> str:
+        return _ROLES.get(self.what, "unused")
+
+
+def identify(column: Candidate, is_first: bool, is_index: bool) -> Verdict | None:
+    """Say what a column is, if it isn't a measurement. An index is first, and alone has no name."""
+    values = column.present
+    if column.cells.vector:  # A vector is used whole.
+        return None
+    if not len(values):
+        return Verdict(EMPTY, "It has no value.")
+    if column.ends[0] == column.ends[1]:
+        # The value of a constant is saved with the model, so it must be no one row's own.
+        if len(values) >= min(LEAST_ROWS, len(column.values)):
+            return Verdict(CONSTANT, "It has one value throughout.")
+        return Verdict("nearly empty", f"It has one value, in fewer than {LEAST_ROWS} rows.")
+    if column.cells.type == "M":
+        return Verdict(TIMESTAMPS, "The source declares it a date.")
+    if column.spec.codes:  # Its labels or levels say that it measures something.
+        return None
+    name = _words(column.name)
+    return (
+        _in_text(column, name) if column.levels else _in_numbers(column, name, is_first, is_index)
+    )
+
+
+def is_stamp(constant: Candidate) -> bool:
+    """Tell whether a constant column is the date or id of an export, which is meant to change."""
+    name = _words(constant.name)
+    if _ID_NAME.fullmatch(name) or _DATE_NAME.search(name):
+        return True
+    if constant.levels:
+        return bool(_DATE.match(normalize(constant.first)))
+    return len(constant.present) >= _ENOUGH_ROWS and _are_dates(constant, name, True)
+
+
+def why_numbered(column: Candidate) -> str | None:
+    """Give the reason, if a column's numbers only name categories: batches, codes or bands."""
+    values, censored = column.present, column.read.censored
+    if censored is not None and np.count_nonzero(censored) >= len(values):
+        return "Each of its cells is a band, below or above some number."
+    if not len(values) or not _are_whole(values):
+        return None
+    if column.spec.role == "covariate":
+        size = len(np.unique(values))
+        is_quantity = _QUANTITY_NAME.search(_words(column.name)) or size > len(values) / 2
+        is_batches = size <= SMALL_CATEGORY or not is_quantity
+        return "It is a covariate of whole numbers that repeat." if is_batches else None
+    text = column.cells.untyped
+    if text is None or not pc.any(pc.match_substring_regex(text[:_GLANCE], r"^0\d+$")).as_py():
+        return None
+    is_codes = _repeat(values) and len(np.unique(values)) <= limits.MAX_CATEGORIES
+    return "Its numbers have leading zeros and repeat, as codes do." if is_codes else None
+
+
+def _in_numbers(column: Candidate, name: str, is_first: bool, is_index: bool) -> Verdict | None:
+    values = column.present
+    is_whole = _are_whole(values)
+    if is_whole and _ID_NAME.fullmatch(name):
+        return Verdict(IDS, "It holds whole numbers, under the name of an id.")
+    if _are_dates(column, name, is_whole):
+        return Verdict(TIMESTAMPS, "Its numbers count seconds or days, as dates do.")
+    is_enough = len(values) >= _ENOUGH_ROWS
+    is_hinted = is_whole and bool(_COUNTER_NAME.fullmatch(name))
+    if is_hinted and len(values) >= _FEWEST_COUNTED and np.mean(np.diff(values) == 1) > _MOSTLY:
+        return Verdict(IDS, "It counts the rows, under the name of a counter.")
+    if is_whole and is_index:
+        return Verdict(ROW_NUMBERS, "It comes first, has no name, and holds whole numbers.")
+    if is_enough and _is_even(values[:_GLANCE]) and _is_even(values):
+        return Verdict(ROW_NUMBERS, "It changes by the same step from each row to the next.")
+    if not (is_enough and is_whole and _are_distinct(values[:_GLANCE]) and _are_distinct(values)):
+        return None
+    low, high = column.ends
+    if len(values) ** 2 > _DENSE * (high - low):
+        reason = "No number repeats, though measurements so close together would."
+        return Verdict(IDS if is_hinted else ROW_NUMBERS, reason)
+    if not (is_hinted or (is_first and _is_sorted(values))):
+        return None
+    # Ids are spread evenly over their range, where a measurement has tails.
+    misses = np.sort(values) - np.linspace(low, high, len(values))
+    is_spread = np.abs(misses).max() < 2 * (high - low) / np.sqrt(len(values))
+    if is_spread or (is_hinted and _is_sorted(values)):
+        return Verdict(IDS, "Its whole numbers never repeat, and are sorted or evenly spread.")
+    raise _doubt(column, IDS)
+
+
+def _doubt(column: Candidate, what: str) -> DataError:
+    return DataError(
+        f"The values of column {column.name!r} could be {what}. If they are, pass "
+        f"{flag('exclude', column.name)}. If they are measurements, pass "
+        f"{flag('include', column.name)}."
+    )
+
+
+def _are_dates(column: Candidate, name: str, is_whole: bool) -> bool:
+    """Tell whether numbers are dates. Their range alone doesn't make them so."""
+    values = column.present
+    low, high = column.ends
+    is_dated = bool(_DATE_NAME.search(name))
+    is_timed = bool(_TIME_NAME.search(name))
+
+    def within(ends: tuple[float, float]) -> bool:
+        return ends[0] <= low and high <= ends[1]
+
+    if any(map(within, _EPOCHS)):
+        is_narrow = is_whole and high < _NARROW * low
+        if is_narrow and not (is_dated or is_timed or _is_sorted(values)):
+            raise _doubt(column, TIMESTAMPS)
+        return is_dated or is_timed or is_narrow
+    if is_whole and within(_PACKED_DATES):
+        months, days = np.divmod(values % 10_000, 100)
+        return bool(((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())
+    if not within(_SHEET_DAYS):
+        return False
+    if is_dated or (is_timed and _is_sorted(values)):
+        return True
+    if not within(_RECENT_DAYS) or high > low + _DECADE:
+        return False
+    is_cents = _are_whole(np.round(values * 100, 4))
+    is_seconds = _are_whole(np.round(values * 86_400, 2)) and not is_cents
+    is_daily = is_whole and np.mean(np.diff(np.unique(values)) == 1) > _MOSTLY
+    return _is_sorted(values) and bool(is_seconds or is_daily)
+
+
+def _in_text(column: Candidate, name: str) -> Verdict | None:
+    """Say what a column of text is, or return None if it is a category to keep."""
+    count = len(column.present)
+    size = len(column.levels)
+    levels = column.levels[:_GLANCE]
+    is_declared = column.cells.is_categorical
+    dates = np.mean([bool(_DATE.match(normalize(level))) for level in levels])
+    if not is_declared and dates > _MOSTLY_DATES:
+        return Verdict(TIMESTAMPS, "Its cells are dates or times.")
+    if size <= min(SMALL_CATEGORY, count / 2):
+        return None
+    if _ID_NAME.fullmatch(name):
+        return Verdict(IDS, "It has many values, under the name of an id.")
+    if size == count and not any(" " in level for level in levels):
+        return Verdict(IDS, "None of its values repeats.")
+    is_short = np.mean([len(level) for level in levels]) <= _LONGEST_LEVEL
+    if (is_declared or (_repeat(column.present) and is_short)) and size <= limits.MAX_CATEGORIES:
+        return None
+    if not column.cells.header:
+        return Verdict(IDS, "It has many values, and no name.")
+    reason = f"It has {size:,} values, too many or too rare for a category."
+    return Verdict(f"free text or a large category ({size:,} values)", reason)
+
+
+def _repeat(values: np.ndarray) -> bool:
+    # The share of rows whose value occurs once is how often a new row would bring a new value.
+    counts = np.unique(values, return_counts=True)[1]
+    is_common = len(values) >= _ROWS_A_LEVEL * len(counts)
+    return bool(is_common and np.sum(counts == 1) <= _NEW_VALUES * len(values))
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\s_.\-]+", " ", re.sub("(?<=[a-z])(?=[A-Z])", " ", name)).strip().casefold()
+
+
+def _are_whole(values: np.ndarray) -> bool:
+    return all((part == np.rint(part)).all() for part in (values[:_GLANCE], values))
+
+
+def _are_distinct(values: np.ndarray) -> bool:
+    return len(np.unique(values)) == len(values)
+
+
+def _is_sorted(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    return len(values) >= _ENOUGH_ROWS and bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _is_even(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    return bool(steps[0] and (np.abs(steps - steps[0]) <= _EVEN * abs(steps[0])).all())
