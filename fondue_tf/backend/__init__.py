@@ -21,6 +21,7 @@ from fondue_tf.backend.devices import (
     name,
     nvidia_cards,
     prefers_xla,
+    replicas,
     unused_gpu_warning,
 )
 from fondue_tf.backend.matrices import gram, inner_products, is_tensor

@@ -1,16 +1,25 @@
-"""Asks the NVIDIA driver how large its cards are, which TensorFlow can't say."""
+"""Asks the NVIDIA driver how large the card in use is, which TensorFlow can't say."""
 
 import functools
 import subprocess
 
-_USUAL_BYTES = 2**33
+from fondue_tf.backend import devices
+
+_USUAL_BYTES = 2**33  # a small card, or a slice of a large one
 
 
 @functools.cache
 def gpu_memory() -> int:
-    """Return the bytes of the smallest card, or those of a small one if the driver won't say."""
-    command = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
+    """Return the bytes of the card that does the work, or a small card's if the driver won't say.
+
+    `nvidia-smi` lists every card, whatever `CUDA_VISIBLE_DEVICES` hides, and may number them in
+    another order than CUDA does. So the card is found by the name that the backend gives it.
+    """
+    command = ["nvidia-smi", "--query-gpu=name,memory.total", "--format=csv,noheader,nounits"]
+    in_use = devices.gpu_names()[:1]
     try:
-        return 2**20 * min(map(int, subprocess.check_output(command, timeout=10).split()))
+        lines = subprocess.check_output(command, text=True, timeout=10).splitlines()
+        cards = [line.rpartition(",") for line in lines]
+        return 2**20 * min(int(size) for name, _, size in cards if name.strip() in in_use)
     except (OSError, ValueError, subprocess.SubprocessError):
         return _USUAL_BYTES

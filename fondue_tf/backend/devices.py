@@ -58,6 +58,15 @@ def prefers_xla(convolutional: bool) -> bool:
     return not convolutional or name() == "jax" or bool(gpu_names())
 
 
+def replicas() -> int:
+    """Count the devices among which a strategy of `tf.distribute` is now splitting each batch."""
+    if name() != "tensorflow":
+        return 1
+    import tensorflow as tf
+
+    return int(tf.distribute.get_strategy().num_replicas_in_sync)
+
+
 def cores() -> list[int]:
     """List the cores that this process may run on."""
     if hasattr(os, "sched_getaffinity"):

@@ -1,6 +1,7 @@
 """Puts training data on the device: all at once if it fits, and otherwise as it is needed."""
 
 import functools
+import hashlib
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -20,6 +21,10 @@ GPU_SHARE = 0.25  # of a card's memory, likewise
 
 _MASKS = 1_021
 _MOST_HIDDEN = 0.5
+_SPOT_CHECKS = 64  # images that are read again, to notice an array that was changed in place
+
+# The images that a run last put on the GPU. A sweep trains many models on the same ones.
+_uploaded: dict[str, Batch] = {}
 
 
 class Feed:
@@ -31,9 +36,19 @@ class Feed:
         is_resident: Whether all of them are kept on the device.
     """
 
-    def __init__(self, part: Part, schema: Schema, hides: bool = False) -> None:
-        """`hides` adds a copy of each row with some cells hidden, if the model can mask them."""
-        self.part, self._schema = part, schema
+    def __init__(
+        self, part: Part, schema: Schema, hides: bool = False, shares: bool = False
+    ) -> None:
+        """Look at one row, to see whether all of them fit on the device.
+
+        Args:
+            hides: Adds a copy of each row with some cells hidden, if the model can mask them.
+            shares: Leaves images on a GPU for the next feed of the same ones. It needs the data's
+                fingerprint, which takes seconds unless a run folder has asked for it already.
+        """
+        self.part = part
+        self._schema = schema
+        self._shares = shares and schema.is_image and bool(backend.gpu_names())
         self._copies, self._masks = 1, np.empty((0, 0), bool)
         if hides and schema.maskable:
             rng, size = generator(0, "hidden cells"), (_MASKS, schema.maskable)
@@ -69,7 +84,9 @@ class Feed:
         """Stream the rows from now on. Return whether that frees any of the device's memory."""
         was_resident, self.is_resident = self.is_resident, False
         vars(self).pop("_whole", None)
-        return was_resident
+        had_shared = bool(_uploaded)
+        _uploaded.clear()
+        return was_resident or had_shared
 
     def with_hidden(self, positions: np.ndarray) -> np.ndarray:
         """Replace every fourth row of each batch by its copy, so that the encoder expects gaps."""
@@ -97,6 +114,24 @@ class Feed:
 
     @functools.cached_property
     def _whole(self) -> Batch:
+        if not self._shares:
+            return self._upload()
+        key = self._contents()
+        if key not in _uploaded:
+            _uploaded.clear()  # first, since the card may not hold both
+            _uploaded[key] = self._upload()
+        return _uploaded[key]
+
+    def _contents(self) -> str:
+        """Return a hash of the data, the rows taken from it, and their preprocessing."""
+        settings = [self.part.data.fingerprint, self._schema.to_config(), self._copies]
+        digest = hashlib.sha256(repr(settings).encode())
+        digest.update(self.part.rows.tobytes())
+        spots = np.linspace(0, len(self) - 1, _SPOT_CHECKS).astype(int)
+        digest.update(self._read(spots).inputs.tobytes())
+        return digest.hexdigest()
+
+    def _upload(self) -> Batch:
         count = len(self) * self._copies
         # Small tables are padded to a few lengths, so that they share compiled programs.
         length = (

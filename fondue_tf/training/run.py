@@ -118,7 +118,8 @@ class _Training:
         self._part, validation = (part, None) if length else splitter.split_validation()
         if is_new:
             model.start(self._part)
-        feed, saved = Feed(self._part, schema, hides=True), folder.checkpoints("model")
+        feed = Feed(self._part, schema, hides=True, shares=folder.path is not None)
+        saved = folder.checkpoints("model")
         self._trainer = Trainer(model, feed, settings, settings.seed, saved, averages=not length)
         self._stopping = validation and EarlyStopping(self._trainer, Feed(validation, schema))
         self._validation = validation
