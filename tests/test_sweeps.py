@@ -18,7 +18,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from fondue_tf import Progress, load_run, sweep, write_report
+from fondue_tf import LogProgress, Progress, load_run, sweep, write_report
 from fondue_tf.errors import ConfigError, RunWarning
 from fondue_tf.sweeps import Pool, cluster, remember
 
@@ -70,6 +70,14 @@ def test_shards_share_one_table_and_a_rerun_does_nothing(fondue, spec, monkeypat
     losses = [load_run(Path(out["run_dir"], "runs", name)).result.loss for name in rows.run]
     assert rows.loss.tolist() == pytest.approx(losses)
     assert losses[1] < losses[0]
+
+
+def test_a_training_sweep_counts_the_latents_in_use_where_the_kl_is_a_true_one(spec):
+    settings = {"source": "=t.npy", "steps": 1500, "hidden_units": 16, "latent_dim": 6}
+    settings |= {"likelihood": "gaussian", "learning_rate": 0.01}
+    grid = {"covariance": ["diagonal", "none"]}
+    result = sweep({"command": "train", "settings": settings, "grid": grid})
+    assert [row["informative_dim"] for row in result.runs] == [3, None]  # It has three factors.
 
 
 def test_a_failed_run_does_not_stop_the_rest_and_is_tried_again(fondue, spec, table):
@@ -211,6 +219,24 @@ print(__file__)
 """
     )
     assert python("script.py").stdout.count("script.py") == 1
+
+
+@pytest.mark.slow
+def test_a_workers_progress_is_shown_while_its_task_runs(tmp_path):
+    seen, notes = tmp_path / "seen", []
+
+    def task(progress):
+        progress._every = 0
+        for step in range(600):
+            progress.advance("Size 3", step, 600, "loss 9.5")
+            if seen.exists():
+                return
+            time.sleep(0.05)
+        raise TimeoutError
+
+    progress = LogProgress(lambda line: (notes.append(line), seen.touch()))
+    assert list(Pool(1, device="cpu").run({"search": task}, progress)) == [("search", None)]
+    assert re.fullmatch(r"search: Size 3: \d/600, loss 9.5, .* left", notes[0])
 
 
 @pytest.mark.slow

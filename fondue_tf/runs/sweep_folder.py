@@ -7,14 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from fondue_tf.datasets.strings import as_cell
+from fondue_tf.dimension import latent_statistics
 from fondue_tf.errors import RunError
-from fondue_tf.records import files
+from fondue_tf.records import TrainResult, files
 from fondue_tf.runs import atomic
 from fondue_tf.runs.lock import locked
-from fondue_tf.runs.reading import check_version, load_run, parse
+from fondue_tf.runs.reading import Run, check_version, load_run, parse
 
 MEASURES = {
-    "train": ("latent_dim", "loss", "reconstruction", "kl", "is_bound", "train_steps", "seconds"),
+    "train": (
+        *("latent_dim", "informative_dim", "loss", "reconstruction", "kl"),
+        *("is_bound", "train_steps", "seconds"),
+    ),
     "search": (
         *("latent_dim", "informative_dim", "data_dimension"),
         *("models_trained", "train_steps", "seconds"),
@@ -96,14 +100,21 @@ class SweepFolder:
             values |= {"status": "failed", "advice": self._error_path(run).read_text("utf-8")}
         elif (self.run_dir(run) / files.RESULT).exists():
             try:
-                result = load_run(self.run_dir(run)).result
-                values |= result.to_dict() if result else {}
+                values |= _measurements(load_run(self.run_dir(run)))
             except RunError as error:
                 values |= {"status": "failed", "advice": str(error)}
         return {name: values.get(name) for name in ("status", *measures, "advice")}
 
     def _error_path(self, name: str) -> Path:
         return self.run_dir(f"{name}.error")
+
+
+def _measurements(run: Run) -> dict[str, Any]:
+    """Return a run's result. A training's evidence adds how many of its latents are in use."""
+    values = run.result.to_dict() if run.result else {}
+    if isinstance(run.result, TrainResult) and (kl := run.evidence().get("latent_kl")) is not None:
+        values["informative_dim"] = latent_statistics.informative_dim(kl)
+    return values
 
 
 def _cell(value: Any) -> str:

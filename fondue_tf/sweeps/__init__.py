@@ -2,5 +2,6 @@
 
 from fondue_tf.sweeps.pool import Pool, remember
 from fondue_tf.sweeps.run import sweep
+from fondue_tf.sweeps.spec import settings_of
 
-__all__ = ["Pool", "remember", "sweep"]
+__all__ = ["Pool", "remember", "settings_of", "sweep"]

@@ -5,8 +5,10 @@ import functools
 import itertools
 import logging
 import os
+import queue
 import sys
 import threading
+import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,7 @@ import threadpoolctl
 
 from fondue_tf import backend
 from fondue_tf.errors import ConfigError, RunWarning, warn
-from fondue_tf.records.progress import Progress
+from fondue_tf.records.progress import LogProgress, Progress
 
 TASKS_PER_WORKER = 20  # After so many, the local workers are replaced by new ones.
 
@@ -26,6 +28,7 @@ _LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.
 _CORES = "FONDUE_WORKER_CORES"
 _BEFORE_SPAWN = "distributed.nanny.pre-spawn-environ"  # By default it leaves NumPy one thread.
 _CONNECT_SECONDS = 30
+_NEWS_SECONDS = 30  # between a worker's lines on a training, so that many workers stay readable
 _ONE_AT_A_TIME = threading.Lock()  # A worker of the user's may have several threads.
 
 
@@ -35,16 +38,21 @@ def run(
     workers: int,
     scheduler: str | None,
     device: str,
+    progress: Progress | None = None,
 ) -> Iterator[tuple[str, str | None]]:
-    """Each task's name and its error or None, in the order in which they end."""
+    """Give each task's name and its error or None, in the order in which they end.
+
+    Meanwhile `progress` gets what the workers report, as notes that start with the task's name.
+    """
+    progress = progress or Progress()
     if scheduler:
-        yield from _run_on(scheduler, attempt, tasks, device)
+        yield from _run_on(scheduler, attempt, tasks, device, progress)
         return
     # TensorFlow keeps about 18 MB for each shape of model that XLA compiles, until it exits.
     left = iter(tasks.items())
     while wave := dict(itertools.islice(left, workers * TASKS_PER_WORKER)):
         with _spawning(), _local_cluster(min(workers, len(wave)), device) as cluster:
-            yield from _run_on(cluster, attempt, wave, device)
+            yield from _run_on(cluster, attempt, wave, device, progress)
 
 
 def _run_on(
@@ -52,20 +60,34 @@ def _run_on(
     attempt: Callable[[Any, Progress], str | None],
     tasks: Mapping[str, Any],
     device: str,
+    progress: Progress,
 ) -> Iterator[tuple[str, str | None]]:
+    # Dask calls back in its own threads. The queue brings lines and ended tasks to this one.
+    news: queue.SimpleQueue[str | distributed.Future] = queue.SimpleQueue()
+    topic = f"fondue-{uuid.uuid4().hex}"  # Other sweeps may be using the same cluster.
     with _connect(cluster) as client:
+        client.subscribe_topic(topic, lambda event: news.put(event[1]))
         names = {
-            client.submit(_work, attempt, task, device, pure=False): name
+            client.submit(_work, attempt, name, task, device, topic, pure=False): name
             for name, task in tasks.items()
         }
-        for future in distributed.as_completed(names, loop=client.loop):
-            try:
-                error = future.result()
-            except distributed.KilledWorker:
-                error = f"Its worker died again and again. {backend.OUT_OF_MEMORY}"
-            except Exception as cause:
-                error = f"Its worker couldn't start it: {cause}"
-            yield names.pop(future), error
+        for future in names:
+            future.add_done_callback(news.put)
+        while names:
+            item = news.get()
+            if isinstance(item, str):
+                progress.note(item)
+            else:
+                yield names.pop(item), _error(item)
+
+
+def _error(future: distributed.Future) -> str | None:
+    try:
+        return future.result()
+    except distributed.KilledWorker:
+        return f"Its worker died again and again. {backend.OUT_OF_MEMORY}"
+    except Exception as cause:
+        return f"Its worker couldn't start it: {cause}"
 
 
 def environments(workers: int, gpus: Sequence[str], cores: Sequence[int]) -> list[dict[str, str]]:
@@ -129,10 +151,15 @@ def _connect(cluster: Any) -> distributed.Client:
         ) from error
 
 
-def _work(attempt: Callable[[Any, Progress], str | None], task: Any, device: str) -> str | None:
+def _work(
+    attempt: Callable[[Any, Progress], str | None], name: str, task: Any, device: str, topic: str
+) -> str | None:
+    """Do one task in a worker, and send its progress to the client as Dask's events."""
+    worker = distributed.get_worker()
+    progress = LogProgress(lambda line: worker.log_event(topic, f"{name}: {line}"), _NEWS_SECONDS)
     with _ONE_AT_A_TIME:
         _set_up(device)
-        return attempt(task, Progress())
+        return attempt(task, progress)
 
 
 @functools.cache

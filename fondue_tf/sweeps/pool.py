@@ -66,7 +66,7 @@ class Pool:
         if not tasks:
             return
         if self.workers or self.scheduler:
-            ends = self._on_dask(tasks)
+            ends = self._on_dask(tasks, progress)
         else:
             if len(tasks) > _MANY:
                 progress.note(
@@ -81,7 +81,9 @@ class Pool:
             progress.note(f"{name} {ending} ({done} of {len(tasks)}{left})")
             yield name, error
 
-    def _on_dask(self, tasks: Mapping[str, Task]) -> Iterator[tuple[str, str | None]]:
+    def _on_dask(
+        self, tasks: Mapping[str, Task], progress: Progress
+    ) -> Iterator[tuple[str, str | None]]:
         try:
             from fondue_tf.sweeps import cluster
         except ModuleNotFoundError as error:
@@ -90,7 +92,7 @@ class Pool:
                 "works without it."
             ) from error
         workers = min(self.workers or 0, len(tasks))
-        return cluster.run(attempt, tasks, workers, self.scheduler, self.device)
+        return cluster.run(attempt, tasks, workers, self.scheduler, self.device, progress)
 
 
 def attempt(task: Task, progress: Progress) -> str | None:

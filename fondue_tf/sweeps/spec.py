@@ -11,6 +11,8 @@ from typing import Any, TypeAlias
 
 from fondue_tf.errors import ConfigError, check_choice
 from fondue_tf.jobs import COMMANDS, Job
+from fondue_tf.records.request import Request
+from fondue_tf.records.settings import NAMES
 
 Spec: TypeAlias = str | os.PathLike | Mapping[str, Any]
 
@@ -39,6 +41,20 @@ def expand(spec: Spec) -> tuple[str, list[Job]]:
         )
     points = [dict(zip(grid, point, strict=True)) for point in itertools.product(*axes)]
     return command, [Job.of(command, **shared | run | point) for run in listed for point in points]
+
+
+def settings_of(command: str, /, **given: Any) -> dict[str, Any]:
+    """Return the settings of a `train` or `search`, with those of the preset and the defaults.
+
+    They suit a key under which to keep a run's results. What the data would decide stays `auto`.
+
+    >>> settings_of("train", preset="fondue_paper", steps=500)["learning_rate"]
+    0.0001
+    """
+    check_choice("command", command, COMMANDS)
+    for name in given:
+        check_choice(f"Each setting of `{command}`", name, NAMES[command])
+    return Request(**given).resolve(command).to_dict()
 
 
 def _read(path: Path) -> Any:
