@@ -4,6 +4,7 @@ from fondue_tf import backend
 
 backend.load()  # before anything else imports Keras, so that it starts in silence
 
+from fondue_tf.evaluation.disentanglement import factor_scores
 from fondue_tf.evaluation.downstream import downstream_f1
 from fondue_tf.evaluation.imputation import impute
 from fondue_tf.evaluation.layers import LayerDimensions, layer_dimensions
@@ -15,6 +16,7 @@ __all__ = [
     "LayerDimensions",
     "downstream_f1",
     "evaluate",
+    "factor_scores",
     "impute",
     "layer_dimensions",
     "outliers",

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from fondue_tf.dimension import latent_statistics
-from fondue_tf.errors import ConfigError, collect_warnings
+from fondue_tf.errors import ConfigError, DataError, collect_warnings
+from fondue_tf.evaluation import disentanglement
 from fondue_tf.evaluation.downstream import downstream_f1
 from fondue_tf.evaluation.importance_sampling import log_likelihoods
 from fondue_tf.evaluation.latents import represent
@@ -30,6 +31,7 @@ def evaluate(
     max_samples: int | None = None,
     layers: bool = False,
     downstream: bool = False,
+    factors: bool = False,
     labels: Any = None,
     progress: Progress | None = None,
 ) -> Evaluation:
@@ -46,7 +48,8 @@ def evaluate(
         max_samples: The most rows to use, drawn at random. By default all.
         layers: Whether to add `layer_dimensions`.
         downstream: Whether to add `downstream_f1`, on the data's own labels.
-        labels: Other labels for that. Giving them asks for it.
+        factors: Whether to add `factor_scores`, taking the data's labels as its known factors.
+        labels: Other labels for those two. Given with neither, they ask for `downstream`.
         progress: Told how the work is going.
     """
     if not isinstance(model, VAE):
@@ -58,9 +61,10 @@ def evaluate(
         part = inference.rows(model, data)
         part = part.sample(settings.max_samples or len(part.rows), seed)
         warn_unless_bound(model)
-        # First, since it is the one that bad labels can stop.
-        scored = downstream or labels is not None
-        macro_f1 = downstream_f1(model, part, labels, seed=seed) if scored else None
+        # These two come first, since bad labels can stop them.
+        wants_f1 = downstream or (labels is not None and not factors)
+        macro_f1 = downstream_f1(model, part, labels, seed=seed) if wants_f1 else None
+        scores = _factor_scores(model, part, labels, seed, progress) if factors else {}
         reconstruction, kl = repeated_terms(model, part, seed, repeats)
         estimates = None
         if samples and (is_bound or from_prior) and model.covariance.has_prior:
@@ -86,4 +90,22 @@ def evaluate(
         layer_dimensions=dimensions,
         macro_f1=macro_f1,
         warnings=tuple(warnings),
+        **scores,
     )
+
+
+def _factor_scores(
+    model: VAE, part: Any, labels: Any, seed: int, progress: Progress | None
+) -> dict[str, Any]:
+    """Score the means of some rows against their factors, and encode no more rows than needed."""
+    table = disentanglement.as_table(part.data.labels if labels is None else labels, len(part.data))
+    is_known = table.notna().all(axis=1).to_numpy()
+    known = part._replace(rows=part.rows[is_known[part.rows]])
+    if not len(known.rows):
+        raise DataError("No row has every factor. Check the labels.")
+    used = known.sample(disentanglement.ROWS, seed)
+    means = model.encode(used)
+    scores = disentanglement.factor_scores(
+        means, table.iloc[used.rows], seed=seed, progress=progress
+    )
+    return scores._asdict()
