@@ -20,6 +20,7 @@ from fondue_tf.models.diagonal import Diagonal, RotatedDiagonal
 from fondue_tf.models.likelihoods.base import Likelihood
 from fondue_tf.models.networks import as_decoder, as_encoder, seeded, serializable, set_precision
 from fondue_tf.models.prior import Prior
+from fondue_tf.models.reseeding import reseed, seeded_building
 from fondue_tf.records.calibration import Calibration
 from fondue_tf.records.seeds import derive_seed
 from fondue_tf.records.settings import checked
@@ -46,7 +47,8 @@ class VAE(keras.Model):
         decoder: Any layer from latents to one logit or mean for each input value.
         likelihood: `bernoulli`, `gaussian`, `auto`, or a `Likelihood`.
         beta: The weight of the KL.
-        seed: Fixes the first weights and the sampling.
+        seed: Fixes the first weights and the sampling. In your own encoder and decoder it fixes
+            the dropout too, and leaves alone the weights that were trained, loaded or seeded.
         precision: `float32`; or `mixed`, for bfloat16 in the networks. By default Keras's policy.
         preprocessing: A fitted schema. A likelihood that learns its noise is made for one.
 
@@ -114,7 +116,10 @@ class VAE(keras.Model):
         self.training_noise = keras.random.SeedGenerator(derive_seed(seed, "training noise"))
         self.inference_noise = keras.random.SeedGenerator(derive_seed(seed, "inference noise"))
         self.trackers = [keras.metrics.Mean(name, "float32") for name in ("reconstruction", "kl")]
-        self.build((None, *shape))
+        with seeded_building(self.seed):
+            self.build((None, *shape))
+        reseed(self.encoder, "encoder", self.seed)
+        reseed(self.decoder, "decoder", self.seed)
 
     def build(self, input_shape: Any) -> None:
         mean, _ = self.infer(ops.zeros((1, *self.datum_shape), "float32"))
@@ -210,7 +215,7 @@ class VAE(keras.Model):
             stream = self.training_noise if training else self.inference_noise
             size = (ops.shape(mean)[0], self.covariance.noise_dim)
             noise = keras.random.normal(size, dtype="float32", seed=stream)
-        # A fading latent pays its whole KL, or the encoder would answer the fade by shouting.
+        # A fading latent pays its whole KL, or the encoder would enlarge it to cancel the gate.
         is_on = ops.ceil(gates)
         parameters = self.covariance.gated(parameters, is_on)
         sampled = mean + self.covariance.deviation(parameters, noise)
@@ -239,6 +244,14 @@ class VAE(keras.Model):
         terms["decoded"] = self.likelihood.mean(terms.pop("outputs"))
         return terms
 
+    def row_losses(self, terms: dict[str, Tensor]) -> Tensor:
+        """Return what training lowers, for each row. Override it to train with your own loss.
+
+        Args:
+            terms: A batch's `mean`, `variance`, `sampled`, `reconstruction` and `kl`.
+        """
+        return terms["reconstruction"] + self._beta * terms["kl"]
+
     def compute_loss(
         self,
         x: Any = None,
@@ -247,10 +260,15 @@ class VAE(keras.Model):
         sample_weight: Tensor | None = None,
         training: bool = True,
     ) -> Tensor:
-        losses = y_pred["reconstruction"] + self._beta * y_pred["kl"]
+        losses = self.row_losses(y_pred)
         if sample_weight is not None:
             losses = losses * ops.cast(ops.reshape(sample_weight, (-1,)), "float32")
-        return ops.mean(losses) + sum(ops.sum(loss) for loss in self.losses)
+        penalties = sum(ops.sum(loss) for loss in self.losses)
+        if (replicas := backend.replicas()) == 1:
+            return ops.mean(losses) + penalties
+        # Keras adds up the devices' losses and gradients. The last batch may leave one no rows.
+        rows = ops.cast(ops.maximum(ops.shape(losses)[0], 1), "float32")
+        return (ops.sum(losses) / rows + penalties) / replicas
 
     def compute_metrics(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Tensor | None = None
@@ -265,7 +283,8 @@ class VAE(keras.Model):
             raise ConfigError("A VAE computes its own loss. Leave out `loss`; set `likelihood`.")
         if jit_compile == "auto" and not kwargs.get("run_eagerly"):
             convolutional = any(len(weight.shape) > 2 for weight in self.trainable_weights)
-            jit_compile = backend.prefers_xla(convolutional)
+            # XLA can't compile a step that spans several devices.
+            jit_compile = backend.prefers_xla(convolutional) and backend.replicas() == 1
         super().compile(optimizer, jit_compile=jit_compile, **kwargs)
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
