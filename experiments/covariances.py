@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-import fondue_tf
 from experiments.lab import runner
 from experiments.lab.jobs import PaperJob
 from experiments.lab.runner import Lab
+from experiments.lab.training import Training
 from experiments.rp_paper.models import losses
 from fondue_tf import ModelConfig, Progress, TrainConfig
 
@@ -29,13 +29,17 @@ class Model(PaperJob):
     def name(self) -> str:
         return f"{self.source.key}-{self.covariance}-seed{self.seed}"
 
-    def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
-        data = self.source.data
+    @property
+    def training(self) -> Training:
         config = ModelConfig(_SIZE, covariance=self.covariance, rank=_KINDS[self.covariance])
-        training = TrainConfig(steps=_STEPS)
-        trained = fondue_tf.train(
-            config, data, training=training, seed=self.seed, run_dir=folder, progress=progress
-        )
+        return Training(None, config, TrainConfig(steps=_STEPS), self.seed)
+
+    def settings(self) -> dict[str, Any]:
+        rows, samples = _LIKELIHOOD
+        return self.training.settings() | {"likelihood_rows": rows, "importance_samples": samples}
+
+    def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
+        trained = self.training.run(self.source.data, folder, progress)
         return losses(trained.model, self.source.test, *_LIKELIHOOD)
 
 

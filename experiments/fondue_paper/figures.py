@@ -13,6 +13,7 @@ from experiments.fondue_paper.models import LATENTS, NETWORK, TYPES, Model, mode
 from experiments.fondue_paper.searches import Search, searches
 from experiments.lab import writing
 from experiments.lab.runner import Done, Lab
+from experiments.lab.scales import SCALES
 
 _SHORT = flags.DEFINE_boolean(
     "short", False, "Draw the models that finished searches have trained, and train no others."
@@ -51,10 +52,10 @@ def write(
 ) -> None:
     """Write a figure with a row for each panel, and a line at the answer of any searches."""
     names = list(dict.fromkeys(column(job) for job, _ in done if isinstance(job, Model)))
-    if any(isinstance(job, Model) and not job.in_full for job, _ in done):
-        title += (
-            ". Shortly trained: these are the searches' models, where the paper's had 300,000 steps"
-        )
+    longest = max((job.steps for job, _ in done if isinstance(job, Model)), default=None)
+    published = SCALES["paper"].train_steps
+    if longest and longest < published:
+        title += f". Shortly trained: up to {longest:,} steps, where the paper has {published:,}"
     figure, grid = writing.panels(len(names), len(rows))
     for panel, row in zip(rows, grid, strict=True):
         for name, axes in zip(names, row, strict=False):

@@ -1,7 +1,7 @@
 """The paper's models. Each is trained once, and measured for every table and figure."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,12 @@ import filelock
 import numpy as np
 
 import fondue_tf
-from experiments.lab.jobs import PaperJob, Stopwatch
+from experiments.lab.jobs import PaperJob, Stopwatch, folder_name
 from experiments.lab.runner import Lab
-from experiments.lab.scales import EPOCH_STEPS
+from experiments.lab.scales import EPOCH_STEPS, Scale
 from experiments.lab.sources import Source
-from fondue_tf import FondueError, ModelConfig, Progress, TrainConfig
+from experiments.lab.training import Training
+from fondue_tf import ModelConfig, Progress, TrainConfig
 from fondue_tf.dimension import MLE, Neighbors, TwoNN, nearest_neighbors
 
 PRESET = "fondue_paper"
@@ -30,12 +31,30 @@ SEARCH_EPOCHS = (1, 2, 5)  # those of Table 7, which include Table 1's
 # paper's steps the bias correction differs from theirs by 3% at most.
 LATE_START = 10_000
 
+# The paper's Table 2 and section 4.3, with which a caption compares the settings that were used.
+PUBLISHED = {
+    "batch_size": 64,
+    "learning_rate": 1e-4,
+    "adam_epsilon": 1e-8,
+    "likelihood": "bernoulli",
+    "threshold": 0.2,
+    "shared_adam": True,
+}
+
 _WATCHED_EPOCHS = (1, 2, 4)
+# The paper's Table 5, with the average and the divisor of its authors' code.
+_MLE: dict[str, Any] = {"average": "inverse", "correction": 2, "anchor_fraction": 0.8, "repeats": 5}
 
 
 def mle(k: int = 20, seed: int = 0) -> MLE:
     """Make the estimator of the paper's Table 5, with its authors' divisor of k − 2."""
-    return MLE(k, correction=2, anchor_fraction=0.8, repeats=5, seed=seed)
+    return MLE(k, seed=seed, **_MLE)
+
+
+def estimating(scale: Scale) -> dict[str, Any]:
+    """Return the settings with which dimensions are estimated."""
+    own = {"samples": scale.samples, "neighbors": "/".join(map(str, NEIGHBORS))}
+    return own | {f"mle_{name}": value for name, value in _MLE.items()}
 
 
 def by_k(name: str, neighbors: Neighbors, seed: int) -> dict[str, float]:
@@ -59,6 +78,7 @@ class Dimensions(PaperJob):
     seed: int
 
     kept_in = "fondue_figure1"
+    kind = "estimates of the data's dimension"
 
     @property
     def name(self) -> str:
@@ -67,6 +87,9 @@ class Dimensions(PaperJob):
     @property
     def trainings(self) -> int:
         return 0
+
+    def settings(self) -> dict[str, Any]:
+        return estimating(self.scale) | {"seed": self.seed}
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
         images, _ = probed(self.source, self.scale.samples, self.seed)
@@ -94,15 +117,42 @@ class Model(PaperJob):
     kept_in = "fondue_models"
 
     @property
-    def training(self) -> str:
-        """Names the run folder, which the same model at other steps shares."""
+    def stem(self) -> str:
+        """Its name, without the steps."""
         kind = "autoencoder" if self.covariance == "none" else f"beta{self.beta:g}"
         kind += "-shared" * bool(self.adam_start) + "-full" * self.in_full
         return f"{self.source.key}-{self.architecture}-{kind}-size{self.size}-seed{self.seed}"
 
     @property
     def name(self) -> str:
-        return f"{self.training}-steps{self.steps}"
+        return f"{self.stem}-steps{self.steps}"
+
+    @property
+    def published(self) -> Mapping[str, Any]:
+        return PUBLISHED
+
+    @property
+    def training(self) -> Training:
+        model = ModelConfig(
+            latent_dim=self.size,
+            architecture=self.architecture,
+            covariance=self.covariance,
+            beta=self.beta,
+            hidden_units=self.scale.hidden_units,
+        )
+        adam = TrainConfig(
+            steps=self.steps, learning_rate=self.scale.learning_rate, adam_start=self.adam_start
+        )
+        return Training(PRESET, model, adam, self.seed)
+
+    def settings(self) -> dict[str, Any]:
+        layers = {"layer_samples": self.scale.layer_samples} if self.in_full else {}
+        return self.training.settings() | estimating(self.scale) | layers
+
+    def run_dir(self, runs: Path) -> Path:
+        """Return the folder of its weights, which the same model at other steps shares."""
+        shared = self.spelled(self.settings() | {"steps": None})
+        return runs / "models" / folder_name(self.stem, shared)
 
     def stages(self) -> list["Model"]:
         """List the same model at each earlier step that a table or a figure may need."""
@@ -116,34 +166,18 @@ class Model(PaperJob):
         return [dataclasses.replace(self, steps=each) for each in steps if each < self.steps]
 
     def run(self, runs: Path, progress: Progress) -> dict[str, Any]:
+        if found := self.saved(runs):
+            return found
         # A training can't go back, so its earlier stages are measured on the way.
         for stage in self.stages():
             stage.run(runs, progress)
         (runs / "models").mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(runs / "models" / f"{self.training}.lock"):  # Two searches may ask.
+        with filelock.FileLock(f"{self.run_dir(runs)}.lock"):  # Two searches may ask.
             return super().run(runs, progress)
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
         watch, scale = Stopwatch(progress), self.scale
-        trained = fondue_tf.train(
-            ModelConfig(
-                latent_dim=self.size,
-                architecture=self.architecture,
-                covariance=self.covariance,
-                beta=self.beta,
-                hidden_units=scale.hidden_units,
-            ),
-            self.source.data,
-            preset=PRESET,
-            training=TrainConfig(
-                steps=self.steps, learning_rate=scale.learning_rate, adam_start=self.adam_start
-            ),
-            seed=self.seed,
-            run_dir=folder.parent / "models" / self.training,
-            progress=watch,
-        )
-        if trained.status == "diverged":
-            raise FondueError(f"The training diverged at step {trained.train_steps:,}.")
+        trained = self.training.run(self.source.data, self.run_dir(folder.parent), watch)
         model, (images, labels) = trained.model, probed(self.source, scale.samples, self.seed)
         f1 = None if labels is None else fondue_tf.evaluation.downstream_f1(model, images, labels)
         measured = {"reconstruction": trained.reconstruction, "kl": trained.kl, "macro_f1": f1}
@@ -184,6 +218,6 @@ def models(
     return [
         Model(source, scale, architecture, size, seed, scale.train_steps, in_full=True, **kind)
         for source in lab.sources(names or lab.fondue_datasets)
+        for seed in lab.seeds  # Models of one seed train on the same rows, which stay on a GPU.
         for size in sizes or scale.sizes[source.name]
-        for seed in lab.seeds
     ]

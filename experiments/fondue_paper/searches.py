@@ -6,33 +6,39 @@ A search asks for models one by one, so every k and both algorithms share those 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from absl import flags
 
 import fondue_tf
-from experiments.fondue_paper.models import LATE_START, NETWORK, Dimensions, Model
+from experiments.fondue_paper.models import (
+    LATE_START,
+    NETWORK,
+    PRESET,
+    PUBLISHED,
+    Dimensions,
+    Model,
+)
 from experiments.lab import writing
-from experiments.lab.jobs import PaperJob
+from experiments.lab.derived import Ask, DerivedJob
 from experiments.lab.runner import Done, Lab, provenance
 from experiments.lab.scales import EMBEDDED, STAND_IN
 from fondue_tf import Progress
+from fondue_tf.sweeps import settings_of
 
 _SHARED_ADAM = flags.DEFINE_boolean(
     "shared_adam", True, "Carry Adam's count of steps over in a search, as the authors' code does."
 )
 
 # Those of Tables 1 and 6.
-_CONV_EPOCHS = {"symsol": 2, STAND_IN: 2, "dsprites": 1, "celeba": 1, EMBEDDED: 3}
+CONV_EPOCHS = {"symsol": 2, STAND_IN: 2, "dsprites": 1, "celeba": 1, EMBEDDED: 3}
 _FC_EPOCHS = {"symsol": 6, STAND_IN: 6, "dsprites": 1, "celeba": 9, EMBEDDED: 3}
-_THRESHOLD = 0.2
 _USUAL_MODELS = 6
 
 
 @dataclass(frozen=True)
-class Search(PaperJob):
+class Search(DerivedJob):
     """Runs Algorithm 1, `fondue`, or Algorithm 3, `variable_types`, as the preset does."""
 
     architecture: str
@@ -51,7 +57,15 @@ class Search(PaperJob):
     def kept_in(self) -> str:  # type: ignore[override]
         if self.method == "variable_types":
             return "fondue_table7"
-        return f"fondue_table{6 if self.architecture == 'fc' else 1 if self.k == 20 else 8}"
+        if self.architecture == "fc":
+            return "fondue_table6"
+        if self.epochs != CONV_EPOCHS[self.source.name]:
+            return "fondue_epochs"
+        return "fondue_table1" if self.k == 20 else "fondue_table8"
+
+    @property
+    def published(self) -> Mapping[str, Any]:
+        return PUBLISHED
 
     @property
     def trainings(self) -> int:
@@ -64,22 +78,31 @@ class Search(PaperJob):
         where = self.source, self.scale, self.architecture
         return Model(*where, size, self.seed, steps, start, command=self.command)
 
-    def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
+        models = self.model(1, is_first=False).settings()
+        del models["latent_dim"]
+        own = {"method": self.method, "k": self.k, "max_dim": self.scale.max_dim}
+        if self.method == "fondue":
+            own["threshold"] = settings_of("search", preset=PRESET)["threshold"]
+            own["shared_adam"] = self.shared_adam
+        return models | own
+
+    def work_out(self, ask: Ask, progress: Progress) -> dict[str, Any]:
         images = Dimensions(self.source, self.scale, self.seed, command=self.command)
-        dimension = images.run(folder.parent, progress)[f"mle_k{self.k}"]
+        dimension = ask(images)[f"mle_k{self.k}"]
         whole, most = max(math.floor(dimension), 1), self.scale.max_dim
         seen: dict[int, dict[str, Any]] = {}
 
         def examine(size: int) -> dict[str, Any]:
-            found = self.model(size, not seen).run(folder.parent, progress)
+            found = ask(self.model(size, not seen))
             seen[size] = found | {"gap": found[f"sampled_k{self.k}"] - found[f"mean_k{self.k}"]}
-            progress.note(f"{self.name}: size {size} has a gap of {seen[size]['gap']:.2f}.")
+            gap = seen[size]["gap"]
+            progress.note(f"Size {size} has a gap of {gap:.2f} after {found['steps']:,} steps.")
             return seen[size]
 
         if self.method == "fondue":
-            answer = fondue_tf.fondue(
-                lambda n: examine(n)["gap"] <= _THRESHOLD * whole, whole, most
-            )
+            largest_gap = self.settings()["threshold"] * whole
+            answer = fondue_tf.fondue(lambda size: examine(size)["gap"] <= largest_gap, whole, most)
             judged = seen.get(answer)
         else:
             judged = _with_a_spare_latent(examine, 2 * whole, most)
@@ -87,7 +110,7 @@ class Search(PaperJob):
         is_collapsed = not (answer and judged and judged["informative_dim"])
         times = pd.DataFrame(seen.values())[["seconds", "processor_seconds"]].astype(float)
         return {
-            "latent_dim": answer,
+            "latent_dim": int(answer),
             "status": "collapsed" if is_collapsed else "at_max_dim" if answer == most else "ok",
             "seeds": 1,
             "steps_per_model": self.model(1, True).steps,
@@ -111,7 +134,7 @@ def searches(
     lab: Lab, architecture: str = NETWORK, method: str = "fondue", epochs: int = 0, k: int = 20
 ) -> list[Search]:
     """Make a search for each dataset and seed, by default for the epochs that the paper gives."""
-    usual = _FC_EPOCHS if architecture == "fc" else _CONV_EPOCHS
+    usual = _FC_EPOCHS if architecture == "fc" else CONV_EPOCHS
     shared = _SHARED_ADAM.value and method == "fondue"
     return [
         Search(source, lab.scale, architecture, method, epochs or usual[source.name], k, shared, n)

@@ -1,12 +1,15 @@
 """A piece of work with a folder of its own. Experiments that ask for the same one share it."""
 
 import abc
+import datetime
 import functools
+import hashlib
 import json
 import os
 import shutil
 import subprocess
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -34,7 +37,12 @@ class Job(abc.ABC):
     @property
     @abc.abstractmethod
     def name(self) -> str:
+        """What messages call it."""
+
+    @property
+    def folder_name(self) -> str:
         """The name of its folder."""
+        return self.name
 
     @property
     def trainings(self) -> int:
@@ -52,7 +60,7 @@ class Job(abc.ABC):
 
     def run(self, runs: Path, progress: Progress) -> dict[str, Any]:
         """Return the measurements, after making and saving them if need be."""
-        folder = runs / self.name
+        folder = runs / self.folder_name
         return remember(folder / MEASURED, lambda: self.labels() | self.measure(folder, progress))
 
     def labels(self) -> dict[str, Any]:
@@ -61,17 +69,18 @@ class Job(abc.ABC):
 
     def saved(self, runs: Path) -> dict[str, Any] | None:
         """Return the measurements, or None if the job isn't finished."""
-        path = runs / self.name / MEASURED
+        path = runs / self.folder_name / MEASURED
         return json.loads(path.read_text()) if path.exists() else None
 
 
 @dataclass(frozen=True)
 class PaperJob(Job):
-    """A job on one of a paper's datasets.
+    """A job on one of a paper's datasets. After a change to any setting it has another folder.
 
     Attributes:
         command: The one that asked for it.
         kept_in: The table in `data/measured` to which `make collect` adds it, if any.
+        kind: What a caption calls such jobs.
     """
 
     source: Source
@@ -79,15 +88,51 @@ class PaperJob(Job):
     command: str = field(default="", kw_only=True, compare=False)
 
     kept_in: ClassVar[str] = ""
+    kind: ClassVar[str] = "models"
+
+    @abc.abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """Return everything that its measurements depend on, apart from the data and the code."""
+
+    @property
+    def published(self) -> Mapping[str, Any]:
+        """The paper's value of each setting for which it gives one."""
+        return {}
+
+    @property
+    def folder_name(self) -> str:
+        return folder_name(self.name, self.spelled(self.settings()))
+
+    def spelled(self, settings: Mapping[str, Any]) -> str:
+        """Write the data and some settings as one line, which is the same on every machine."""
+        every = {"data": self.source.identity, **settings}
+        return " ".join(f"{name}={every[name]}" for name in sorted(every))
+
+    def origins(self, result: dict[str, Any]) -> dict[str, Any]:
+        """Describe each measurement behind a result: its kind, and its commit if it was reused."""
+        commit = result["commit"] if result.get("is_reused") else None
+        return {self.name: {"kind": self.kind, "reused_from": commit}}
 
     @property
     def data(self) -> str:
         return self.source.describe()
 
     def labels(self) -> dict[str, Any]:
-        settings = {name: value for name, value in vars(self).items() if name != "source"}
-        origin = {"scale": self.scale.name, "commit": _commit(), "kept_in": self.kept_in}
-        return {"dataset": self.source.name} | settings | super().labels() | origin
+        fields = {name: value for name, value in vars(self).items() if name != "source"}
+        origin = {
+            "scale": self.scale.name,
+            "commit": _commit(),
+            "kept_in": self.kept_in,
+            "run": self.name,
+            "measured_at": datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
+            "settings": self.spelled(self.settings()),
+        }
+        return {"dataset": self.source.name} | fields | super().labels() | origin
+
+
+def folder_name(name: str, settings: str) -> str:
+    """Add to a name a hash of some settings, as `PaperJob.spelled` writes them."""
+    return f"{name}-{hashlib.sha256(settings.encode()).hexdigest()[:10]}"
 
 
 class Stopwatch(Progress):

@@ -16,7 +16,7 @@ import pandas as pd
 from absl import app, flags, logging
 from matplotlib.figure import Figure
 
-from experiments.lab import measured, writing
+from experiments.lab import captions, measured, writing
 from experiments.lab.jobs import Job, PaperJob
 from experiments.lab.scales import EMBEDDED, FONDUE_DATASETS, RP_DATASETS, SCALES, STAND_IN
 from experiments.lab.sources import Source
@@ -58,7 +58,7 @@ class Lab:
         self.runs = self.results / "runs" / self.scale.name
         if _REUSE.value:  # In a folder of its own, so that a call without the flag still trains.
             self.runs = self.runs.with_name(f"{self.scale.name}-reuse")
-            measured.reuse(self.runs, self.scale.name)
+            measured.reuse(self.runs)
         self.seeds = range(_SEEDS.value or self.scale.seeds)
         self.seeds_given = _SEEDS.value
         self.pool = Pool(_WORKERS.value, _SCHEDULER.value, _SHARD.value, _DEVICE.value)
@@ -132,7 +132,9 @@ class Lab:
                 tasks = {name: _with_import_path(task) for name, task in tasks.items()}
             for name, error in pool.run(tasks, LogProgress(logging.info, _LOG_EVERY)):
                 self.failures += [f"{name} failed: {error}"] if error else []
-        return self.finished(named.values())
+        # For a finished job `run` trains nothing. It lets a search write its result for `collect`.
+        done = [job for job, _ in self.finished(named.values())]
+        return [(job, _with_command(job).run(self.runs, Progress())) for job in done]
 
     def finished(self, jobs: Iterable[J]) -> list[tuple[J, dict[str, Any]]]:
         """Return the jobs that any shard has finished, with their measurements."""
@@ -144,12 +146,13 @@ class Lab:
         return self.missing.get(name, "not finished: it failed, or is another shard's")
 
     def caption(self, title: str, done: Done) -> str:
-        """Add to a title the scale, and the data and hardware of the jobs behind it."""
+        """Add to a title the scale, the data and hardware of its jobs, and what was reused."""
         data, hardware = provenance(done).values()
         seeds = f", with --seeds={self.seeds_given}" if self.seeds_given else ""
-        return f"{title}. Scale {self.scale.name}: {self.scale.summary}{seeds}. " + (
-            f"Data: {data}. Hardware: {hardware}." if done else "Nothing was trained."
-        )
+        scale = f"Scale {self.scale.name}: {self.scale.summary}{captions.departures(done)}{seeds}."
+        if not done:
+            return f"{title}. {scale} Nothing was trained."
+        return f"{title}. {scale} Data: {data}. Hardware: {hardware}.{captions.reuse(done)}"
 
     def table(self, name: str, table: pd.DataFrame, caption: str) -> None:
         """Print a table, and write it as CSV, Markdown and LaTeX."""
@@ -186,9 +189,10 @@ def _with_import_path(task: Task) -> Task:
 
 def provenance(done: Done) -> dict[str, str]:
     """Name the data and the hardware behind some measurements."""
+    devices = (device for _, result in done for device in result["device"].split("; "))
     return {
-        column: "; ".join(dict.fromkeys(result[key] for _, result in done))
-        for column, key in (("data", "data"), ("hardware", "device"))
+        "data": "; ".join(dict.fromkeys(result["data"] for _, result in done)),
+        "hardware": "; ".join(dict.fromkeys(devices)),
     }
 
 
@@ -220,7 +224,9 @@ def main(work: Callable[[Lab], None], datasets: Iterable[str] = ()) -> None:
         logging.get_absl_handler().setFormatter(None)
         warnings.showwarning = lambda message, *_, **__: logging.warning("Warning: %s", message)
         try:
-            backend.configure_process(_DEVICE.value)
+            # With a scheduler the GPUs are the workers', and this may be a login node without one.
+            is_remote = _SCHEDULER.value and _DEVICE.value == "gpu"
+            backend.configure_process("auto" if is_remote else _DEVICE.value)
             lab = Lab(list(dict.fromkeys([*FONDUE_DATASETS, STAND_IN, *RP_DATASETS, *datasets])))
             work(lab)
         except FondueError as error:

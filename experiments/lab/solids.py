@@ -5,6 +5,7 @@ shapes' proportions are ours, so results on them are not results on Symsol.
 """
 
 import itertools
+import zlib
 from pathlib import Path
 
 import filelock
@@ -22,6 +23,12 @@ _REACH = 0.9  # of the half side, for a shape's farthest corner
 _FACETS = 64  # around the cone and the cylinder
 _LIGHT = np.array([-1, -1, 2]) / np.sqrt(6)  # from above the viewer's left shoulder
 _AMBIENT = 0.2
+
+
+def identity() -> str:
+    """Name the set from the settings of its drawing, since machines may round pixels otherwise."""
+    drawing = [COUNT, SIDE, _FINER, _REACH, _FACETS, _AMBIENT, _LIGHT.round(6).tolist()]
+    return f"solids_{zlib.crc32(repr(drawing).encode()):08x}"
 
 
 def corners() -> dict[str, np.ndarray]:
@@ -64,7 +71,8 @@ def render(count: int = COUNT) -> tuple[np.ndarray, np.ndarray]:
 
 def prepared(folder: Path) -> Path:
     """Return the file of the whole set, which takes half a minute to draw the first time."""
-    file, partial = folder / "solids.npz", folder / "solids.partial.npz"
+    file = folder / f"{identity()}.npz"
+    partial = folder / "solids.partial.npz"
     folder.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder / "solids.lock"):
         if not file.exists():

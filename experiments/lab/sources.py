@@ -52,6 +52,14 @@ class Source:
         """Names its run folders, so that a subset's are never taken for the whole set's."""
         return f"{self.name}_{self.data.fingerprint[:6]}" if self.files else self.name
 
+    @property
+    def identity(self) -> str:
+        """Stands for the images among a job's settings, and changes whenever they do."""
+        if self.name == STAND_IN and not self.files:
+            return solids.identity()
+        whole = f"{self.name}_{self.data.fingerprint[:6]}"
+        return f"{whole}_{self.typical.fingerprint[:6]}" if len(self.files) > 1 else whole
+
     def classes(self) -> np.ndarray | None:
         """Return what the typical rows' downstream task predicts, or None if they lack it."""
         labels = self.typical.labels

@@ -1,6 +1,6 @@
 """The paper's models: each covariance, at each latent size and rank."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,7 +12,8 @@ import fondue_tf
 from experiments.lab.jobs import PaperJob, Stopwatch
 from experiments.lab.runner import Lab
 from experiments.lab.scales import EMBEDDED
-from fondue_tf import FondueError, ModelConfig, Progress, TrainConfig
+from experiments.lab.training import Training
+from fondue_tf import ModelConfig, Progress, TrainConfig
 
 _SIZES = flags.DEFINE_list("sizes", None, "Only these latent sizes J.")
 _RANKS = flags.DEFINE_list("ranks", None, "Only these ranks, as fractions of J.")
@@ -31,6 +32,7 @@ _TABLES = {
     "cifar10": "rp_table3",
     "flowers102": "rp_table4",
 }  # 4 has 5's terms
+_PUBLISHED = {"batch_size": 100, "learning_rate": 3e-5, "weight_decay": 1e-6}  # its section 4
 _LOSSES = ("loss", "loss_sd", "reconstruction", "kl", "is_bound")
 
 
@@ -62,41 +64,65 @@ class Setting(PaperJob):
     def hidden_units(self) -> int:
         return self.scale.hidden_units or _HIDDEN_UNITS[self.source.name]
 
+    @property
+    def n(self) -> int:
+        """The rank as a count. It is J for the kinds that aren't projected."""
+        return max(round((self.rank or 1) * self.latent_dim), 1)
+
+    @property
+    def published(self) -> Mapping[str, Any]:
+        has_triangle = self.covariance in ("full", "rp")
+        return _PUBLISHED | ({"triangle": "free"} if has_triangle else {})
+
 
 @dataclass(frozen=True)
 class Model(Setting):
-    """Trains one model, as in the paper, and evaluates it with five paired Monte Carlo repeats."""
+    """Trains one model, as in the paper, and evaluates it with five paired Monte Carlo repeats.
+
+    Attributes:
+        stopped_at: The steps to train for, in place of the scale's.
+    """
+
+    stopped_at: int | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{super().name}-steps{self.stopped_at}" if self.stopped_at else super().name
 
     @property
     def kept_in(self) -> str:  # type: ignore[override]
-        return _TABLES.get(self.source.name, "")
+        return "rp_by_size" if self.stopped_at else _TABLES.get(self.source.name, "")
+
+    @property
+    def training(self) -> Training:
+        model = ModelConfig(
+            latent_dim=self.latent_dim,
+            covariance=self.covariance,
+            rank=self.rank,
+            hidden_units=self.hidden_units,
+            triangle=self.triangle,
+        )
+        steps = self.stopped_at or self.scale.rp_steps_for(self.source.name)
+        adam = TrainConfig(steps=steps, learning_rate=self.scale.learning_rate)
+        return Training("rp_paper", model, adam)
+
+    def settings(self) -> dict[str, Any]:
+        rows, samples = self.scale.likelihood
+        return self.training.settings() | {"likelihood_rows": rows, "importance_samples": samples}
+
+    def labels(self) -> dict[str, Any]:
+        return {name: value for name, value in super().labels().items() if name != "stopped_at"}
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
-        scale, data, watch = self.scale, self.source.data, Stopwatch(progress)
-        test = self.source.test
-        steps = scale.rp_steps_for(self.source.name)
-        trained = fondue_tf.train(
-            ModelConfig(
-                latent_dim=self.latent_dim,
-                covariance=self.covariance,
-                rank=self.rank,
-                hidden_units=self.hidden_units,
-                triangle=self.triangle,
-            ),
-            data,
-            preset="rp_paper",
-            training=TrainConfig(steps=steps, learning_rate=scale.learning_rate),
-            run_dir=folder,
-            progress=watch,
-        )
-        if trained.status == "diverged":
-            raise FondueError(f"The training diverged at step {trained.train_steps:,}.")
+        watch = Stopwatch(progress)
+        test = self.source.test  # before the training, since data without one is refused
+        trained = self.training.run(self.source.data, folder, watch)
         model, shown = trained.model, np.array(test.inputs[:SHOWN])
         redrawn = model.decode(model.encode(shown, sampled=True))
         pair = np.stack([shown, redrawn])
         np.save(folder / GRID, pair / pair[0].max())
-        measured = losses(model, test, *scale.likelihood) | {"train_steps": trained.train_steps}
-        return measured | watch.seconds(steps)
+        measured = losses(model, test, *self.scale.likelihood)
+        return measured | {"train_steps": trained.train_steps} | watch.seconds(trained.train_steps)
 
 
 def losses(model: "fondue_tf.VAE", test: Any, rows: int, samples: int) -> dict[str, Any]:

@@ -25,6 +25,11 @@ class Timing(Setting):
     def trainings(self) -> int:
         return 0
 
+    def settings(self) -> dict[str, Any]:
+        samples, batches = self.scale.timing
+        own = {"hidden_units": self.hidden_units, "batch_size": BATCH_SIZE}
+        return own | {"timings": samples, "batches": batches}
+
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
         images = self.source.data.inputs[:BATCH_SIZE]
         timer = step_timer(images, self.latent_dim, self.covariance, self.rank, self.hidden_units)
