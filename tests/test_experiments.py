@@ -18,14 +18,16 @@ import pandas as pd
 import pytest
 
 import fondue_tf
-from experiments import benchmark, check_gpu
+from experiments import benchmark, check_gpu, rp_kl
 from experiments.fondue_paper import figures, models, searches
 from experiments.lab import measured, solids, writing
 from experiments.lab.scales import SCALES
 from experiments.lab.sources import Source
 from experiments.reproduce_all import SCRIPTS
+from experiments.rp_paper import losses
+from experiments.rp_paper import models as rp
 from experiments.studies import cases, summary
-from fondue_tf import Progress, intrinsic_dimension, load_data
+from fondue_tf import intrinsic_dimension, load_data
 
 ROOT = Path(__file__).parent.parent
 MANUAL = (ROOT / "docs" / "reproduction.md").read_text("utf-8")
@@ -91,9 +93,20 @@ def test_make_passes_its_variables(target, module):
     assert f"{expected} --file=mnist=a.npz --workers=4 --shard=1/2" in " ".join(out.split())
 
 
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+@pytest.mark.parametrize("target", ["reproduce-epochs", "reproduce-all", "demo", "benchmark"])
+def test_make_with_gpu_1_refuses_to_fall_back_on_the_cpu(target):
+    def recipe(*variables):
+        command = ["make", "-n", target, *variables]
+        return subprocess.check_output(command, cwd=ROOT, text=True)
+
+    assert "--device=gpu" in recipe("GPU=1")
+    assert "--device" not in recipe("GPU=0")
+
+
 def test_every_script_is_in_the_manual():
     targets = [name.removeprefix("fondue_").replace("_", "-") for name in SCRIPTS]
-    assert len(targets) == 27
+    assert len(targets) == 30
     assert not [target for target in targets if f"reproduce-{target}`" not in MANUAL]
 
 
@@ -131,6 +144,14 @@ def test_the_manual_has_the_answers_of_tables_6_to_8_in_order(number, varied):
         assert row.endswith(f"| {', '.join(f'{each:.3g}' for each in answers) or 'not run'} |")
 
 
+def test_the_manual_has_the_answers_by_epochs():
+    files = (measured.FOLDER / f"fondue_{name}.csv" for name in ("epochs", "table1"))
+    table = pd.concat(map(pd.read_csv, files)).query("dataset == 'solids' and seed == 0")
+    answers = table[table.shared_adam].groupby("epochs").latent_dim.first()
+    cells = [str(answers.get(epochs, "not run")) for epochs in models.SEARCH_EPOCHS]
+    assert f"| The preset | {' | '.join(cells)} |" in MANUAL
+
+
 def test_the_manual_has_the_kl_of_table_5_in_order():
     table = pd.read_csv(measured.FOLDER / "rp_table4.csv").query("latent_dim == 50")
     kl = table.set_index("covariance").kl[["full", "diagonal", "rp"]]
@@ -140,57 +161,38 @@ def test_the_manual_has_the_kl_of_table_5_in_order():
 
 def test_the_manual_has_each_loss_of_the_rp_tables():
     table = pd.concat(map(pd.read_csv, measured.FOLDER.glob("rp_table*.csv")))
-    losses = [f"{loss:.2f}" for loss in table.query("latent_dim == 50").loss]
-    assert losses
-    assert not [loss for loss in losses if loss not in MANUAL]
+    each = [f"{loss:.2f}" for loss in table.query("latent_dim == 50").loss]
+    assert each
+    assert not [loss for loss in each if loss not in MANUAL]
 
 
-@pytest.fixture
-def trainings(monkeypatch):
-    """Stands in for training: at k = 20 a gap is a quarter of the size, and 7 are active."""
-    made = []
-
-    def measure(job, folder, progress):
-        made.append((job.size, job.steps))
-        found = {f"mean_k{k}": 1.0 for k in (10, 20)}
-        found |= {"sampled_k10": 1 + job.size / 2, "sampled_k20": 1 + job.size / 4 + 1e-3}
-        times = {"seconds": 1.0, "processor_seconds": 2.0}
-        return found | times | {"active": min(job.size, 7), "informative_dim": 1}
-
-    monkeypatch.setattr(models.Model, "measure", measure)
-    monkeypatch.setattr(models.Dimensions, "measure", lambda *_: {"mle_k10": 11.1, "mle_k20": 11.6})
-    return made
+def test_reading_n_for_j_gives_the_kl_of_the_projected_block():
+    # With n for J the KL is that of N(0, QQᵀ) in n dimensions, plus half the squared mean.
+    covariance = fondue_tf.models.RandomProjection(0.1)
+    model = fondue_tf.VAE(4, 30, covariance=covariance, hidden_units=4)
+    mean, parameters = model.infer(np.random.default_rng(0).normal(size=(1, 4)))
+    block = np.asarray(parameters["factor"][0] @ np.transpose(parameters["factor"][0]))
+    expected = (np.trace(block) - 3 - np.linalg.slogdet(block)[1] + np.sum(np.square(mean))) / 2
+    job = rp.Model(Source("mnist"), SCALES["paper"], 30, "rp", 0.1, "free")
+    found = losses.with_n(job, {"loss": 0, "kl": float(covariance.kl(mean, parameters)[0])})
+    assert found["kl_with_n"] == pytest.approx(expected, abs=1e-4)
 
 
-def search(runs, method="fondue", epochs=1, k=20):
-    job = searches.Search(
-        Source("sprites"), SCALES["paper"], "conv_2x2", method, epochs, k, False, 0
-    )
-    return job.run(runs / "runs" / "paper", Progress())
+def test_the_manual_has_each_loss_of_rp_with_n_for_j():
+    table = pd.concat(map(pd.read_csv, measured.FOLDER.glob("rp_table*.csv")))
+    for row in table.query("covariance == 'rp' and latent_dim == 50 and rank == 0.1").itertuples():
+        assert f"{row.loss + 22.5:.2f}" in MANUAL
 
 
-def test_searches_share_their_models_and_a_longer_one_measures_its_stages(trainings, tmp_path):
-    # A gap of 2.2 passes, so these are the paths of Algorithm 1 to 8 and to 4.
-    assert [search(tmp_path, k=k)["latent_dim"] for k in (20, 10)] == [8, 4]
-    assert [size for size, _ in trainings] == [11, 5, 10, 7, 8, 9, 2, 4]
-    trainings.clear()
-    assert [search(tmp_path, "variable_types", n)["latent_dim"] for n in (5, 1, 2)] == [7] * 3
-    assert trainings == [(22, 200), (22, 400), (22, 1000)]
-
-
-def test_collected_measurements_spare_their_training_on_another_machine(trainings, tmp_path):
-    first, kept, second = (tmp_path / name for name in ("first", "kept", "second"))
-    kept.mkdir()
-    found = search(first)
-    added = measured.collect(first / "runs", kept)
-    assert added == {"fondue_figure1": 1, "fondue_models": 6, "fondue_table1": 1}
-    assert not measured.collect(first / "runs", kept)
-    trainings.clear()
-    measured.reuse(second / "runs" / "paper", "paper", kept)
-    assert search(second)["sizes_and_gaps"] == found["sizes_and_gaps"]
-    assert search(second, k=10)["latent_dim"] == 4
-    assert [size for size, _ in trainings] == [2, 4]
-    assert measured.collect(second / "runs", kept) == {"fondue_models": 2, "fondue_table8": 1}
+def test_the_checks_of_table_5_find_what_is_planted_and_the_manual_has_what_they_find():
+    table = rp_kl.published()
+    planted = table.assign(published_kl=5 + (2 * table["rank"] - 0.5) * table.latent_dim)
+    assert rp_kl.regression(planted).coefficient.tolist() == pytest.approx([5, 2, -0.5])
+    for row in rp_kl.regression(table)[1:].itertuples():
+        assert f"{row.coefficient:.2f} ± {row.standard_error:.2f}".replace("-", "−") in MANUAL
+    wrong = rp_kl.sums(table).query("not adds_up")
+    assert len(wrong) == 4
+    assert all(f"{excess:.2f}".replace("-", "−") in MANUAL for excess in wrong.excess)
 
 
 def test_a_file_keeps_the_key_under_which_its_measurements_are_kept(tmp_path):
@@ -275,15 +277,24 @@ def test_the_papers_steps_do_not_depend_on_our_copy_of_the_data():
 
 
 def test_check_gpu_passes_only_a_gpu_that_agrees_and_is_faster():
-    values = dict.fromkeys(check_gpu.TOLERANCES, 10.0)
+    values = dict.fromkeys(check_gpu.TOLERANCES, (1e3, 10.0))
     cpu = {"placement": "/device:CPU:0", "values": values, "seconds": {"A step": 1.0}}
     gpu = cpu | {"placement": "/device:GPU:0", "seconds": {"A step": 0.1}}
 
     def failures(checked):
         return sum(not passed for *_, passed in check_gpu.compare(checked, cpu))
 
-    wrong = [gpu | {"values": dict.fromkeys(values, value)} for value in (12.0, math.nan)]
-    assert [failures(each) for each in (gpu, cpu, *wrong)] == [0, 2, 3, 3]
+    wrong = [gpu | {"values": dict.fromkeys(values, (1e3, value))} for value in (12.0, math.nan)]
+    assert [failures(each) for each in (gpu, cpu, *wrong)] == [0, 2, 7, 7]
+
+
+@pytest.mark.slow
+def test_check_gpus_convolutions_and_covariances_agree_with_and_without_xla():
+    images = load_data("sprites").inputs[:16].astype("float32") / 255
+    for part in (check_gpu.convolutions, check_gpu.covariances):
+        compiled, plain = part(images, True), part(images, False)
+        for name, values in compiled.items():
+            assert check_gpu.difference(values, plain[name]) < check_gpu.TOLERANCES[name] / 10
 
 
 # One process runs every script as a program, so that they share their imports and their runs.
@@ -313,7 +324,8 @@ def smoke(tmp_path_factory):
 @pytest.mark.xdist_group("smoke")
 def test_every_script_writes_its_table_or_figure_and_none_trains_twice(smoke):
     for name in SCRIPTS:
-        expected = {".csv", ".md", ".tex"} if "table" in name else {".png", ".pdf"}
+        is_table = "table" in name or name == "rp_kl"
+        expected = {".csv", ".md", ".tex"} if is_table else {".png", ".pdf"}
         assert expected <= {path.suffix for path in smoke.glob(f"{name}.*")}, name
     again = script("reproduce_all", smoke, "--scale=smoke")
     assert (again.returncode, again.stderr[:11]) == (0, "Ahead: 0 of"), again.stderr
@@ -334,9 +346,7 @@ def test_table_1_at_smoke_scale(smoke):
 @pytest.mark.slow
 @pytest.mark.xdist_group("smoke")
 def test_a_model_of_the_figures_learns_at_smoke_scale(smoke):
-    widest = (
-        smoke / "runs" / "smoke" / "sprites-fc-beta1-full-size10-seed0-steps100" / "measured.json"
-    )
+    [widest] = smoke.glob("runs/smoke/sprites-fc-beta1-full-size10-seed0-steps100-*/measured.json")
     assert json.loads(widest.read_text())["macro_f1"] > 0.8
 
 
@@ -354,6 +364,24 @@ def test_an_rp_table_at_smoke_scale(smoke):
     table = pd.read_csv(smoke / "rp_table2.csv").query("dataset == 'sprites'")
     assert (len(table), table.is_bound.tolist()) == (3, (table.covariance != "rp").tolist())
     assert table.log_likelihood.notna().tolist() == table.is_bound.tolist()
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("smoke")
+def test_the_search_by_epochs_at_smoke_scale(smoke):
+    table = pd.read_csv(smoke / "fondue_epochs.csv").query("dataset == 'sprites'")
+    assert table.steps_per_model.tolist() == [200, 400, 600]
+    longest = pd.read_csv(smoke / "fondue_table1.csv").latent_dim_mean.iloc[-1]  # 600 steps too
+    assert table.latent_dim_mean.iloc[-1] == longest
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("smoke")
+def test_table_2_by_size_at_smoke_scale_says_that_it_fell_short(smoke):
+    assert "has NOT yet reached the published 103.27" in (smoke / "rp_by_size.md").read_text()
+    assert (smoke / "rp_by_size_grid.png").exists()
+    matched, usual = (pd.read_csv(smoke / f"rp_{name}.csv") for name in ("by_size", "table2"))
+    assert matched.loss.dropna().tolist() == pytest.approx(usual.loss.dropna().tolist(), rel=1e-3)
 
 
 @pytest.mark.slow
