@@ -6,6 +6,8 @@ BIN := $(VENV)/bin
 # A stamp for each set of extras, so that GPU=1 adds to an environment that exists.
 comma := ,
 WITH_GPU := $(filter 1,$(GPU))
+# With GPU=1 a target fails if CUDA doesn't work, where it would otherwise spend hours on the CPU.
+DEVICE := $(if $(WITH_GPU),--device=gpu)
 BASE := $(VENV)/.installed$(if $(WITH_GPU),-gpu)
 CLUSTER := $(BASE)-cluster
 DEV := $(BASE)-dev
@@ -18,7 +20,7 @@ DEV := $(BASE)-dev
 install: $(BASE) ## Build .venv with the `fondue` command (GPU=1 adds CUDA)
 
 demo: $(BASE) ## Find the latent size of an embedded set, and show the evidence
-	$(BIN)/fondue search sprites
+	$(BIN)/fondue search sprites $(DEVICE)
 
 test: $(DEV) ## Run the tests (FONDUE_TEST_DATA adds those on real data)
 	$(BIN)/pytest -m "not slow" -n 2 --dist=loadfile --no-loadscope-reorder
@@ -48,6 +50,7 @@ data: $(BASE) ## Prepare the papers' datasets (DATASETS, DATA_DIR, MANUAL_DIR)
 	done; test -z "$$failed" || { echo "Not prepared:$$failed" >&2; exit 1; }
 
 benchmark: $(DEV) ## Time the estimators and a training step beside their peers
+	$(if $(DEVICE),$(BIN)/fondue dimension digits $(DEVICE) > /dev/null)
 	$(BIN)/python -m experiments.benchmark $(ARGS)
 
 check-gpu: $(BASE) ## Check that the GPU is used, agrees with the CPU, and is faster
@@ -57,7 +60,7 @@ SCALE ?= paper
 RESULTS ?= results
 # FILES="dsprites=a.npz mnist=b.npz" gives datasets from local files.
 LAB = --results="$(RESULTS)" $(if $(DATA_DIR),--data_dir="$(DATA_DIR)") $(FILES:%=--file=%) \
-  $(if $(WORKERS),--workers=$(WORKERS)) $(if $(SHARD),--shard=$(SHARD)) $(ARGS)
+  $(if $(WORKERS),--workers=$(WORKERS)) $(if $(SHARD),--shard=$(SHARD)) $(DEVICE) $(ARGS)
 LAB_NEEDS = $(if $(WORKERS)$(findstring --scheduler,$(ARGS)),$(CLUSTER),$(BASE))
 
 # FONDUE's are table1, figure2 and so on, and the other paper's rp-table2, rp-grids and so on.

@@ -107,6 +107,18 @@ def _show_evaluation(result: Evaluation, out: Console) -> None:
         out.print(f"In use: {result.informative_dim}. The KL of each: {each}")
     if result.macro_f1 is not None:
         out.print(f"Downstream macro-F1: {result.macro_f1:.3f}")
+    for number, (near, linear) in enumerate(
+        zip(result.factor_r2 or (), result.factor_linear_r2 or (), strict=True)
+    ):
+        if near is not None:
+            out.print(f"Factor {number}: R² {near:.2f} by neighbours, {linear:.2f} by a linear map")
+    for name, score in (
+        ("MIG", result.mig),
+        ("DCI disentanglement", result.dci),
+        ("DCI completeness", result.dci_completeness),
+    ):
+        if score is not None:
+            out.print(f"{name}: {score:.3f}")
     for name, dimension in (result.layer_dimensions or {}).items():
         out.print(f"Dimension of {plain(name)}: {dimension:.2f}")
 

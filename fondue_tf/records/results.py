@@ -124,6 +124,8 @@ class Evaluation(Shown):
         latent_kl: The mean KL of each latent; None unless `is_bound`, like `informative_dim`.
         layer_dimensions: The intrinsic dimension of each layer, if asked for.
         macro_f1: The downstream score, if asked for.
+        factor_r2: If asked for, how well the latents predict each known factor. It and the next
+            four fields are those of `evaluation.factor_scores`.
     """
 
     loss: float
@@ -142,6 +144,11 @@ class Evaluation(Shown):
     layer_dimensions: dict[str, float] | None = None
     macro_f1: float | None = None
     warnings: tuple[str, ...] = ()
+    factor_r2: tuple[float | None, ...] | None = None
+    factor_linear_r2: tuple[float | None, ...] | None = None
+    mig: float | None = None
+    dci: float | None = None
+    dci_completeness: float | None = None
 
 
 @dataclass(frozen=True)

@@ -256,6 +256,9 @@ class EvaluationSettings(Group):
     downstream: bool = option(
         False, "add the macro-F1 of a logistic regression on the data's labels"
     )
+    factors: bool = option(
+        False, "score the latents against the known factors in the data's labels: R², MIG and DCI"
+    )
 
 
 @dataclass(frozen=True)
