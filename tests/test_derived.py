@@ -39,7 +39,7 @@ def scales(frame):
 
 def fit(frame, include=()):
     """Return the rules as a saved model would have them."""
-    derived = find_derived(load_data(frame, include=include or None).whole())
+    derived = find_derived(load_data(frame, include=include or None))
     restored = Derived.from_dict(json.loads(json.dumps(derived.to_dict(), allow_nan=False)))
     assert restored == derived
     return restored
@@ -260,7 +260,7 @@ def test_a_limit_stays_with_its_column_and_breaks_no_rule(rng):
     data = dataclasses.replace(
         data, censored=-np.outer(frame.x1 < -1, frame.columns == "x1").astype(np.int8)
     )
-    derived = find_derived(data.whole())
+    derived = find_derived(data)
     assert derived.optional == ("s",)
     assert derived.breaches(data).max() <= 1
     np.testing.assert_array_equal(derived.reduce(data).censored, data.censored[:, 1:])

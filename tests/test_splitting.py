@@ -181,6 +181,7 @@ def test_a_table_given_three_times_is_the_table(rng, columns):
         made = splitter(thrice)
         assert made.held_out_by == HeldOutBy("rows", None, 800, 1600)
         assert sorted(made.data.inputs[made.rows].tolist()) == sorted(survey.to_numpy().tolist())
+        assert sum(len(part.rows) for part in made.split()) == 2400
 
 
 def test_copies_count_once(rng):
@@ -190,6 +191,33 @@ def test_copies_count_once(rng):
     jittered = [frame[:rows] + 0.02 * rng.normal(size=(rows, 12)) for rows in (600, 200)]
     assert list(splitter(pd.concat([frame, *jittered])).rows) == list(range(600))
     assert found(pd.concat([frame, frame[:100].round(2)])) == ("rows", None, 100)
+
+
+def test_copies_are_held_out_together_and_none_is_lost(rng):
+    frame = table(rng, 600)
+    source = rng.permutation(np.append(np.arange(600), rng.integers(100, size=400)))
+    made = splitter(frame.iloc[source])
+    parts = (*made.split_validation(), made.split()[1])
+    assert sorted(np.concatenate([part.rows for part in parts])) == list(range(1000))
+    assert sum(len(set(source[part.rows])) for part in parts) == 600
+    pool, folds = made.folds()
+    assert len(pool.rows) == 1000
+    for fold in folds:
+        assert not set(source[pool.rows[fold.training]]) & set(source[pool.rows[fold.validation]])
+
+
+def test_each_part_follows_the_weights_and_shares_no_row(rng):
+    frame = table(rng, 2000)
+    weights = np.exp(frame.x0 / frame.x0.std()) * (frame.index >= 10)
+    made = Splitter.of(load_data(frame.assign(w=weights), weights="w"), 0)
+    assert (made.data.columns, made.held_out_by.units) == (tuple(frame), 1990)
+    training, held_out = made.split()
+    assert not set(training.rows) & {*held_out.rows, *range(10)}
+    for part, rows in ((training, ~frame.index.isin(held_out.rows)), (made.folds()[0], ...)):
+        expected = np.average(frame.x0[rows], weights=weights[rows])
+        assert part.read()[:, 0].mean() == pytest.approx(expected, abs=0.05 * frame.x0.std())
+    with pytest.raises(DataError, match="negative weight in data row 1"):
+        load_data(frame.assign(w=weights - 1), weights="w")
 
 
 @pytest.mark.parametrize(("columns", "levels"), [(3, 5), (8, 3), (16, 2), (5, 10)])

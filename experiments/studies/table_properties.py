@@ -48,7 +48,7 @@ class Subject:
         splitter = Splitter.of(load_data(path), seed)
         self.data = splitter.data
         training = splitter.split()[0]
-        fitted = ColumnSchema.fit(training, find_derived(training))
+        fitted = ColumnSchema.fit(training, find_derived(training.data))
         inspection_of(splitter, fitted)
         saved = restore(fitted.to_config())
         assert isinstance(saved, ColumnSchema)

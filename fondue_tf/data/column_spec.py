@@ -49,15 +49,15 @@ class ColumnSpec(SparseRecord):
     """The part that a column plays, and how its cells are read and written.
 
     Attributes:
-        role: `input`, `derived`, `covariate`, `group`, `time`, `id`, `label`, `constant` or
-            `unused`.
+        role: `input`, `derived`, `covariate`, `group`, `time`, `id`, `label`, `weight`,
+            `constant` or `unused`.
         kind: `real`, `ordered` or `category`. It is None for numbers that the values classify.
         reason: Why it has its role and kind, as a sentence. It quotes no cell.
         undo: A flag that undoes what was guessed, or None if nothing was.
         format: How its numbers are written.
         levels: The categories in their order, or the words that stand for the steps of a scale.
         codes: The number that stands for each level, in a labelled file or on a scale.
-        spellings: Other ways in which the training data wrote a level, each with its position.
+        spellings: Other ways to write a level, each with that level's position.
         in_words: Whether the steps of its scale are written as words, and not as their codes.
         found_codes: The numbers that were found to mark a missing value in it.
         expected_codes: Those that do so in other columns, and would here too.
@@ -183,6 +183,9 @@ class ColumnSpec(SparseRecord):
         cells = column.distinct.cells
         codes = [RARE if code is None else spell(code) for code in self.codes]
         tries = [match_levels(column.words, self.levels)]
+        if self.in_words and self.spellings:
+            others, steps = zip(*self.spellings, strict=True)
+            tries.append([n if n is None else steps[n] for n in match_levels(column.words, others)])
         tries += [match_levels(cells, codes)] if codes else []
         tries += [match_levels(cells, self.levels)] if column.labels else []
         marks = set(map(category_key, missing))

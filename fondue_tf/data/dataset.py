@@ -56,6 +56,7 @@ class Dataset:
         arguments: The words of a command line that read the same data, if there are any.
         notes: What the reader did, in a few words each.
         covariates: A table of the same rows, with the columns that a model is told.
+        weights: The sampling weight of each row, or None if all count alike.
         is_counts: Whether the values are whole counts from a single-cell source.
         totals: For such counts, the total of each row over all genes, kept or not.
         positions: The position of each row in the source, or None if no row was dropped.
@@ -88,6 +89,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()
     covariates: "Dataset | None" = None
+    weights: np.ndarray | None = None
     is_counts: bool = False
     totals: np.ndarray | None = None
     positions: np.ndarray | None = None
@@ -144,6 +146,13 @@ class Dataset:
             return (sum(len(levels) or 1 for levels in self.levels),)
         return self.inputs.shape[1:]
 
+    def cells_of(self, name: str) -> np.ndarray:
+        """Return an input's numbers, or for a category its text, with "" for a gap."""
+        values = np.asarray(self.inputs[:, self.source_names.index(name)])
+        if levels := self.categories.get(name):
+            return np.array([*levels, ""], object)[np.nan_to_num(values, nan=-1).astype(int)]
+        return values
+
     def describe(self) -> str:
         """What was read, in a line."""
         size = "×".join(map(str, self.inputs.shape[1:]))
@@ -174,6 +183,8 @@ class Dataset:
             digest.update(f"covariates {self.covariates.fingerprint}".encode())
         if self.censored is not None:
             digest.update(self.censored.tobytes())
+        if self.weights is not None:
+            digest.update(b"weights" + np.ascontiguousarray(self.weights, np.float64).tobytes())
         if self.totals is not None:
             digest.update(np.ascontiguousarray(self.totals, np.float64).data)
         return digest.hexdigest()
@@ -241,6 +252,10 @@ class Part(NamedTuple):
         for row, value in zip(self.rows, values, strict=True):
             first.setdefault(hashlib.sha1(value.tobytes(), usedforsecurity=False).digest(), row)
         return Part(self.data, np.array(list(first.values())))
+
+    def once(self) -> "Part":
+        """Each of the rows once, however often a weight repeats it."""
+        return Part(self.data, np.unique(self.rows))
 
     def of_data(self) -> "Part":
         """Leave out the rows that hold units, totals or a note."""

@@ -37,6 +37,11 @@ class Names:
         has = f"It has: {known}" if known else "It has no names"
         raise DataError(f"The table has {how_many} column {name!r}, which {wanted_by}. {has}.")
 
+    def beginning(self, start: str) -> list[str]:
+        """Return the names that begin with some text."""
+        key = normalize(start, as_name=True)
+        return [name for name in self._names if normalize(name, as_name=True).startswith(key)]
+
     def _matches(self, name: str) -> list[str]:
         if name in self._names:
             return [name]

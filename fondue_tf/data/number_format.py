@@ -140,9 +140,15 @@ class NumberFormat(SparseRecord):
             return repr(float(number)).removesuffix(".0")
         return f"{number:.{self.digits}{self.exponent or 'f'}}"
 
+    def _clock(self, count: int, colons: int) -> str:
+        parts = [f"{count // 60**power % 60:02}" for power in reversed(range(colons))]
+        return ":".join([str(count // 60**colons).zfill(self.width), *parts])
+
     def _cell(self, number: float) -> str:
         if self.truths:
             return self.truths[number > 0.5]
+        if self.unit and ":" in self.unit:
+            return self._clock(max(round(number), 0), self.unit.count(":"))
         plain = self._plain(abs(number))
         pattern = self.negative if number < 0 and float(plain) else self.positive
         whole, point, fraction = plain.partition(".")

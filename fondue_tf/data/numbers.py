@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from fondue_tf.data.strings import MISSING_VALUES, normalize
 
 MARKS = (".", ",")
+CLOCKS = {"h:m", "h:m:s"}  # the units of 2:54 and 2:54:37, which count their last part
 AMBIGUOUS = "which could be a fraction or thousands. Say which: --decimal=, or --decimal=."
 
 _TRUTHS = {"true": "1", "false": "0"}
@@ -20,6 +21,7 @@ _NUMBER = re.compile(
     (?P<unit>[%‰°$€£¥]\w?|[^\W\d_]{1,4}(?:/[^\W\d_]{1,3})?[23]?)? (?(open)\))""",
     re.VERBOSE,
 )
+_CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d))?")
 _LIMIT = re.compile(r"(?:(?P<below><=?|≤)|>=?|≥) ?")
 # The digits of a number whose decimal mark is the key, with or without the other between thousands.
 _DIGITS = {
@@ -68,6 +70,10 @@ def scan(cell: str) -> WrittenNumber | None:
         side = -1 if limit["below"] else 1
     if re.fullmatch(r"[-+]?inf(inity)?", text):
         return WrittenNumber(dict.fromkeys(MARKS, float(text)), side=side)
+    if clock := _CLOCK.fullmatch(text):
+        parts = [int(part) for part in clock.groups() if part]
+        count = float(sum(part * 60**power for power, part in enumerate(reversed(parts))))
+        return WrittenNumber(dict.fromkeys(MARKS, count), "h:m:s" if clock[3] else "h:m", side)
     match = _NUMBER.fullmatch(_TRUTHS.get(text, text))
     if not match:
         return None

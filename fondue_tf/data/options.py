@@ -27,9 +27,10 @@ COLUMNS = (
     "include",
     "kinds",
     "covariates",
+    "weights",
 )
 IMAGES = ("image_size", "channels")
-TABLE = (*COLUMNS, *IMAGES, "shape", "decimal", "transpose", "genes")
+TABLE = (*COLUMNS, *IMAGES, "shape", "decimal", "levels", "transpose", "genes")
 KINDS = ("real", "ordered", "category")
 _EVERYWHERE = ("split", "scale", "data_dir", "progress", "label", "saved_layer")
 
@@ -145,6 +146,12 @@ class ReadOptions:
         metavar="A,B",
     )
     kinds: Any = _tables("make a column real, ordered or category", _kinds, metavar="NAME:KIND,...")
+    levels: Any = _tables(
+        "the order of answers in words, for each column that has only those",
+        _names,
+        metavar="LOW,MID,HIGH",
+    )
+    weights: str | None = _tables("the column of sampling weights", lambda _, value: str(value))
     covariates: Any = _tables(
         "columns that the model is told and need not encode, such as a batch", _names, metavar="A,B"
     )

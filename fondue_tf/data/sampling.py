@@ -1,7 +1,5 @@
 """Small views of a table, which bound the cost of looking for structure in it."""
 
-import re
-
 import numpy as np
 
 _MOST_COLUMNS = 64
@@ -37,8 +35,3 @@ def rank_scores(values: np.ndarray) -> np.ndarray:
         _, index, counts = np.unique(column, return_inverse=True, return_counts=True)
         ranks[place] = (np.cumsum(counts) - counts / 2)[index]
     return standardise(np.where(np.isnan(values), np.nan, ranks.T))
-
-
-def words(name: str) -> list[str]:
-    """Split a column's name, such as `machineID` or `serial_no`, into words in lower case."""
-    return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from fondue_tf.data.blocks import chunks
 from fondue_tf.data.grid import GridColumn
 from fondue_tf.data.number_format import NumberFormat
+from fondue_tf.data.numbers import CLOCKS
 
 # The apostrophe that guards a cell in a spreadsheet, and the sign of a limit, are no part of it.
 _PARTS = re.compile(
@@ -36,6 +37,9 @@ def spelled_like(base: NumberFormat, column: GridColumn, values: np.ndarray) -> 
     cells = {cell.strip(): value for cell, value in zip(text, values[rows], strict=False) if cell}
     if truths := _truths(list(cells), values):
         return dataclasses.replace(plain, truths=truths)
+    if base.unit in CLOCKS:
+        width = 2 if any(re.match(r"0\d", cell) for cell in cells) else 0
+        return dataclasses.replace(plain, digits=0, width=width)
     parts = {cell: match for cell in cells if (match := _PARTS.fullmatch(cell))}
     if not parts:
         digits = _fewest_digits(values, 0)

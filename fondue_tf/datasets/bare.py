@@ -134,6 +134,9 @@ def _with_columns(data: Dataset, options: ReadOptions, given: set[str]) -> Datas
     spec, grid, _ = infer_spec(_grid_of(data, names), strict, screen=False)
     spec = dataclasses.replace(spec, is_series=bool(data.spec) and spec.inputs == names)
     read = tables.as_dataset(spec.read(grid), options.missing or "error")
+    if (weights := tables.read_weights(grid, options)) is not None:
+        kept = slice(None) if read.positions is None else read.positions
+        read = dataclasses.replace(read, weights=weights[kept])
     # These options go by a column's name, so the names must stay.
     is_named = bool(data.columns or options.kinds or options.covariates)
     return _like_array(read, data, is_named, test)

@@ -85,7 +85,7 @@ def _spec_of_obs(obs: Grid, options: ReadOptions, private: list[str]) -> TableSp
     label = options.label or _likely_label(obs, [keys.get(name) for name in private])
     own = dataclasses.replace(options, columns=None, include=None, exclude=private, label=label)
     chosen = select(obs, own)._replace(inputs=[])
-    covariates = kinds.propose(chosen, TableSpec(), None, None)[1]
+    covariates = kinds.propose(chosen, ReadOptions(), None)[1]
     table_spec.check_covariates(covariates)
     reason = "Only the genes are modelled."
     decided = {

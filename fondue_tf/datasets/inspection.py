@@ -27,14 +27,14 @@ def inspect(
     from fondue_tf.preprocessing.count_schema import CountSchema
 
     splitter = Splitter.of(data, seed, groups, time)
-    training = splitter.split()[0]
+    training = splitter.split()[0].once()
     schema: Schema
     if data.is_image:
         schema = Schema()
     elif data.is_counts:
         schema = CountSchema.fit(training)
     else:
-        schema = ColumnSchema.fit(training, find_derived(training))
+        schema = ColumnSchema.fit(training, find_derived(training.data))
     return inspection_of(splitter, schema)
 
 

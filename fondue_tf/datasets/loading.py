@@ -55,6 +55,8 @@ def load_data(
     layer: str | None = None,
     genes: int | None = None,
     label: str | int | None = None,
+    levels: Sequence[str] | None = None,
+    weights: str | int | None = None,
 ) -> Dataset:
     """Read data, without fitting anything to it or changing the source.
 
@@ -94,6 +96,8 @@ def load_data(
             is 2,000 for single-cell data. Any other table is read as counts if this is given.
         label: The column of classes, which colour the report's scatter and are saved with it. For
             an array or images, a position among each row's labels.
+        levels: Answers in words, from the lowest up. Each column that has only those is ordered.
+        weights: The column of sampling weights, which say how much each row counts.
 
     >>> load_data("digits")
     <Dataset digits: 1,797 images of 8×8×1 (uint8)>

@@ -1,23 +1,20 @@
 """Divides rows into training, validation and test parts, and folds, without parting a unit.
 
-A unit is a row, a group of rows such as one patient's, or a stretch of time.
+A unit is a row with its copies, a group of rows such as one patient's, or a stretch of time.
 """
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fondue_tf.data.dataset import Dataset, Part
-from fondue_tf.data.names import Names, flag
-from fondue_tf.data.sampling import some
-from fondue_tf.detection import copies, image_copies, series
-from fondue_tf.detection.counts import looks_like_counts
-from fondue_tf.detection.groups import codes_of, find_groups
 from fondue_tf.detection.ranges import find_ranges
-from fondue_tf.errors import ConfigError, DataError
+from fondue_tf.detection.units import Role, find_units
+from fondue_tf.errors import DataError
 from fondue_tf.records.results import HeldOutBy
 from fondue_tf.records.seeds import generator
 
@@ -28,8 +25,9 @@ _MOST_ROWS = 20_000  # in the folds. A few thousand steps would hardly see more.
 _MOST_IMAGES = 200_000
 _ENOUGH_HELD_OUT = 1_200  # units, after which another fold adds little
 _RESERVED = 300  # units, which give the share of 5% to about 1%
-_STRETCHES = 20  # of a long memory: two to test on, two to validate on, and four to a fold
-_MEMORIES = 10  # in a stretch, so that few of its rows resemble those of the next
+_FEWEST_UNITS = 3
+_WEIGHTED_ROWS = 10_000  # So many draws follow the weights closely,
+_MOST_REPEATS = 3  # but a small table is made no more than this many times as long.
 
 
 class Fold(NamedTuple):
@@ -39,16 +37,24 @@ class Fold(NamedTuple):
     validation: np.ndarray
 
 
+class Draws(NamedTuple):
+    """Rows in rising order, some of them repeated, and for each the row in use that it copies."""
+
+    rows: np.ndarray
+    originals: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Splitter:
     """The parts of a dataset. `Splitter.of` makes one.
 
     Attributes:
         data: The dataset, without the column of groups or times if that was among its inputs.
-        rows: The rows in use: those that have values and aren't copies.
+        rows: The rows that count as evidence: those that have values and aren't copies.
         units: The unit of each row of `data`.
         in_order: Whether the units are long stretches, whose neighbours are held out with them.
         times: The time of each row of `data`, if the units are stretches of time.
+        draws: The rows of which parts are made, if there are copies or weights.
     """
 
     data: Dataset
@@ -58,6 +64,7 @@ class Splitter:
     held_out_by: HeldOutBy
     in_order: bool = False
     times: np.ndarray | None = None
+    draws: Draws | None = None
 
     @classmethod
     def of(cls, data: Dataset, seed: int, groups: Any = None, time: str | None = None) -> Self:
@@ -70,49 +77,36 @@ class Splitter:
                 copies.
             time: A column's name, `rows` for their order, or `none` to look for no order.
         """
-        rows = data.with_values().rows
-        count, columns = len(rows), _Columns(data)
-        no_groups = isinstance(groups, str) and groups == "none"
-        groups, no_time, time = None if no_groups else groups, time == "none", _unless_none(time)
-        if groups is not None and time:
-            raise ConfigError("`groups` and `time` each say what to hold out. Give one of them.")
-        is_given = groups is not None or bool(time)
-        detect = count > 1 and _may_have_structure(data)
-        if data.is_image and not no_groups:
-            rows = image_copies.without_copies(Part(data, rows))
-        elif detect and not no_groups:
-            rows = copies.without_copies(data.inputs, rows)
-            if groups is None and not time:
-                groups = find_groups(data.inputs, rows, columns.possible_ids())
-            if groups is None and not time:
-                rows = copies.without_near_copies(data.inputs, rows)
-        kind, column, units, in_order = "rows", None, np.arange(len(data)), False
-        times = None
-        if groups is not None:
-            column = columns.find(groups, "groups") if isinstance(groups, str) else None
-            kind, units = "groups", _group_codes(columns.values(column) if column else groups, data)
-        elif time or (detect and not no_time):
-            column, times, span = _timeline(columns, rows, time, detect)
-            if times is not None:
-                kind, (units, in_order) = "time", _stretches(times, rows, span)
-        n_units = len(rows) if kind == "rows" else len(np.unique(units[rows]))
-        _check_enough(data, kind, n_units)
-        by = HeldOutBy(kind, column, n_units, count - len(rows))
-        found = cls(data, seed, rows, units, by, in_order, times)
-        return found.of_inputs(_without(_with_role(data, by, is_given), column))
+        found = find_units(data, groups, time)
+        _check_enough(data, found.held_out_by)
+        splitter = cls(
+            data,
+            seed,
+            found.rows,
+            found.units,
+            found.held_out_by,
+            found.in_order,
+            found.times,
+            _draws(data, found.originals),
+        )
+        return splitter.of_inputs(_set_aside(data, found.roles))
 
     def of_inputs(self, data: Dataset) -> Self:
         """Return the same parts of the same rows, as a model with other inputs reads them."""
         ranged = dataclasses.replace(data, ranges=find_ranges(data, self.times))
         return dataclasses.replace(self, data=ranged)
 
+    def drawn(self, rows: np.ndarray) -> Part:
+        """Return some of `rows` with their copies, each as often as its weight says."""
+        if self.draws is None:
+            return Part(self.data, rows)
+        return Part(self.data, self.draws.rows[np.isin(self.draws.originals, rows)])
+
     def split(self) -> tuple[Part, Part]:
         """Return the training part, and the source's test split or else a tenth of the units."""
-        if self.data.test:
-            return Part(self.data, self.rows), self.data.test.with_values()
-        order = self._ordered(self.rows, "held out")
-        count = max(1, math.floor(len(order) * _HELD_OUT_FRACTION))
-        return self._part(self.rows, order[count:]), self._part(self.rows, order[:count])
+        training, test = self._split()
+        held_out = self.data.test.with_values() if self.data.test else self.drawn(test.rows)
+        return self.drawn(training.rows), held_out
 
     @property
     def reserves_test(self) -> bool:
@@ -121,11 +115,8 @@ class Splitter:
 
     def split_validation(self) -> tuple[Part, Part]:
         """Divide the training part into rows to train on, and a ninth on which to stop."""
-        rows = self.split()[0].rows
-        order = self._ordered(rows, "validation")
-        count = min(max(len(order) // 9, 1), _MOST_VALIDATION)
-        stopping = self._part(rows, order[:count]).sample(_MOST_VALIDATION, self.seed)
-        return self._part(rows, order[count:] if len(order) > 1 else order), stopping
+        rest, stopping = self._split_validation()
+        return self.drawn(rest.rows), self.drawn(stopping.rows)
 
     def folds(self) -> tuple[Part, list[Fold]]:
         """Return a pool of rows, and up to five folds of it.
@@ -133,7 +124,7 @@ class Splitter:
         The first fold never trains on the validation and test rows, so that `train` can go on from
         its model.
         """
-        rest, stopping = self.split_validation()
+        rest, stopping = self._split_validation()
         rest = rest.sample(_MOST_IMAGES if self.data.is_image else _MOST_ROWS, self.seed)
         others = self._ordered(rest.rows, "folds")
         if self.reserves_test:
@@ -141,13 +132,27 @@ class Splitter:
             more = self._part(rest.rows, taken)
         else:
             most = len(stopping.rows) if self.held_out_by.kind == "rows" else _MOST_VALIDATION
-            more = self.split()[1].sample(most, self.seed)
+            more = self._split()[1].sample(most, self.seed)
         first = np.union1d(stopping.rows, more.rows)
-        pool = np.union1d(first, rest.rows)
+        pool = self.drawn(np.union1d(first, rest.rows))
         parts = [np.unique(self.units[first]), *np.array_split(others, _FOLDS - 1)]
         parts = parts[: math.ceil(_ENOUGH_HELD_OUT / len(parts[0]))]
-        masks = (np.isin(self.units[pool], part) for part in parts if len(part))
-        return Part(self.data, pool), [Fold(np.flatnonzero(~m), np.flatnonzero(m)) for m in masks]
+        masks = (np.isin(self.units[pool.rows], part) for part in parts if len(part))
+        return pool, [Fold(np.flatnonzero(~m), np.flatnonzero(m)) for m in masks]
+
+    def _split(self) -> tuple[Part, Part]:
+        if self.data.test:
+            return Part(self.data, self.rows), Part(self.data, self.rows[:0])
+        order = self._ordered(self.rows, "held out")
+        count = max(1, math.floor(len(order) * _HELD_OUT_FRACTION))
+        return self._part(self.rows, order[count:]), self._part(self.rows, order[:count])
+
+    def _split_validation(self) -> tuple[Part, Part]:
+        rows = self._split()[0].rows
+        order = self._ordered(rows, "validation")
+        count = min(max(len(order) // 9, 1), _MOST_VALIDATION)
+        stopping = self._part(rows, order[:count]).sample(_MOST_VALIDATION, self.seed)
+        return self._part(rows, order[count:] if len(order) > 1 else order), stopping
 
     def _ordered(self, rows: np.ndarray, purpose: str) -> np.ndarray:
         """Return the units of some rows, in the order in which they are held out."""
@@ -176,153 +181,59 @@ def standard_error(values: np.ndarray, units: np.ndarray) -> np.ndarray:
     return np.sqrt(squares * len(starts) / (len(starts) - 1)) / len(units)
 
 
-class _Columns:
-    """Every column of a source by name, whether it is an input or not."""
+def _draws(data: Dataset, originals: np.ndarray) -> Draws | None:
+    """Return the rows that parts are made of, or None if they are just the rows in use.
 
-    def __init__(self, data: Dataset) -> None:
-        self.data, self.places = data, {name: n for n, name in enumerate(data.columns or ())}
-        told = data.covariates
-        self.told = dict(zip(told.columns or (), told.inputs.T, strict=True)) if told else {}
-        aside = ({data.id_column: data.ids} if data.id_column else {}) | dict(data.aside)
-        self.aside = {name: values for name, values in aside.items() if name not in self.told}
-
-    def find(self, name: str, option: str) -> str:
-        """Return a column's own spelling of its name."""
-        return Names([*self.aside, *self.told, *self.places]).find(name, f"--{option} names")
-
-    def values(self, name: str) -> np.ndarray:
-        """Return a column's values, with the text of a category."""
-        if name not in self.places:
-            return np.asarray((self.aside | self.told)[name])
-        values = np.asarray(self.data.inputs[:, self.places[name]])
-        if levels := self.data.categories.get(name):
-            return np.array([*levels, ""], object)[np.nan_to_num(values, nan=-1).astype(int)]
-        return values
-
-    def possible_ids(self) -> dict[str, np.ndarray]:
-        """Return the columns that were set aside, and the inputs of text or whole numbers."""
-        inputs = self.data.inputs
-        sample = inputs[some(len(inputs), 200)]
-        is_whole = ~(sample % 1 > 0).any(axis=0)
-        whole = {name: inputs[:, place] for name, place in self.places.items() if is_whole[place]}
-        found = self.aside | (whole if inputs.shape[1] > 2 else {})
-        return {name: values for name, values in found.items() if not series.is_named_as_time(name)}
-
-    def sort_keys(self) -> list[np.ndarray]:
-        """Return the columns by which the rows could have been sorted, other than times."""
-        inputs = self.data.inputs
-        names = self.data.columns or map(str, range(inputs.shape[1]))
-        keys = self.aside | self.told | dict(zip(names, inputs.T[:500], strict=False))
-        labels = [] if self.data.labels is None or self.data.labels.ndim > 1 else [self.data.labels]
-        return labels + [key for name, key in keys.items() if not series.is_named_as_time(name)]
+    Weights are applied here, by taking each row a number of times that is in proportion to its
+    weight. All that reads a part is then weighted, and a row's repeats are always in its own unit.
+    """
+    rows = np.flatnonzero(originals >= 0)
+    if data.weights is not None:
+        weights = data.weights[rows]
+        size = np.clip(_WEIGHTED_ROWS, len(rows), _MOST_REPEATS * len(rows))
+        # Rounding the running total, and not each count, keeps any stretch of rows at its share.
+        counts = np.diff(np.rint(np.cumsum(weights) / weights.sum() * size), prepend=0)
+        rows = rows.repeat(counts.astype(int))
+    elif (originals[rows] == rows).all():
+        return None
+    return Draws(rows, originals[rows])
 
 
-def _unless_none(option: str | None) -> str | None:
-    return None if option == "none" else option
-
-
-def _may_have_structure(data: Dataset) -> bool:
-    """Tell whether to look for groups and time: in a plain table that has no test split."""
-    if data.is_image or data.test or data.is_counts or not isinstance(data.inputs, np.ndarray):
-        return False
-    return data.inputs.shape[1] > 1 and not looks_like_counts(data.inputs)
-
-
-def _group_codes(values: Any, data: Dataset) -> np.ndarray:
-    values = np.asarray(values)
-    if data.positions is not None and values.ndim == 1 and len(values) > len(data):
-        values = values[data.positions]
-    if values.shape != (len(data),):
-        raise ConfigError(
-            f"`groups` must name a column, or have one value for each of the {len(data):,} rows; "
-            f"got shape {values.shape}."
-        )
-    return codes_of(values)
-
-
-def _timeline(
-    columns: _Columns, rows: np.ndarray, time: str | None, detect: bool
-) -> tuple[str | None, np.ndarray | None, int | None]:
-    """Return the column of times, each row's time, and over how many rows a resemblance lasts."""
-    inputs, positions = columns.data.inputs, np.arange(len(columns.data))
-
-    def span(times: np.ndarray) -> int | None:
-        return series.memory(inputs, rows[np.argsort(times[rows], kind="stable")])
-
-    if time:
-        name = None if time == "rows" else columns.find(time, "time")
-        times = series.as_times(columns.values(name)) if name else positions
-        if times is None:
-            raise DataError(
-                f"--time names {name!r}, which holds neither numbers nor dates. Write them as in "
-                "2024-01-31 09:30, or sort the rows and pass --time=rows."
-            )
-        return name, times, span(times) if detect else None
-    for name, values in columns.aside.items():
-        if values.dtype.kind in "iuf" and not series.is_named_as_time(name):
-            continue
-        times = series.as_times(values)
-        if times is not None and len(np.unique(times)) >= _STRETCHES and (found := span(times)):
-            return name, times, found
-    found = series.memory(inputs, rows, columns.sort_keys())
-    if not found:
-        return None, None, None
-    # A clock among the inputs would be out of range in every later row.
-    for name in filter(series.is_named_as_time, columns.places):
-        steps = np.diff(inputs[rows, columns.places[name]])
-        if name not in columns.data.categories and (steps >= 0).all() and np.mean(steps > 0) > 0.5:
-            return name, columns.values(name), found
-    return None, positions, found
-
-
-def _stretches(times: np.ndarray, rows: np.ndarray, span: int | None) -> tuple[np.ndarray, bool]:
-    """Cut time into stretches of equally many rows, and tell whether they are few and long."""
-    count = max(len(rows) // (_MEMORIES * span) if span else 0, _STRETCHES)
-    earlier = np.searchsorted(np.sort(times[rows]), times)  # Rows of one time stay together.
-    return np.minimum(earlier * count // len(rows), count - 1), count == _STRETCHES
-
-
-def _check_enough(data: Dataset, kind: str, units: int) -> None:
-    if kind != "rows" and units < 3:
+def _check_enough(data: Dataset, by: HeldOutBy) -> None:
+    if by.kind != "rows" and by.units < _FEWEST_UNITS:
+        what = "groups" if by.kind == "groups" else "times"
         raise DataError(
-            f"{data.name} has {units} of the 3 {'groups' if kind == 'groups' else 'times'} that it "
-            f"takes to train, validate and test. Name another column with --{kind}, or pass "
-            f"--{kind}=none."
+            f"{data.name} has {by.units} of the {_FEWEST_UNITS} {what} that it takes to train, "
+            f"validate and test. Name another column with --{by.kind}, or pass --{by.kind}=none."
         )
-    if units < 2 and not data.test:
+    if by.units < 2 and not data.test:
         raise DataError(
-            f"{data.name} has {'one row' if units else 'no row'} with values, so none can be held "
-            "out. Give more rows."
+            f"{data.name} has {'one row' if by.units else 'no row'} with values, so none can be "
+            "held out. Give more rows."
         )
 
 
-def _with_role(data: Dataset, by: HeldOutBy, is_given: bool) -> Dataset:
-    """Note in the data's spec which column gives the groups or the times."""
+def _set_aside(data: Dataset, roles: Mapping[str, Role]) -> Dataset:
+    """Take ids and times out of the inputs, since a new group or time has a new value."""
+    if not roles:
+        return data
     spec = data.spec
-    if not (spec and by.column and by.column in spec) or by.column in spec.covariates:
-        return data
-    if is_given:
-        reason, undo = f"--{by.kind} names it.", None
-    elif by.kind == "groups":
-        reason = "Rows that share one of its values are alike, so they are held out together."
-        undo = flag("groups", "none")
-    else:
-        reason = "Rows that are near in its order are alike, so stretches of it are held out."
-        undo = flag("time", "none")
-    column = spec[by.column].set_aside("group" if by.kind == "groups" else "time", reason, undo)
-    return dataclasses.replace(data, spec=spec.with_columns([column]))
-
-
-def _without(data: Dataset, column: str | None) -> Dataset:
-    """Return the data without one of its inputs, since a new group or time has a new value."""
-    if not data.columns or column not in data.columns:
-        return data
-    place = data.columns.index(column)
+    if spec is not None:
+        known = [name for name in roles if name in spec and name not in spec.covariates]
+        spec = spec.with_columns([spec[name].set_aside(*roles[name]) for name in known])
+    places = [place for place, name in enumerate(data.columns or ()) if name in roles]
+    if not places:
+        return dataclasses.replace(data, spec=spec)
     return dataclasses.replace(
         data,
-        inputs=np.delete(data.inputs, place, axis=1),
-        censored=None if data.censored is None else np.delete(data.censored, place, axis=1),
-        columns=tuple(name for name in data.columns if name != column),
-        categories={name: each for name, each in data.categories.items() if name != column},
-        test=data.test and _without(data.test, column),
+        inputs=np.delete(data.inputs, places, axis=1),
+        censored=None if data.censored is None else np.delete(data.censored, places, axis=1),
+        columns=tuple(name for name in data.columns or () if name not in roles),
+        categories={name: each for name, each in data.categories.items() if name not in roles},
+        aside={
+            **data.aside,
+            **{name: data.cells_of(name) for name in roles if name in (data.columns or ())},
+        },
+        spec=spec,
+        test=data.test and _set_aside(data.test, roles),
     )

@@ -19,6 +19,7 @@ from fondue_tf.data.table_spec import TableSpec
 from fondue_tf.detection import kinds
 from fondue_tf.detection.candidate import Candidate
 from fondue_tf.detection.header import guess_layout
+from fondue_tf.detection.numbers import find_formats
 from fondue_tf.detection.table_spec import infer_spec
 from fondue_tf.detection.transposing import transpose
 from fondue_tf.errors import DataError, listing, warn
@@ -35,7 +36,11 @@ def for_training(
     grid, options = open_table(opened, options)
     spec, grid, positions = infer_spec(grid, options, keep=keep)
     data = as_dataset(spec.read(grid), options.missing or "impute", positions, options.label)
-    return dataclasses.replace(data, is_other=None)
+    weights = read_weights(grid, options)
+    if weights is not None and len(weights) > len(data):  # Rows with gaps were dropped.
+        rows = np.arange(len(grid)) if positions is None else positions
+        weights = weights[np.isin(rows, np.asarray(data.positions))]
+    return dataclasses.replace(data, weights=weights, is_other=None)
 
 
 def for_model(opened: Grid | CellFile, spec: TableSpec, options: ReadOptions) -> Dataset:
@@ -147,6 +152,29 @@ def read_labels(grid: Grid, name: str | None, spec: TableSpec) -> np.ndarray | N
     classes = kinds.as_category(blank)
     places = np.nan_to_num(classes.values, nan=-1).astype(int)
     return np.array([*classes.read.levels, np.nan], object)[places]
+
+
+def read_weights(grid: Grid, options: ReadOptions) -> np.ndarray | None:
+    """Return the column of sampling weights that the options name, if they name one."""
+    if options.weights is None:
+        return None
+    column = grid.find(options.weights, "--weights names")
+    found = find_formats([column], {column.name: frozenset()}, options.decimal, grid.separator)
+    if column.name not in found:
+        raise DataError(f"--weights names {column.name!r}, which holds text. Name another column.")
+    return check_weights(found[column.name].parse(column).numbers, f"Column {column.name!r}")
+
+
+def check_weights(weights: np.ndarray, what: str) -> np.ndarray:
+    """Refuse weights that are missing, negative or all zero."""
+    if (is_bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        raise DataError(
+            f"{what} has a missing or negative weight in data row {is_bad.argmax() + 1}. Correct "
+            "it. A weight of 0 leaves its row out."
+        )
+    if not weights.any():
+        raise DataError(f"{what} has only weights of zero. Give some rows a weight.")
+    return weights
 
 
 def _as_array(column: GridColumn) -> np.ndarray:

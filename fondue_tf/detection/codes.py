@@ -11,7 +11,8 @@ from fondue_tf.detection.candidate import Candidate
 from fondue_tf.errors import DataError, listing, warn
 
 # What people choose as a code: a negative whole number, nines, or the largest that a type holds.
-_SURE = re.compile(r"-?(9{3,}(\.\d+)?|99+[678]|3276[78]|65535|[\d.]+e\+[23]\d)|-99(\.9+)?")
+_HUGE = r"(1|9\.9+|9\.969\d*|3\.402\d*)e\+[23]\d"
+_SURE = re.compile(rf"-?(9{{3,}}(\.\d+)?|99+[678]|3276[78]|65535|{_HUGE})|-99(\.9+)?")
 _POSSIBLE = re.compile(rf"-\d+|[789]|9[6-9]|77+|88+|{_SURE.pattern}")
 _MOST_STEPS = 11  # of a rating scale
 _FEWEST_CELLS = 3  # Fewer could be outliers.
@@ -43,7 +44,9 @@ def find_codes(columns: list[Candidate]) -> dict[str, list[float]]:
             what = f"Column {name!r} has {_spell(code)} in {count:,} rows"
             remedy = f"pass {flag('na_values', f'{name}:{_spell(code)}')}"
             is_most = count > len(columns[0].cells) / 2  # as in "999 days since the last call"
-            if is_far and (is_most or (code in often and name not in codes)):
+            # A lone 7 or 8 is more often a count, such as of cylinders, than a code.
+            is_doubt = code in often and name not in codes and code not in (7, 8)
+            if is_far and (is_most or is_doubt):
                 raise DataError(
                     f"{what}, far from its other values. If that marks a missing value, {remedy}. "
                     f"If it is a value, pass {flag('include', name)}."
@@ -113,6 +116,8 @@ def _apart(column: Candidate) -> list[tuple[float, int, bool]]:
     found = []
     for place in (*range(first), *range(last + 1, len(levels))):
         code, count = float(levels[place]), int(counts[place])
+        if 0 < code < low:  # Nobody marks a missing value by a small positive number.
+            continue
         distance, edge = max(low - code, code - high), counts[first if place < first else last]
         gap = (distance / step - 1) * np.sqrt(edge * count)
         is_usual = count >= _FEWEST_CELLS or _is_sure(code)

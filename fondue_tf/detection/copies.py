@@ -1,4 +1,4 @@
-"""Finds the rows that are copies of others, so that each counts once."""
+"""Finds the rows that are copies of others, so that they can be held out together."""
 
 import numpy as np
 
@@ -13,23 +13,37 @@ _CLOSE = 0.3  # of the cells in which two random rows differ
 _MOST_COMPARED = 30_000  # rows. Finding near copies compares every pair.
 _LEAST_TWINNED = 0.08  # of the rows. With fewer, a gap could be chance.
 _MOST_TWINS = 20  # A row with more is in a tight cluster, which is structure.
+_FEWEST_FINE = 3  # columns with many values, in which rows must be near to be near copies
+_MOST_GAPS = 0.25  # of a row
 _GAP = 2.0  # Near copies are this many times closer than any other rows.
 
 
-def without_copies(inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return the rows to keep, so that exact copies count once. Rows equal by chance all stay."""
+def originals(inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return for each row the one that it copies, or itself. Rows equal by chance are no copies."""
     _, first, kind, counts = np.unique(_hashes(inputs, rows), True, True, True)
     if len(first) < _FEWEST_DISTINCT or len(first) > (1 - _LEAST_SHARE) * len(rows):
         return rows
     if (times := np.gcd.reduce(counts)) > 1:  # The whole table is there several times.
-        once = np.arange(len(rows) // times)
-        if not np.array_equal(times * np.bincount(kind[once]), counts):  # It isn't end to end.
-            once = np.sort(np.argsort(kind, kind="stable")[::times])
-        return without_copies(inputs, rows[once])
+        once = _first_copy(kind, counts, times)
+        kept = np.unique(once)
+        return originals(inputs, rows[kept])[np.searchsorted(kept, once)]
     repeats = np.repeat(first, counts - 1)
     queries = excerpt(inputs, rows[repeats[some(len(repeats), _QUERIES // 2)]])
     others = excerpt(inputs, rows[first[some(len(first), _REFERENCES)]])
-    return rows[np.sort(first)] if _are_isolated(queries, others) else rows
+    return rows[first[kind]] if _are_isolated(queries, others) else rows
+
+
+def _first_copy(kind: np.ndarray, counts: np.ndarray, times: int) -> np.ndarray:
+    """For each row of a table that is given several times, return its place in the first copy."""
+    size = len(kind) // times
+    order = np.argsort(kind, kind="stable")
+    starts = (np.cumsum(counts) - counts)[kind[order]]
+    rank = np.arange(len(kind)) - starts
+    is_end_to_end = np.array_equal(times * np.bincount(kind[:size], minlength=len(counts)), counts)
+    own_rank = rank % (counts // times)[kind[order]] if is_end_to_end else rank - rank % times
+    once = np.empty(len(kind), int)
+    once[order] = order[starts + own_rank]
+    return once
 
 
 def _hashes(inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -53,19 +67,28 @@ def _are_isolated(repeated: np.ndarray, others: np.ndarray) -> bool:
     return bool(np.mean(nearest >= far) > 0.5)
 
 
-def without_near_copies(inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return the rows to keep, so that those which differ only by rounding or jitter count once."""
+def near_originals(inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return for each row the first from which it differs only by rounding or jitter."""
+    found = rows.copy()
     if not 5 * _MOST_TWINS <= len(rows) <= _MOST_COMPARED:
-        return rows
-    points = standardise(excerpt(inputs, rows))
-    radius = _twin_radius(points)
+        return found
+    values = excerpt(inputs, rows)
+    # Among counts and classes, rows are near one another by chance.
+    sample = values[some(len(values), _REFERENCES)]
+    if sum(len(np.unique(column)) > _FEWEST_DISTINCT for column in sample.T) < _FEWEST_FINE:
+        return found
+    # Rows that are mostly gaps look alike only because their gaps do.
+    places = np.flatnonzero(np.isnan(values).mean(axis=1) <= _MOST_GAPS)
+    points = standardise(values)[places]
+    radius = _twin_radius(points) if len(points) >= 5 * _MOST_TWINS else None
     if radius is None:
-        return rows
-    kept = np.ones(len(rows), bool)
-    for part in chunks(len(rows), len(rows), 2**21):
+        return found
+    for part in chunks(len(points), len(points), 2**21):
         is_near = _squared_distances(points[part], points[: part.stop]) <= radius**2
-        kept[part] = is_near.argmax(axis=1) == np.arange(part.start, part.stop)
-    return rows[kept]
+        found[places[part]] = rows[places[is_near.argmax(axis=1)]]
+    while not np.array_equal(found, further := found[np.searchsorted(rows, found)]):
+        found = further  # A copy of a copy belongs to the same original.
+    return found
 
 
 def _twin_radius(points: np.ndarray) -> float | None:

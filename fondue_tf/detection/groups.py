@@ -1,96 +1,326 @@
-"""Finds a column whose values name the subjects, machines or sites that the rows came from."""
+"""Finds the columns whose values name the subjects, firms or sites that the rows came from.
 
-from collections.abc import Mapping
+The rows of one id are alike, but so are those of one class, or of one value of a measurement. So
+an id also needs a sign of its own. A file is usually sorted by it, its groups may be of one size,
+and each group has offsets that have nothing to do with those of the next id.
+"""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from fondue_tf.data.sampling import excerpt, rank_scores, some, words
+from fondue_tf.data.sampling import rank_scores, some
+from fondue_tf.detection import words
+from fondue_tf.detection.resemblance import Resemblance, column_scores, components, resemblance
 
-_ID_WORDS = frozenset([
-    "id", "uuid", "guid", "serial", "subject", "subj", "participant", "patient", "person",
-    "respondent", "user", "customer", "student", "donor", "animal", "mouse", "speaker", "machine",
-    "device", "unit", "engine", "station", "site", "school", "hospital", "household", "family",
-    "session", "batch", "run",
-])  # fmt: skip
-_NUMBER_WORDS = frozenset(["no", "nr", "num", "number", "code", "name", "key"])
-_CLASS_WORDS = frozenset(["class", "label", "target", "category", "type", "species", "y"])
-_FEWEST_NAMED = 8  # groups. Fewer are classes: to hold one out would hide much of the data.
-_FEWEST_UNNAMED = 15
+_FEWEST_GROUPS = 8  # Fewer are classes: to hold one out would hide much of the data.
+_MANY_GROUPS = 15  # Fewer names than this are classes too, unless there is a further sign.
+_LARGEST_GROUP = 0.3  # of the rows
+_FEWEST_PAIRED = 0.4  # of the rows, which must share their value with another
 _MOST_ROWS = 5_000
+_MOST_COLUMNS = 64
 _MOST_CANDIDATES = 100
-_SURE = 5.0  # standard errors
-_ALIKE = 0.02  # of the variance, shared within the groups of a column that is named as an id
-_OWN_OFFSETS = 0.1  # the same for any other column, in the median direction
+_TOGETHER = 0.9  # of the rows, which follow another of their group if groups stand together
+_RISING = 0.9  # of the steps from one group to the next, if the file is sorted by them
+_ONE_SIZE = 0.9  # of the largest size, which the typical group has in a panel with a few gaps
+_DENSE = 0.7  # of the numbers in their range, which ids use if they were counted out
+_HUMPED = 0.5  # the correlation of neighbouring values' counts, if they follow a distribution
+_SURE = 4.0  # standard errors
+_ALIKE = 0.02  # of the variance, which the rows of a group share in the mean column
+_CONSTANT = 0.5  # the same in the column that they share most, as a person's sex
+_EVERYWHERE = 0.1  # the same in the median direction
+_FOLLOWS = 0.3  # the correlation of ranks at which another column follows a measurement
+_FOLLOWS_SORTED = 0.45  # the same, if the file is sorted by it
+_MOST_CLASSES = 100  # A column with more values is no label, whatever its name.
+_LARGEST_UNSIGNED = 0.15  # of the rows, in one group of an id that has no sign but its offsets
+_SAME_PARTS = 0.98  # of the groups, which two spellings of one id agree on
+
+
+class Ids(NamedTuple):
+    """The columns that identify groups of rows.
+
+    Attributes:
+        chosen: The one whose groups are held out, or None.
+        others: Its twins, and the ids of larger or other units, each with a reason in words.
+    """
+
+    chosen: str | None
+    others: dict[str, str]
 
 
 def codes_of(values: np.ndarray) -> np.ndarray:
     """Number the distinct values from 0, in their order. Each missing one is like no other."""
-    if values.dtype.kind in "iuf":
-        missing = np.isnan(values)
-    else:
-        values = values.astype(str)
-        missing = np.isin(values, ["", "nan", "None", "<NA>", "NaT"])
+    is_missing = _is_missing(values)
+    present = values[~is_missing]
+    present = present if values.dtype.kind in "iuf" else present.astype(str)
     codes = np.empty(len(values), int)
-    distinct, codes[~missing] = np.unique(values[~missing], return_inverse=True)
-    codes[missing] = len(distinct) + np.arange(missing.sum())
+    distinct, codes[~is_missing] = np.unique(present, return_inverse=True)
+    codes[is_missing] = len(distinct) + np.arange(is_missing.sum())
     return codes
 
 
-def find_groups(
-    inputs: np.ndarray, rows: np.ndarray, candidates: Mapping[str, np.ndarray]
-) -> str | None:
-    """Return the name of the column whose groups of rows are most alike, if it is an id.
+def _is_missing(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind in "iuf":
+        return np.isnan(values)
+    return np.isin(values.astype(str), ["", "nan", "NA", "None", "<NA>", "NaT"])
 
-    A class or a measurement also makes rows alike, but only along a few directions, and a
-    measurement does so as much for rows of the next value. An id has offsets of its own in every
-    direction. A column that is named as an id need only make its rows alike at all.
+
+@dataclass(frozen=True, eq=False)
+class _Partition:
+    """The groups that one column makes of the rows in which it has a value.
+
+    Attributes:
+        rows: Those rows, as places in the table.
+        codes: The group of each, numbered in the order of the values.
+        values: The distinct numbers, or None for text.
+        place: The column's place among the inputs, or None if it isn't modelled.
     """
-    sample = rows[some(len(rows), _MOST_ROWS)]
-    named = {name: _is_named_as_id(name) for name in candidates}
-    names = [name for name in candidates if named[name] or not _CLASS_WORDS & set(words(name))]
-    found, shared = {}, None
-    for name in sorted(names, key=lambda name: not named[name])[:_MOST_CANDIDATES]:
-        codes = codes_of(candidates[name][sample])
-        sizes = np.bincount(codes)
-        fewest = _FEWEST_NAMED if named[name] else _FEWEST_UNNAMED
-        if np.sum(sizes > 1) < fewest or sizes.max() > len(codes) * (0.3 if named[name] else 0.15):
-            continue
-        if not named[name] and np.sum(sizes == 1) > 0.1 * len(codes):
-            continue
-        shared = _components(excerpt(inputs, sample)) if shared is None else shared
-        same, next_value, error = _resemblance(shared[0], codes)
-        if named[name]:
-            strength, least = same @ shared[1], _ALIKE
-        else:
-            strength, least = np.median(same - np.maximum(next_value, 0)), _OWN_OFFSETS
-        if strength > max(least, _SURE * error * np.linalg.norm(shared[1])):
-            found[name] = (named[name], strength)
-    return max(found, key=lambda name: found[name], default=None)
+
+    name: str
+    rows: np.ndarray
+    codes: np.ndarray
+    values: np.ndarray | None
+    place: int | None
+
+    @classmethod
+    def of(cls, name: str, cells: np.ndarray, rows: np.ndarray, place: int | None) -> "_Partition":
+        rows = rows[~_is_missing(cells[rows])]
+        is_number = cells.dtype.kind in "iuf"
+        present = cells[rows] if is_number else cells[rows].astype(str)
+        values, codes = np.unique(present, return_inverse=True)
+        return cls(name, rows, codes, values if is_number else None, place)
+
+    @functools.cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.codes)
+
+    @property
+    def could_be_groups(self) -> bool:
+        paired = self.sizes[self.sizes > 1]
+        count = len(self.codes)
+        is_enough = len(paired) >= _FEWEST_GROUPS and paired.sum() >= _FEWEST_PAIRED * count
+        return bool(is_enough and paired.max() <= _LARGEST_GROUP * count)
+
+    @functools.cached_property
+    def is_together(self) -> bool:
+        """Whether the rows of a group follow one another."""
+        stays = np.count_nonzero(np.diff(self.codes) == 0)
+        return bool(stays >= _TOGETHER * (len(self.codes) - len(self.sizes)))
+
+    @property
+    def is_sorted(self) -> bool:
+        steps = np.diff(self.codes)
+        return self.is_together and bool(np.mean(steps[steps != 0] > 0) >= _RISING)
+
+    @property
+    def is_one_size(self) -> bool:
+        return bool(np.median(self.sizes) >= _ONE_SIZE * self.sizes.max())
+
+    @property
+    def is_humped(self) -> bool:
+        """Whether neighbouring numbers are about equally common, and some far more than others."""
+        sizes = np.log(self.sizes)
+        if self.values is None or self.is_one_size or not (sizes[1:].std() and sizes[:-1].std()):
+            return False
+        return bool(np.corrcoef(sizes[1:], sizes[:-1])[0, 1] > _HUMPED)
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether its numbers go up in even steps, as ids that were counted out do."""
+        if self.values is None:
+            return True
+        step = np.diff(self.values).min()
+        return bool(len(self.values) >= _DENSE * (np.ptp(self.values) / step + 1))
+
+    @property
+    def is_named_as_measured(self) -> bool:
+        """Whether its name is that of a quantity, or of a label."""
+        is_label = words.suggests_class(self.name) and len(self.sizes) <= _MOST_CLASSES
+        return is_label or words.suggests_quantity(self.name)
+
+    def sample(self) -> np.ndarray:
+        """Return the positions of some of its rows. Small groups are taken whole."""
+        count = len(self.codes)
+        if count <= _MOST_ROWS or len(self.sizes) < _MOST_ROWS / _FEWEST_GROUPS:
+            return some(count, _MOST_ROWS)
+        return np.flatnonzero(self.codes < len(self.sizes) * _MOST_ROWS // count)
+
+    def agrees_with(self, other: "_Partition") -> bool:
+        """Tell whether two columns make the same groups."""
+        _, mine, theirs = np.intersect1d(self.rows, other.rows, True, return_indices=True)
+        first, second = self.codes[mine], other.codes[theirs]
+        pairs = len(np.unique(first * len(other.sizes) + second))
+        fewest = min(len(np.unique(first)), len(np.unique(second)))
+        return len(mine) > len(self.rows) / 2 and fewest >= _SAME_PARTS * pairs
 
 
-def _is_named_as_id(name: str) -> bool:
-    parts = [word for word in words(name) if word not in _NUMBER_WORDS]
-    if not parts or _CLASS_WORDS & set(parts):
+class _Table:
+    """The inputs, against which a partition is tested, and the table's columns of times."""
+
+    def __init__(self, inputs: np.ndarray, clocks: Sequence[np.ndarray]) -> None:
+        self._inputs = inputs
+        self._clocks = clocks
+        self._columns = some(inputs.shape[1], _MOST_COLUMNS)
+        self._rows = np.empty(0, int)
+        self._scores = np.empty((0, 0))
+
+    def scores(self, partition: _Partition) -> tuple[np.ndarray, np.ndarray]:
+        """Return the other columns' scores in some of a partition's rows, and their groups."""
+        at = partition.sample()
+        if not np.array_equal(rows := partition.rows[at], self._rows):
+            self._rows = rows
+            self._scores = column_scores(self._inputs[np.ix_(rows, self._columns)].astype(float))
+        scores = self._scores[:, self._columns != partition.place]
+        return scores[:, (np.abs(scores) > 0).any(axis=0)], partition.codes[at]
+
+    def is_measured(self, partition: _Partition) -> bool:
+        """Tell whether other columns rise or fall with a column's numbers.
+
+        Ids that were given out in order may follow a trend too, so for those more is asked.
+        """
+        if partition.values is None or partition.place is None:
+            return False
+        if partition.is_sorted and (partition.is_dense or partition.is_one_size):
+            return False
+        scores, codes = self.scores(partition)
+        if partition.is_sorted:  # The file may be sorted by a larger unit's id first.
+            steps = np.diff(scores, axis=0)
+            rises = (steps > 0).sum(axis=0)
+            scores = scores[:, rises < _RISING * (rises + (steps < 0).sum(axis=0))]
+        ranks = rank_scores(codes[:, None].astype(float))
+        strongest = np.abs(np.nanmean(ranks * scores, axis=0)).max(initial=0)
+        return bool(strongest > (_FOLLOWS_SORTED if partition.is_sorted else _FOLLOWS))
+
+    def has_clock(self, partition: _Partition) -> bool:
+        """Tell whether some time rises within each group, and starts again with the next."""
+        is_inside = np.diff(partition.codes) == 0
+        for clock in self._clocks:
+            steps = np.diff(clock[partition.rows])
+            inside, across = steps[is_inside], steps[~is_inside]
+            inside, across = inside[~np.isnan(inside)], across[~np.isnan(across)]
+            if len(inside) and len(across) and np.mean(inside > 0) >= _RISING > np.mean(across > 0):
+                return True
         return False
-    return parts[0] == "id" or parts[-1] in _ID_WORDS or parts[-1].removesuffix("id") in _ID_WORDS
 
 
-def _components(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the principal components with unit variance, and each one's share of the variance."""
-    scores = rank_scores(values)
-    variances, axes = np.linalg.eigh(scores.T @ scores / len(scores))
-    kept = variances > 1e-6
-    return scores @ (axes[:, kept] / np.sqrt(variances[kept])), variances[kept] / variances.sum()
+def find_ids(
+    inputs: np.ndarray,
+    rows: np.ndarray,
+    columns: Mapping[str, np.ndarray],
+    places: Mapping[str, int],
+    clocks: Sequence[np.ndarray],
+    given: str | None = None,
+) -> Ids:
+    """Find the ids among some columns of text or whole numbers.
+
+    Args:
+        inputs: The table that is modelled.
+        rows: The rows of it to look at.
+        columns: The cells of each column that could be an id, in the order of the file.
+        places: Where those that are modelled stand among the inputs.
+        clocks: The numbers of the columns that are named as times.
+        given: The column that the user chose. Then only its twins are looked for.
+    """
+    names = sorted(columns, key=lambda name: not words.suggests_id(name))[:_MOST_CANDIDATES]
+    every = [_Partition.of(n, columns[n], rows, places.get(n)) for n in columns if n in names]
+    partitions = [each for each in every if each.could_be_groups]
+    table = _Table(inputs, clocks)
+    if given and given in columns:
+        chosen = _Partition.of(given, columns[given], rows, places.get(given))
+        return Ids(given, _companions(chosen, [], partitions, table))
+    if given:
+        return Ids(given, {})
+    found = [each for each in partitions if _has_sign(each, table) and _is_id(each, table)]
+    # A trait of each unit, such as a person's age, also has offsets of its own in every direction.
+    found = found or [each for each in partitions if _differs_everywhere(each, table)]
+    if not found:
+        return Ids(None, {})
+    chosen = _choose(found)
+    return Ids(chosen.name, _companions(chosen, found, partitions, table))
 
 
-def _resemblance(scores: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return each score's correlation within a group and between adjacent ones, and their error."""
-    sizes, order = np.bincount(codes), np.argsort(codes, kind="stable")
-    starts = np.cumsum(sizes) - sizes
-    sums, squares = (np.add.reduceat(x[order], starts) for x in (scores, np.square(scores)))
-    weights = np.where(sizes > 1, 1 / np.maximum(sizes - 1, 1), 0)  # Every row counts alike.
-    count = sizes[sizes > 1].sum()
-    same = weights @ (np.square(sums) - squares) / count
-    means, pairs = sums / sizes[:, None], np.minimum(sizes[1:], sizes[:-1])
-    next_value = pairs @ (means[1:] * means[:-1]) / pairs.sum()
-    return same, next_value, float(np.sqrt(2 * weights @ sizes) / count)
+def _has_sign(partition: _Partition, table: _Table) -> bool:
+    """Tell whether a column looks like an id, before its rows are compared."""
+    if partition.place is None:  # Holding out by a column that isn't modelled costs nothing.
+        return True
+    if partition.is_named_as_measured:
+        return False
+    is_named = words.suggests_id(partition.name)
+    is_many = len(partition.sizes) >= _MANY_GROUPS
+    if partition.values is not None:
+        is_balanced = is_many and partition.is_one_size and not partition.is_together
+        is_sorted = partition.is_sorted and (is_many or is_named or table.has_clock(partition))
+        return is_sorted or is_balanced or (is_named and not partition.is_humped)
+    if is_many:
+        is_laid_out = partition.is_together or partition.is_one_size
+        return is_named or is_laid_out or len(partition.sizes) > _MOST_CLASSES
+    return is_named or (partition.is_together and table.has_clock(partition))
+
+
+def _is_id(partition: _Partition, table: _Table) -> bool:
+    """Tell whether a group's rows are alike in a way that the column's size doesn't explain."""
+    is_laid_out = partition.is_together or partition.is_one_size
+    if partition.place is None and is_laid_out and not partition.is_humped:
+        return True
+    scores, codes = table.scores(partition)
+    if not scores.size:
+        return False
+    found = resemblance(scores, codes)
+    if partition.values is None:
+        return _stands_out(found.shared, found)
+    if table.is_measured(partition):
+        return False
+    # Ids that were given out in order may have a trend, so two signs together are enough.
+    is_told = words.suggests_id(partition.name) or table.has_clock(partition)
+    has_two_signs = partition.is_sorted and is_told and not partition.is_humped
+    return _stands_out(found.shared if has_two_signs else found.own, found)
+
+
+def _stands_out(shares: np.ndarray, found: Resemblance) -> bool:
+    # Columns that are correlated repeat one another's errors, so each counts as half.
+    mean_error = found.error / np.sqrt(max(len(shares) / 2, 1))
+    is_alike = shares.mean() > max(_ALIKE, _SURE * mean_error)
+    return bool(is_alike or shares.max() > max(_CONSTANT, _SURE * found.error))
+
+
+def _differs_everywhere(partition: _Partition, table: _Table) -> bool:
+    """Tell whether each group has offsets in every direction. Classes differ along only a few."""
+    is_many = len(partition.sizes) >= _MANY_GROUPS
+    is_open = not partition.is_named_as_measured
+    is_small = partition.sizes.max() <= _LARGEST_UNSIGNED * len(partition.codes)
+    is_small = is_small or partition.is_together
+    if not (is_many and is_open and is_small and partition.is_dense) or partition.is_humped:
+        return False
+    scores, codes = table.scores(partition)
+    if not scores.size:
+        return False
+    found = resemblance(components(scores), codes)
+    share = np.median(found.shared if partition.values is None else found.own)
+    return bool(share > max(_EVERYWHERE, _SURE * found.error))
+
+
+def _choose(found: list[_Partition]) -> _Partition:
+    """Choose by the file's layout and names, which a few gaps don't change, and then the finest."""
+    best = max((each.is_together, words.suggests_id(each.name)) for each in found)
+    rivals = [each for each in found if (each.is_together, words.suggests_id(each.name)) == best]
+    finest = max(len(each.sizes) for each in rivals)
+    return next(each for each in rivals if len(each.sizes) > finest / 2)
+
+
+def _companions(
+    chosen: _Partition, found: list[_Partition], partitions: list[_Partition], table: _Table
+) -> dict[str, str]:
+    """Return the other ids. A trait that has another value for each unit stays."""
+    others = {}
+    for each in partitions:
+        is_marked = each.values is None or each.is_sorted or words.suggests_id(each.name)
+        if each.name == chosen.name or not is_marked or words.suggests_quantity(each.name):
+            continue
+        if each.agrees_with(chosen) and not table.is_measured(each):
+            others[each.name] = f"It makes the same groups as {chosen.name!r}."
+        elif each in found and each.values is not None:
+            others[each.name] = "Its numbers identify other groups of rows, and measure nothing."
+    return others

@@ -15,9 +15,10 @@ from fondue_tf.data.column_spec import ColumnSpec
 from fondue_tf.data.grid import GridColumn
 from fondue_tf.data.names import flag
 from fondue_tf.data.number_format import NumberFormat
+from fondue_tf.data.options import ReadOptions
 from fondue_tf.data.strings import category_key, missing_among, normalize, spell
 from fondue_tf.data.table_spec import TableSpec
-from fondue_tf.detection import screening
+from fondue_tf.detection import scales, screening
 from fondue_tf.detection.candidate import Candidate
 from fondue_tf.detection.numbers import SMALL_CATEGORY, find_formats
 from fondue_tf.detection.selection import Selection
@@ -25,27 +26,21 @@ from fondue_tf.errors import DataError, listing, warn
 from fondue_tf.records import limits
 
 _BATTERY = 3  # items. Labels that so many share are the steps of a rating scale.
-_NO_STEP = 0.0  # the code of an answer in words that is no step of its scale
-# On a scale these say that there is no answer. "None" is not one, since it is often a step.
-_NON_ANSWER = re.compile(
-    r"\W*(do(es)? ?n.?t know|do(es)? not know|dk|(ca|could) ?n.?t (choose|say)|refus(ed|al)"
-    r"|no (answer|response|opinion)|not (applicable|answered|asked|stated)|does not apply|n/a"
-    r"|(prefer|would rather) not to (say|answer)|missing|unknown|skipped)\b.*"
-)
 
 
 def propose(
-    chosen: Selection, given: TableSpec, decimal: str | None, separator: str | None
+    chosen: Selection, options: ReadOptions, separator: str | None
 ) -> tuple[list[Candidate], list[Candidate]]:
-    """Return the chosen inputs and covariates, each with its kind. `given` has the `na_values`."""
+    """Return the chosen inputs and covariates, each with its kind."""
     columns = chosen.inputs + chosen.covariates
+    given = TableSpec(na_values=options.na_values or ())
     missing = {column.name: given.marks_of_missing(column.name) for column in columns}
     may_be_numbers = [
         column
         for column in columns
         if chosen.kinds.get(column.name, "category" if column.is_categorical else "") != "category"
     ]
-    formats = find_formats(may_be_numbers, missing, decimal, separator)
+    formats = find_formats(may_be_numbers, missing, options.decimal, separator)
     batteries = collections.Counter(str(column.labels) for column in columns if column.labels)
 
     def proposed(column: GridColumn, role: str) -> Candidate:
@@ -60,13 +55,26 @@ def propose(
         )
         blank = Candidate(column, spec, missing[name])
         is_battery = batteries[str(column.labels)] >= _BATTERY
-        found = _as_declared(blank, is_battery) or _by_cells(blank, formats.get(name), columns)
-        if not spec.is_kind_given:
-            return found
-        return found.but(reason=f"--kinds makes it {spec.kind}.", undo=None)
+        return _as_declared(blank, is_battery) or _by_cells(blank, formats.get(name), columns)
 
-    inputs = [proposed(column, "input") for column in chosen.inputs]
-    return inputs, [proposed(column, "covariate") for column in chosen.covariates]
+    found = [proposed(column, "input") for column in chosen.inputs]
+    found += [proposed(column, "covariate") for column in chosen.covariates]
+    found = scales.with_scales(found, options.levels or (), chosen.kinds)
+    found = [_as_given(each, chosen.kinds.get(each.name)) for each in found]
+    return found[: len(chosen.inputs)], found[len(chosen.inputs) :]
+
+
+def _as_given(column: Candidate, kind: str | None) -> Candidate:
+    """Credit a kind to the user who gave it. Refuse one that the column's cells don't allow."""
+    if kind is None:
+        return column
+    if column.levels and kind != "category":
+        raise DataError(
+            f"--kinds makes {column.name!r} {kind}, but it holds text such as "
+            f"{column.levels[-1]!r}. Give the order of its words with --levels, write them as "
+            "numbers, or make it a category."
+        )
+    return column.but(kind=kind, reason=f"--kinds makes it {kind}.", undo=None)
 
 
 def as_category(blank: Candidate, reason: str = "", not_missing: Sequence[str] = ()) -> Candidate:
@@ -117,7 +125,11 @@ def _as_declared(blank: Candidate, is_battery: bool) -> Candidate | None:
     column, kind = blank.cells, blank.spec.kind
     if column.levels is not None:
         is_scale = column.measure == "ordinal" and len(column.levels) <= SMALL_CATEGORY
-        return _as_steps(blank, column.levels) if is_scale and kind in (None, "ordered") else None
+        if not is_scale or kind not in (None, "ordered"):
+            return None
+        levels = list(dict.fromkeys(level.strip() for level in column.levels))
+        undo = flag("kinds", f"{blank.name}:category")
+        return scales.as_steps(blank, levels, "The file declares the order of its levels.", undo)
     if column.numbers is None or not (column.labels or column.measure in ("nominal", "ordinal")):
         return None
     seen = np.unique(blank.present)
@@ -159,25 +171,7 @@ def _with_labels(blank: Candidate, codes: list[float]) -> Candidate:
 
 def _non_answers(spec: ColumnSpec) -> list[float | None]:
     pairs = zip(spec.codes, spec.levels, strict=True)
-    return [code for code, level in pairs if _NON_ANSWER.fullmatch(normalize(level))]
-
-
-def _as_steps(blank: Candidate, declared: tuple[str, ...]) -> Candidate:
-    """Number the levels of an ordered categorical from 1."""
-    levels = tuple(dict.fromkeys(level.strip() for level in declared))
-    codes: list[float] = []
-    for level in levels:
-        is_answer = blank.spec.is_included or not _NON_ANSWER.fullmatch(normalize(level))
-        codes.append(max([_NO_STEP, *codes]) + 1 if is_answer else _NO_STEP)
-    return blank.but(
-        kind="ordered",
-        levels=levels,
-        codes=tuple(codes),
-        in_words=True,
-        found_codes=(_NO_STEP,) if _NO_STEP in codes else (),
-        reason="The file declares the order of its levels.",
-        undo=flag("kinds", f"{blank.name}:category"),
-    )
+    return [code for code, level in pairs if scales.is_non_answer(level)]
 
 
 def _by_cells(blank: Candidate, found: NumberFormat | None, columns: list[GridColumn]) -> Candidate:
@@ -189,13 +183,7 @@ def _by_cells(blank: Candidate, found: NumberFormat | None, columns: list[GridCo
             return numbers
         return as_category(blank, reason).but(undo=flag("kinds", f"{name}:real"))
     reason = "The file declares it a category." if blank.cells.is_categorical else "It holds text."
-    category = as_category(blank, reason, ["na"] if _is_na_a_code(blank, columns) else [])
-    if category.levels and kind in ("real", "ordered"):
-        raise DataError(
-            f"--kinds makes {name!r} {kind}, but it holds text such as "
-            f"{category.levels[-1]!r}. Write its values as numbers, or make it a category."
-        )
-    return category
+    return as_category(blank, reason, ["na"] if _is_na_a_code(blank, columns) else [])
 
 
 def _is_na_a_code(blank: Candidate, columns: list[GridColumn]) -> bool:

@@ -8,10 +8,12 @@ import numpy as np
 
 from fondue_tf.data import decimal_marks
 from fondue_tf.data.grid import GridColumn
+from fondue_tf.data.names import flag
 from fondue_tf.data.number_format import NumberFormat
-from fondue_tf.data.numbers import AMBIGUOUS, scan
+from fondue_tf.data.numbers import AMBIGUOUS, CLOCKS, scan
 from fondue_tf.data.strings import CURRENCIES, MISSING_VALUES, normalize
 from fondue_tf.data.table import read_plain
+from fondue_tf.detection.words import suggests_id
 from fondue_tf.errors import DataError
 
 SMALL_CATEGORY = 20  # distinct values
@@ -20,12 +22,12 @@ _STRAY_SHARE = 0.05  # Words in no more of a column's cells are slips, and not c
 _STRAY_WORDS = 5  # and so are this few distinct words among many distinct numbers.
 _MULTIPLES = {"k", "m", "b", "bn"}
 _NO_NUMBER = (
-    "which isn't a number. If it means missing, add it to --na_values. If it means below a limit, "
+    "which isn't a number. If it means missing, pass {missing}. If it means below a limit, "
     "write the limit, as in <0.5. Otherwise correct it."
 )
 _MIXED_UNITS = (
     "and other numbers without that unit. Write them all alike, make the column a category with "
-    "--kinds, or --exclude it."
+    "--kinds, or pass {exclude}."
 )
 
 
@@ -83,6 +85,13 @@ def _are_choices(cells: Sequence[str]) -> bool:
     return is_list and are_numbered and len(options & set(cells)) >= len(options) / 2
 
 
+def _are_codes(name: str, cells: Sequence[str]) -> bool:
+    """Tell whether cells such as 036A beside 036 are ids, and not slips among measurements."""
+    if not all(re.fullmatch(r"[A-Za-z]?\d+[A-Za-z]?", cell) for cell in cells):
+        return False
+    return suggests_id(name) or any(re.fullmatch(r"0\d+", cell) for cell in cells)
+
+
 def _spelled(
     column: GridColumn, missing: frozenset[str], marks: set[str], is_forced: bool
 ) -> NumberFormat | None:
@@ -128,12 +137,18 @@ def _spelled(
     has_two_units = len(units.keys() - {""}) > 1 and not lettered
     if is_few or (words and not are_stray) or has_two_units:
         return None
+    if odd and _are_codes(column.name, [cells[at].strip() for at in numbers + words]):
+        return None
+    if named & CLOCKS and (odd or size <= SMALL_CATEGORY):  # such as the ratios 1:10 and 1:20
+        return None
     for places, problem in ((words, _NO_NUMBER), (lettered, _MIXED_UNITS), (ambiguous, AMBIGUOUS)):
         if places:
             row = int(np.argmax(index == places[0])) + 1
             hint = " If that row is a header, give --header_row." if row == 1 and words else ""
             where = f"Column {column.name!r} has {cells[places[0]]!r} in data row {row}"
-            raise DataError(f"{where}, {problem}{hint}")
+            marks_it = flag("na_values", f"{column.name}:{cells[places[0]].strip()}")
+            remedy = problem.format(missing=marks_it, exclude=flag("exclude", column.name))
+            raise DataError(f"{where}, {remedy}{hint}")
     has_mark = is_forced or any(re.search(r"[.,]\d", cells[at]) for at in numbers)
     unit = max(units, default="")
     if marks == {","}:

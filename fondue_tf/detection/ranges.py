@@ -6,7 +6,7 @@ from fondue_tf.data.blocks import blocks
 from fondue_tf.data.dataset import Dataset
 from fondue_tf.data.privacy import LEAST_ROWS
 from fondue_tf.data.sampling import rank_scores, some
-from fondue_tf.detection.series import is_named_as_time
+from fondue_tf.detection.words import suggests_time
 
 _ENDS = LEAST_ROWS + 1  # Each end of a range is the mean of so many values, so it is no row's own.
 _FEWEST_ROWS = 5 * _ENDS  # Fewer say too little about where a column ends.
@@ -32,7 +32,7 @@ def find_ranges(data: Dataset, times: np.ndarray | None) -> tuple[tuple[float, f
     if times is not None:
         is_open |= _trends(inputs, np.argsort(times, kind="stable"))
     for place, name in enumerate(data.columns or ()):
-        is_open[place] |= name in data.categories or is_named_as_time(name)
+        is_open[place] |= name in data.categories or suggests_time(name)
     ranges = zip(low.tolist(), high.tolist(), strict=True)
     return tuple(None if each else ends for each, ends in zip(is_open, ranges, strict=True))
 

@@ -11,8 +11,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from fondue_tf.data.names import flag
+from fondue_tf.data.numbers import CLOCKS
 from fondue_tf.data.privacy import LEAST_ROWS
+from fondue_tf.data.sampling import rank_scores, some
 from fondue_tf.data.strings import normalize
+from fondue_tf.detection import words
 from fondue_tf.detection.candidate import Candidate
 from fondue_tf.detection.numbers import SMALL_CATEGORY
 from fondue_tf.errors import DataError
@@ -23,19 +26,20 @@ IDS = "ids"
 TIMESTAMPS = "timestamps"
 CONSTANT = "constant"
 EMPTY = "empty"
-_ROLES = {ROW_NUMBERS: "id", IDS: "id", TIMESTAMPS: "time", CONSTANT: "constant"}
+REPLICATES = "replicate weights"
+_ROLES = {
+    ROW_NUMBERS: "id",
+    IDS: "id",
+    TIMESTAMPS: "time",
+    CONSTANT: "constant",
+    REPLICATES: "weight",
+}
 
-_PERSON = "(patient|subject|participant|respondent|customer|user|sample)"
-_ID_NAME = re.compile(rf"(.* )?(id|uuid|guid)|id .*|{_PERSON} ?(id|no|nr|number|code)?")
-# These are weaker signs: NO is a gas too, and "humid" is no id.
-_COUNTER_NAME = re.compile(r"index|idx|row|#|mrn|.*id|(.* )?(no|nr|number|key|code)")
-_QUANTITY_NAME = re.compile(r"\b(age|years?|days?|months?|dose|counts?|total|n|weight|height)\b")
-_DATE_NAME = re.compile(r"\b(date|datetime|timestamp|created|updated)\b")
-_TIME_NAME = re.compile(r"\b(time|epoch|ts|day|at)\b")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _MONTH_END = "(r?uary?|ch|il|[eiyt]|ust|t?ember|ober)?"  # "Market 1" is no date.
 _DATE = re.compile(
     rf"\d{{4}}[-/.]\d\d?\b|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d\d?:\d\d(?!\d)|\d{{8}}t\d|\d+ days"
+    r"|\d{4} ?q[1-4]$"
     rf"|(\w+,? )?(\d\d?[-. ]+{_MONTH}[a-z]*[-., ]+\d|{_MONTH}{_MONTH_END}[-. ]+\d)"
 )
 _EPOCHS = [(6e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 1989 to 2096
@@ -53,7 +57,14 @@ _EVEN = 1e-3  # of a step, by which rounding may change it
 _DENSE = 20  # Of n measurements in a range of r, about n² / 2r pairs are equal: here ten.
 _ROWS_A_LEVEL = 5  # on average, in a category
 _NEW_VALUES = 1 / 20  # of the rows, which may have a category of their own
+_MOST_WITH_TAIL = 60  # values
 _LONGEST_LEVEL = 50  # characters, on average. Longer ones are sentences.
+_NEARLY_SORTED = 0.9  # of the steps, which go forward on a clock that passes midnight
+_LONG_NUMBER = 10_000
+_MOST_COMPARED = 64  # columns
+_RELATED = 0.3  # the correlation of ranks at which one column is said to depend on another
+_SURE = 4.0  # standard errors
+_SAME_ORDER = 0.9999  # the correlation of two columns that count alike
 _GLANCE = 1_000  # rows, which settle most questions before all are looked at
 
 
@@ -68,7 +79,29 @@ class Verdict(NamedTuple):
         return _ROLES.get(self.what, "unused")
 
 
-def identify(column: Candidate, is_first: bool, is_index: bool) -> Verdict | None:
+REPLICATE = Verdict(REPLICATES, "It is one of a survey's replicate weights.")
+
+
+class Others:
+    """The columns of a table, against which one of them is tested."""
+
+    def __init__(self, columns: list[Candidate]) -> None:
+        self._columns = [each for each in columns if not each.levels][:_MOST_COMPARED]
+
+    def depend_on(self, column: Candidate) -> bool:
+        """Tell whether another column rises or falls with this one, as with a measurement."""
+        rows = some(len(column.values), _GLANCE)
+        others = [each.values[rows] for each in self._columns if each is not column]
+        if not others:
+            return False
+        scores = rank_scores(np.column_stack([column.values[rows], *others]))
+        correlations = np.abs(scores[:, 0] @ scores[:, 1:]) / len(rows)
+        # A column that counts the rows just as this one does is no evidence.
+        strongest = correlations[correlations < _SAME_ORDER].max(initial=0)
+        return bool(strongest > max(_RELATED, _SURE / np.sqrt(len(rows))))
+
+
+def identify(column: Candidate, others: Others, is_first: bool, is_index: bool) -> Verdict | None:
     """Say what a column is, if it isn't a measurement. An index is first, and alone has no name."""
     values = column.present
     if column.cells.vector:  # A vector is used whole.
@@ -84,20 +117,21 @@ def identify(column: Candidate, is_first: bool, is_index: bool) -> Verdict | Non
         return Verdict(TIMESTAMPS, "The source declares it a date.")
     if column.spec.codes:  # Its labels or levels say that it measures something.
         return None
-    name = _words(column.name)
-    return (
-        _in_text(column, name) if column.levels else _in_numbers(column, name, is_first, is_index)
-    )
+    if column.levels:
+        return _in_text(column)
+    if column.spec.format.unit in CLOCKS:
+        is_clock = len(values) >= _ENOUGH_ROWS and np.mean(np.diff(values) >= 0) > _NEARLY_SORTED
+        return Verdict(TIMESTAMPS, "It is a clock that runs with the rows.") if is_clock else None
+    return _in_numbers(column, others, is_first, is_index)
 
 
 def is_stamp(constant: Candidate) -> bool:
     """Tell whether a constant column is the date or id of an export, which is meant to change."""
-    name = _words(constant.name)
-    if _ID_NAME.fullmatch(name) or _DATE_NAME.search(name):
+    if words.says_id(constant.name) or words.suggests_date(constant.name):
         return True
     if constant.levels:
         return bool(_DATE.match(normalize(constant.first)))
-    return len(constant.present) >= _ENOUGH_ROWS and _are_dates(constant, name, True)
+    return len(constant.present) >= _ENOUGH_ROWS and _are_dates(constant, True)
 
 
 def why_numbered(column: Candidate) -> str | None:
@@ -109,7 +143,8 @@ def why_numbered(column: Candidate) -> str | None:
         return None
     if column.spec.role == "covariate":
         size = len(np.unique(values))
-        is_quantity = _QUANTITY_NAME.search(_words(column.name)) or size > len(values) / 2
+        is_named = words.suggests_quantity(column.name) or words.suggests_time(column.name)
+        is_quantity = is_named or size > len(values) / 2
         is_batches = size <= SMALL_CATEGORY or not is_quantity
         return "It is a covariate of whole numbers that repeat." if is_batches else None
     text = column.cells.untyped
@@ -119,35 +154,66 @@ def why_numbered(column: Candidate) -> str | None:
     return "Its numbers have leading zeros and repeat, as codes do." if is_codes else None
 
 
-def _in_numbers(column: Candidate, name: str, is_first: bool, is_index: bool) -> Verdict | None:
-    values = column.present
+def _in_numbers(
+    column: Candidate, others: Others, is_first: bool, is_index: bool
+) -> Verdict | None:
+    values, name = column.present, column.name
     is_whole = _are_whole(values)
-    if is_whole and _ID_NAME.fullmatch(name):
+    if is_whole and words.says_id(name):
         return Verdict(IDS, "It holds whole numbers, under the name of an id.")
-    if _are_dates(column, name, is_whole):
+    if _are_dates(column, is_whole):
         return Verdict(TIMESTAMPS, "Its numbers count seconds or days, as dates do.")
-    is_enough = len(values) >= _ENOUGH_ROWS
-    is_hinted = is_whole and bool(_COUNTER_NAME.fullmatch(name))
-    if is_hinted and len(values) >= _FEWEST_COUNTED and np.mean(np.diff(values) == 1) > _MOSTLY:
+    if is_index:
+        return Verdict(ROW_NUMBERS, "It comes first and has no name, as a table's index does.")
+    is_hinted = is_whole and words.suggests_id(name)
+    if is_hinted and len(values) >= _FEWEST_COUNTED and np.mean(_steps(column) == 1) > _MOSTLY:
         return Verdict(IDS, "It counts the rows, under the name of a counter.")
-    if is_whole and is_index:
-        return Verdict(ROW_NUMBERS, "It comes first, has no name, and holds whole numbers.")
-    if is_enough and _is_even(values[:_GLANCE]) and _is_even(values):
-        return Verdict(ROW_NUMBERS, "It changes by the same step from each row to the next.")
-    if not (is_enough and is_whole and _are_distinct(values[:_GLANCE]) and _are_distinct(values)):
+    if len(values) < _ENOUGH_ROWS:
         return None
+    if _is_even(column):
+        # An age from 1 to 100 steps evenly too, and so does a dose. The other columns follow it.
+        is_counter = is_whole and abs(_steps(column)[0]) == 1
+        could_measure = words.suggests_quantity(name) or not (
+            is_counter or words.suggests_time(name)
+        )
+        if could_measure and not words.suggests_spectrum(name) and others.depend_on(column):
+            return None
+        return Verdict(ROW_NUMBERS, "It changes by the same step from each row to the next.")
+    if is_whole and _are_distinct(values[:_GLANCE]) and _are_distinct(values):
+        return _among_distinct(column, others, is_hinted, is_first)
+    if is_hinted and _is_one_length(column) and not others.depend_on(column):
+        return Verdict(IDS, "It holds long numbers of one length, under the name of a code.")
+    return None
+
+
+def _among_distinct(
+    column: Candidate, others: Others, is_hinted: bool, is_first: bool
+) -> Verdict | None:
+    """Say what a column of whole numbers is in which none repeats."""
+    values = column.present
     low, high = column.ends
-    if len(values) ** 2 > _DENSE * (high - low):
+    is_quantity = words.suggests_quantity(column.name)
+    if len(values) ** 2 > _DENSE * (high - low) and not (is_quantity and others.depend_on(column)):
         reason = "No number repeats, though measurements so close together would."
         return Verdict(IDS if is_hinted else ROW_NUMBERS, reason)
-    if not (is_hinted or (is_first and _is_sorted(values))):
-        return None
+    is_sorted = _is_sorted(values)
     # Ids are spread evenly over their range, where a measurement has tails.
     misses = np.sort(values) - np.linspace(low, high, len(values))
     is_spread = np.abs(misses).max() < 2 * (high - low) / np.sqrt(len(values))
-    if is_spread or (is_hinted and _is_sorted(values)):
-        return Verdict(IDS, "Its whole numbers never repeat, and are sorted or evenly spread.")
-    raise _doubt(column, IDS)
+    signs = is_sorted + is_hinted + (is_spread or _is_one_length(column))
+    if signs >= 2 and not is_quantity and (is_sorted or not others.depend_on(column)):
+        is_code = is_hinted or is_first or not others.depend_on(column)
+        reason = "Its whole numbers never repeat, and are sorted or evenly spread."
+        return Verdict(IDS, reason) if is_code else None
+    if is_first and is_sorted and not (is_quantity or others.depend_on(column)):
+        raise _doubt(column, IDS)
+    return None
+
+
+def _is_one_length(column: Candidate) -> bool:
+    """Tell whether all the numbers have as many digits, and more than a measurement would."""
+    low, high = column.ends
+    return low >= _LONG_NUMBER and int(np.log10(low)) == int(np.log10(high))
 
 
 def _doubt(column: Candidate, what: str) -> DataError:
@@ -158,12 +224,12 @@ def _doubt(column: Candidate, what: str) -> DataError:
     )
 
 
-def _are_dates(column: Candidate, name: str, is_whole: bool) -> bool:
+def _are_dates(column: Candidate, is_whole: bool) -> bool:
     """Tell whether numbers are dates. Their range alone doesn't make them so."""
     values = column.present
     low, high = column.ends
-    is_dated = bool(_DATE_NAME.search(name))
-    is_timed = bool(_TIME_NAME.search(name))
+    is_dated = words.suggests_date(column.name)
+    is_timed = words.suggests_time(column.name)
 
     def within(ends: tuple[float, float]) -> bool:
         return ends[0] <= low and high <= ends[1]
@@ -188,23 +254,30 @@ def _are_dates(column: Candidate, name: str, is_whole: bool) -> bool:
     return _is_sorted(values) and bool(is_seconds or is_daily)
 
 
-def _in_text(column: Candidate, name: str) -> Verdict | None:
+def _in_text(column: Candidate) -> Verdict | None:
     """Say what a column of text is, or return None if it is a category to keep."""
     count = len(column.present)
     size = len(column.levels)
     levels = column.levels[:_GLANCE]
     is_declared = column.cells.is_categorical
     dates = np.mean([bool(_DATE.match(normalize(level))) for level in levels])
-    if not is_declared and dates > _MOSTLY_DATES:
+    is_small = size <= min(SMALL_CATEGORY, count / 2)
+    has_years = all(re.search(r"\d{4}|\d[-/.]\d+[-/.]\d", level) for level in levels)
+    if not is_declared and dates > _MOSTLY_DATES and (has_years or not is_small):
         return Verdict(TIMESTAMPS, "Its cells are dates or times.")
-    if size <= min(SMALL_CATEGORY, count / 2):
+    if is_small:  # Even a season, such as "Oct 1 - Dec 31", is a category.
         return None
-    if _ID_NAME.fullmatch(name):
+    if words.says_id(column.name):
         return Verdict(IDS, "It has many values, under the name of an id.")
     if size == count and not any(" " in level for level in levels):
         return Verdict(IDS, "None of its values repeats.")
     is_short = np.mean([len(level) for level in levels]) <= _LONGEST_LEVEL
     if (is_declared or (_repeat(column.present) and is_short)) and size <= limits.MAX_CATEGORIES:
+        return None
+    # A few common values make a category, even with a tail of rare ones. Those are pooled.
+    counts = np.unique(column.present, return_counts=True)[1]
+    common = counts[counts >= LEAST_ROWS]
+    if is_short and size <= _MOST_WITH_TAIL and len(common) > 1 and common.sum() > count / 2:
         return None
     if not column.cells.header:
         return Verdict(IDS, "It has many values, and no name.")
@@ -217,10 +290,6 @@ def _repeat(values: np.ndarray) -> bool:
     counts = np.unique(values, return_counts=True)[1]
     is_common = len(values) >= _ROWS_A_LEVEL * len(counts)
     return bool(is_common and np.sum(counts == 1) <= _NEW_VALUES * len(values))
-
-
-def _words(name: str) -> str:
-    return re.sub(r"[\s_.\-]+", " ", re.sub("(?<=[a-z])(?=[A-Z])", " ", name)).strip().casefold()
 
 
 def _are_whole(values: np.ndarray) -> bool:
@@ -236,6 +305,18 @@ def _is_sorted(values: np.ndarray) -> bool:
     return len(values) >= _ENOUGH_ROWS and bool((steps >= 0).all() or (steps <= 0).all())
 
 
-def _is_even(values: np.ndarray) -> bool:
-    steps = np.diff(values)
-    return bool(steps[0] and (np.abs(steps - steps[0]) <= _EVEN * abs(steps[0])).all())
+def _steps(column: Candidate) -> np.ndarray:
+    """Return the change from each row to the next. Across a gap it is shared among the rows."""
+    if len(column.present) == len(column.values):
+        return np.diff(column.values)
+    return np.diff(column.present) / np.diff(np.flatnonzero(np.isfinite(column.values)))
+
+
+def _is_even(column: Candidate) -> bool:
+    first = np.diff(column.values[:_GLANCE])
+    return _are_equal(first[~np.isnan(first)]) and _are_equal(_steps(column))
+
+
+def _are_equal(steps: np.ndarray) -> bool:
+    step = steps[0] if len(steps) else 1
+    return bool(step and (np.abs(steps - step) <= _EVEN * abs(step)).all())

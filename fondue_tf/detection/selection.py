@@ -26,6 +26,7 @@ class Selection(NamedTuple):
     covariates: list[GridColumn]
     id_column: GridColumn | None
     label: GridColumn | None
+    weights: GridColumn | None
     excluded: set[str]
     included: set[str]
     kinds: dict[str, str]
@@ -42,16 +43,19 @@ def select(grid: Grid, options: ReadOptions) -> Selection:
     names = Names(groups)
 
     def find(wanted: Sequence[str] | None, option: str) -> list[GridColumn]:
-        found = (groups[names.find(name, f"--{option} names")] for name in wanted or ())
+        found = (groups[own] for name in wanted or () for own in _expanded(name, names, option))
         return list({column.name: column for group in found for column in group}.values())
 
     id_column = find([options.id_column], "id_column")[0] if options.id_column else None
     covariates = find(options.covariates, "covariates")
     excluded = {column.name for column in find(options.exclude, "exclude")}
     label = find([options.label], "label")[0] if options.label else None
+    weights = find([options.weights], "weights")[0] if options.weights else None
     included = [column.name for column in find(options.include, "include")]
     inputs = find([*options.columns, *included], "columns") if options.columns else columns
-    left_out = excluded | {column.name for column in (id_column, label) if column is not None}
+    left_out = excluded | {
+        column.name for column in (id_column, label, weights) if column is not None
+    }
     if both := [name for name in included if name in left_out]:
         raise ConfigError(f"--include names {both[0]!r}, which another option leaves out.")
     kinds: dict[str, str] = {}
@@ -59,7 +63,16 @@ def select(grid: Grid, options: ReadOptions) -> Selection:
         kinds |= {column.name: kind for column in find([name], "kinds")}
     left_out |= {column.name for column in covariates}
     inputs = [column for column in inputs if column.name not in left_out]
-    return Selection(columns, inputs, covariates, id_column, label, excluded, set(included), kinds)
+    return Selection(
+        columns, inputs, covariates, id_column, label, weights, excluded, set(included), kinds
+    )
+
+
+def _expanded(name: str, names: Names, option: str) -> list[str]:
+    """Return the column of a name. One that ends in * stands for all that begin as it does."""
+    if name.endswith("*") and not names.get(name) and (found := names.beginning(name[:-1])):
+        return found
+    return [names.find(name, f"--{option} names")]
 
 
 def _with_elements(column: GridColumn) -> list[GridColumn]:

@@ -6,12 +6,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fondue_tf.data.sampling import excerpt, rank_scores, words
+from fondue_tf.data.sampling import excerpt, rank_scores
 
-_TIME_WORDS = frozenset([
-    "t", "ts", "time", "timestamp", "datetime", "date", "epoch", "year", "month", "week", "day",
-    "hour", "minute", "second", "seconds", "step", "cycle", "frame", "created",
-])  # fmt: skip
 _FEWEST_ROWS = 100
 _MOST_ROWS = 5_000
 _MOST_CLASSES = 12  # Up to this many stretches that differ could be classes that no column names.
@@ -22,26 +18,25 @@ _SURE = 5.0  # standard errors
 _NEGLIGIBLE = 0.01  # of a column's variance
 
 
-def is_named_as_time(name: str) -> bool:
-    """Tell whether a column's name says that it holds times."""
-    return bool(_TIME_WORDS & set(words(name)))
-
-
 def as_times(values: np.ndarray) -> np.ndarray | None:
     """Return numbers that rise with time and are NaN for a gap, or None if the text isn't times."""
     if values.dtype.kind in "iuf":
         return values.astype(float)
     import pandas as pd
 
-    index, distinct = pd.factorize(values.astype(str))
+    cells = values.astype(str)
+    is_present = ~np.isin(cells, ["", "NA", "nan", "NaT"])
+    index, distinct = pd.factorize(np.char.replace(cells[is_present], " Q", "Q"))
+    found = np.full(len(values), np.nan)
     for settings in ({"format": "ISO8601"}, {}, {"dayfirst": True}):
         with warnings.catch_warnings(action="ignore"):  # that the format had to be inferred
             for part in (distinct[:200], distinct):
                 times = pd.to_datetime(part, errors="coerce", utc=True, **settings)
-                if times.isna().sum() > 1 + len(part) / 100 or times.isna().all():
+                if times.isna().sum() > len(part) / 100 + 1 or times.isna().all():
                     break
             else:
-                return (times - times.min()).total_seconds().to_numpy()[index]
+                found[is_present] = (times - times.min()).total_seconds().to_numpy()[index]
+                return found
     return None
 
 
@@ -58,12 +53,16 @@ def memory(
     keys = None if keys is None else list(keys)
     for stride in sorted({-(-len(rows) // _MOST_ROWS), 1}, reverse=True):
         part = rows[::stride][:_MOST_ROWS]
-        scores = rank_scores(excerpt(inputs, part))
+        values = _telling(excerpt(inputs, part))
+        is_gap = np.isnan(values)
+        scores = rank_scores(values)
         if keys is not None:
-            columns = [key[part] for key in keys]
+            columns = [carried_forward(key[part]) for key in keys]
             if _is_sorted_twice(columns):
                 return None
-            scores = _without_trends(scores, columns)
+            # Gaps are bridged only to find the trends, since a bridge resembles its two ends.
+            bridged = np.column_stack([*map(carried_forward, np.where(is_gap, np.nan, scores).T)])
+            scores = _without_trends(np.nan_to_num(bridged), columns) * ~is_gap
             # The slowest direction could be a score by which each class was sorted.
             lagged = scores[1:].T @ scores[:-1]
             axis = np.linalg.eigh(lagged + lagged.T).eigenvectors[:, -1]
@@ -73,6 +72,21 @@ def memory(
             if lasting := _lasting(view, is_timed=keys is None):
                 return stride * lasting
     return None
+
+
+def carried_forward(cells: np.ndarray) -> np.ndarray:
+    """Fill each gap with the cell before it, or at the start with the first that there is."""
+    is_present = ~np.isnan(cells) if cells.dtype.kind == "f" else cells != ""
+    if is_present.all() or not is_present.any():
+        return cells
+    first = int(is_present.argmax())
+    return cells[np.maximum.accumulate(np.where(is_present, np.arange(len(cells)), first))]
+
+
+def _telling(values: np.ndarray) -> np.ndarray:
+    """Leave out the flags of a calendar or a design, unless a table has nothing but flags."""
+    is_varied = np.array([len(np.unique(column[~np.isnan(column)])) > 2 for column in values.T])
+    return values[:, is_varied] if is_varied.any() else values
 
 
 def _lasting(scores: np.ndarray, is_timed: bool) -> int | None:
@@ -102,7 +116,8 @@ def _is_sorted_twice(columns: list[np.ndarray]) -> bool:
             inner = second[is_tied]
             # A counter that restarts is a clock, in the series of a few machines.
             is_clock = np.mean(inner == np.median(inner)) > 0.95 and np.median(inner) != 0
-            if _is_one_way(inner) and not (_is_one_way(second) or is_clock):
+            is_flag = len(np.unique(np.abs(second))) <= 2 and np.mean(inner != 0) < 0.5
+            if _is_one_way(inner) and not (_is_one_way(second) or is_clock or is_flag):
                 return True
     return False
 

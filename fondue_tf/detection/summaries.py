@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from fondue_tf.data import other_rows
 from fondue_tf.data.grid import Grid
-from fondue_tf.data.names import flag
+from fondue_tf.data.names import Names, flag
 from fondue_tf.data.numbers import is_number
 from fondue_tf.data.other_rows import MEAN_LABEL, TOTAL_FIRST, TOTAL_LABEL, TOTAL_LAST
 from fondue_tf.data.strings import MISSING_VALUES, normalize
@@ -19,6 +19,7 @@ from fondue_tf.detection.header import warn_left_out
 from fondue_tf.errors import DataError, warn
 from fondue_tf.readers.tables import rows as marked
 from fondue_tf.readers.tables.layout import balance
+from fondue_tf.records import limits
 
 _LABEL_COLUMNS = 3  # The label of a total stands in one of the first so many columns.
 _GLANCE = 8  # the columns of numbers in which sums are checked
@@ -29,8 +30,11 @@ _EXAMPLES = 5  # rows, which show whether a column's cells have spaces in them
 _MOST_DIGESTS = 1_000
 
 
-def rows_of_data(grid: Grid) -> np.ndarray:
-    """Return the rows of a file less its units, comments and footer, and say what is left out."""
+def rows_of_data(grid: Grid, included: Collection[str] = ()) -> np.ndarray:
+    """Return the rows of a file less its units, comments and footer, and say what is left out.
+
+    No cell of an `included` column is the label of a footer.
+    """
     if grid.dialect is None:
         return np.arange(len(grid))
     others = {why: rows for why, rows in grid.other_rows.items() if len(rows)}
@@ -49,7 +53,7 @@ def rows_of_data(grid: Grid) -> np.ndarray:
     while count:
         cells = grid.row(kept[count - 1])
         if "".join(cells).strip():
-            if count <= 2 or not (kind := _footer(grid, cells, kept[: count - 1])):
+            if count <= 2 or not (kind := _footer(grid, cells, kept[: count - 1], included)):
                 break
             warn_left_out("the last row", cells, kind)
         count -= 1
@@ -58,11 +62,15 @@ def rows_of_data(grid: Grid) -> np.ndarray:
     return kept[:count]
 
 
-def _footer(grid: Grid, cells: list[str], above: np.ndarray) -> str | None:
+def _footer(
+    grid: Grid, cells: list[str], above: np.ndarray, included: Collection[str]
+) -> str | None:
     """Say what a table's last row is, if it isn't data."""
     filled = [place for place, cell in enumerate(cells) if cell.strip()]
     label = cells[filled[0]]
     if is_number(label) or normalize(label) in MISSING_VALUES:
+        return None
+    if Names(included).get(grid.columns[filled[0]].name):
         return None
     is_summary = re.match(TOTAL_LABEL, label) or re.match(MEAN_LABEL, label)
     if not is_summary and len(filled) > 1:
@@ -82,7 +90,8 @@ def _footer(grid: Grid, cells: list[str], above: np.ndarray) -> str | None:
 def total_rows(grid: Grid, inputs: list[Candidate], included: Collection[str]) -> np.ndarray:
     """Return the rows of totals: those labelled so, and the last, if they add up the rows above.
 
-    Rare labels that add up nothing are refused, since they may be totals of other rows.
+    A rare label that repeats and adds up nothing is refused, since it may total other rows. One
+    that stands once in the middle of a table is a name, like that of the firm Total.
     """
     numbers = [each.values for each in inputs if not each.levels][:_GLANCE]
     count = len(grid)
@@ -95,11 +104,13 @@ def total_rows(grid: Grid, inputs: list[Candidate], included: Collection[str]) -
         if len(rows) and any(_adds_up(values, rows) for values in numbers):
             found = rows
             break
-        if 0 < len(rows) <= _RARE * count and is_last[rows[0]]:
+        is_modelled = any(each.cells is column for each in inputs)
+        if is_modelled and 1 < is_last.sum() <= _RARE * count and is_last[rows[0]]:
+            is_category = len(column.distinct.cells) <= limits.MAX_CATEGORIES
             raise DataError(
                 f"Column {column.name!r} has {column.cells[rows[0]].as_py()!r} in data row "
                 f"{rows[0] + 1}. If such rows are totals, remove them. If they are samples, pass "
-                f"{flag('include', column.name)}."
+                f"{flag('include' if is_category else 'exclude', column.name)}."
             )
     last = np.array([count - 1])
     if not len(found) and count > _FEWEST_SUMMED:
@@ -146,20 +157,3 @@ def remember(spec: TableSpec, kept: Grid, left_out: Grid) -> TableSpec:
 
 def _is_empty(_: int, text: object) -> object:
     return pc.equal(pc.utf8_trim_whitespace(text), "")
-
-
-def refuse_square(inputs: list[Candidate], name: str) -> None:
-    """Refuse a symmetric matrix, or one triangle of it. Its rows' names may come first."""
-    size = len(inputs[0].cells)
-    if size < 3 or not size <= len(inputs) <= size + 2:
-        return
-    square = [each.values for each in inputs[-size:] if not each.levels]
-    if len(square) < size:
-        return
-    matrix = np.array(square)
-    has_pair = ~(np.isnan(matrix) & np.isnan(matrix.T)) | np.eye(size, dtype=bool)
-    if has_pair.all() and (np.isclose(matrix, matrix.T) | np.isnan(matrix + matrix.T)).all():
-        raise DataError(
-            f"{name} is a symmetric matrix, as of correlations or distances. Give the table that "
-            "it was computed from, with one row for each sample."
-        )

@@ -14,7 +14,7 @@ from fondue_tf.data.names import flag
 from fondue_tf.data.options import ReadOptions
 from fondue_tf.data.spelling import spelled_like
 from fondue_tf.data.table_spec import TableSpec
-from fondue_tf.detection import codes, kinds, screening, summaries
+from fondue_tf.detection import codes, kinds, screening, shapes, summaries, weights
 from fondue_tf.detection.candidate import Candidate
 from fondue_tf.detection.counts import looks_like_counts
 from fondue_tf.detection.screening import Verdict
@@ -51,20 +51,22 @@ def infer_spec(
     spec = TableSpec(
         dialect=whole.dialect, na_values=options.na_values or (), missing=options.missing
     )
-    rows = summaries.rows_of_data(whole)
+    rows = summaries.rows_of_data(whole, options.include or ())
     grid = whole.take(rows)
     chosen = select(grid, options)
-    inputs, covariates = kinds.propose(chosen, spec, options.decimal, grid.separator)
+    inputs, covariates = kinds.propose(chosen, options, grid.separator)
     positions = None
     is_screened = screen and bool(inputs) and not options.shape
     if is_screened:
-        summaries.refuse_square(inputs, grid.name)
+        shapes.refuse_square(inputs, grid.name)
+        if options.transpose is None:
+            shapes.refuse_spectra_in_columns(inputs, grid.name)
         if len(totals := summaries.total_rows(grid, inputs, {*chosen.included, *keep})):
             positions = np.delete(np.arange(len(grid)), totals)
             rows = rows[positions]
             grid = whole.take(rows)
             chosen = select(grid, options)
-            inputs, covariates = kinds.propose(chosen, spec, options.decimal, grid.separator)
+            inputs, covariates = kinds.propose(chosen, options, grid.separator)
     in_doubt = [each for each in inputs if each.name not in keep]
     verdicts = _screen(in_doubt, chosen) if is_screened and not options.columns else {}
     aside = [each for each in inputs if each.name in verdicts]
@@ -75,6 +77,8 @@ def infer_spec(
             "--include; if the file was split wrongly, give --separator or --header_row."
         )
     check_shape((len(grid), len(inputs)))
+    if is_screened and not keep:
+        shapes.refuse_long(inputs, aside, grid.name)
     for each in inputs:
         kinds.check_levels(each)
     check_covariates(covariates)
@@ -123,6 +127,8 @@ def all_columns(
             return blank.set_aside("id", "--id_column names it.")
         if column is chosen.label:
             return blank.set_aside("label", "--label names it.")
+        if column is chosen.weights:
+            return blank.set_aside("weight", "--weights names it.")
         if column.name in chosen.excluded:
             return blank.set_aside("unused", "--exclude names it.")
         undo = flag("include", column.name)
@@ -138,13 +144,19 @@ def _screen(inputs: list[Candidate], chosen: Selection) -> dict[str, Verdict]:
     """Return what each column is that measures nothing, and say so."""
     first = chosen.columns[0]
     has_index = not first.header and any(column.header for column in chosen.columns)
+    replicates = weights.find_replicates(inputs)
+    if replicates and chosen.weights is None:
+        raise weights.refusal(*next(iter(replicates.items())), inputs)
+    settled = {each.name: screening.REPLICATE for found in replicates.values() for each in found}
+    others = screening.Others(inputs)
     verdicts = {}
     told = collections.defaultdict(list)
     for each in inputs:
         if each.spec.is_included or each.spec.is_kind_given:
             continue
         is_first = each.cells is first
-        if verdict := screening.identify(each, is_first, is_first and has_index):
+        verdict = settled.get(each.name)
+        if verdict := verdict or screening.identify(each, others, is_first, is_first and has_index):
             verdicts[each.name] = verdict
             if each.cells.header or verdict.what != screening.EMPTY:
                 told[verdict.what].append(repr(each.name))

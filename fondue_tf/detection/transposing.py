@@ -12,6 +12,7 @@ from fondue_tf.data.numbers import is_number
 from fondue_tf.data.options import ReadOptions
 from fondue_tf.data.strings import normalize
 from fondue_tf.detection.summaries import rows_of_data
+from fondue_tf.detection.words import suggests_spectrum
 from fondue_tf.errors import DataError, listing, warn
 from fondue_tf.readers.arrays import check_shape
 
@@ -26,7 +27,7 @@ _UNASSIGNED = re.compile(
     r"(__|N_)?(no_?[fF]eature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
     r"|N_(unmapped|multimapping)"
 )
-_NAME_ENDINGS = ("id", "gene", "name", "probe", "feature", "variable", "symbol", "wavelength")
+_NAME_ENDINGS = ("id", "gene", "name", "probe", "feature", "variable", "symbol")
 
 
 def transpose(grid: Grid, options: ReadOptions) -> tuple[Grid, ReadOptions]:
@@ -110,4 +111,5 @@ def _holds_names(columns: list[GridColumn]) -> bool:
     first = columns[0]
     if not first.header:
         return any(column.header for column in columns) or not _has_numbers(first)
-    return not _has_numbers(first) or normalize(first.name, as_name=True).endswith(_NAME_ENDINGS)
+    is_named = normalize(first.name, as_name=True).endswith(_NAME_ENDINGS)
+    return is_named or suggests_spectrum(first.name) or not _has_numbers(first)

@@ -12,8 +12,8 @@ class InspectedColumn(Record):
     """One column of a source.
 
     Attributes:
-        role: `input`, `derived`, `covariate`, `group`, `time`, `id`, `label`, `constant` or
-            `unused`.
+        role: `input`, `derived`, `covariate`, `group`, `time`, `id`, `label`, `weight`,
+            `constant` or `unused`.
         kind: `real`, `ordered`, `category` or `count`, or None if the model doesn't read it.
         reason: Why it has that role and kind.
         undo: A flag that undoes the decision, or None if the user made it.

@@ -56,7 +56,8 @@ class HeldOutBy(Record):
         kind: `rows`, `groups` or `time`.
         column: The column of the groups or times. It is None for the order of the file.
         units: The number of rows, groups or stretches of time.
-        copies: The number of rows that were left out as copies of others.
+        copies: The number of rows that are copies of others. In a table each is held out with its
+            original. Among images they are left out.
     """
 
     kind: str
@@ -70,9 +71,13 @@ class HeldOutBy(Record):
         what = {
             "rows": "random rows",
             "groups": f"whole groups, of the {self.units:,} in {column or 'the data'}",
-            "time": f"stretches of time, of {self.units:,} in the order of {column or 'the rows'}",
+            "time": f"stretches of time, of {self.units:,} in the order of {column}",
         }[self.kind]
-        return what + (f", leaving out {self.copies:,} copies of other rows" if self.copies else "")
+        if self.kind == "time" and not column:  # The file may be sorted by anything.
+            what = f"blocks of neighbouring rows, of {self.units:,} in the file"
+        return what + (
+            f", counting {self.copies:,} copies of other rows once" if self.copies else ""
+        )
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,10 @@ def fit_schema(settings: ModelSettings, part: Part) -> Schema:
         raise ConfigError(
             f"`noise_scale` is for `likelihood=gaussian`, not {settings.likelihood}. Drop one."
         )
+    part = part.once()  # A weight must not make a row look common.
     kind = registry.LIKELIHOODS.get(settings.likelihood, Gaussian)
     if kind.schema is ColumnSchema and settings.derive:
-        return ColumnSchema.fit(part, find_derived(part))
+        return ColumnSchema.fit(part, find_derived(part.data))
     if kind.schema:
         return kind.schema.fit(part)
     return preprocessing.fit(part, kind.unit_interval, settings.stretch)

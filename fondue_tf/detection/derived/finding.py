@@ -7,10 +7,11 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from fondue_tf.data.column_spec import TableColumn
-from fondue_tf.data.dataset import Part
+from fondue_tf.data.dataset import Dataset
 from fondue_tf.data.sampling import some, standardise
 from fondue_tf.detection.counts import looks_like_counts
 from fondue_tf.detection.derived.formulas import Found, find_formulas
+from fondue_tf.detection.derived.logarithms import find_logarithms
 from fondue_tf.detection.derived.lookups import find_lookups
 from fondue_tf.detection.derived.relations import FEWEST_ROWS, NEARLY_FIXED
 from fondue_tf.detection.derived.wholes import as_shares, find_one_hots
@@ -33,19 +34,19 @@ _CLOSER_IF_EXACT = 1  # or by no more, if it misses only by rounding.
 _NEIGHBOURS = 16
 
 
-def find_derived(part: Part) -> Derived:
+def find_derived(data: Dataset) -> Derived:
     """Find the rules in a sample of the rows. A column that the user included stays as it is.
 
     >>> from fondue_tf import load_data
     >>> items = np.random.default_rng(0).normal(size=(100, 4))
     >>> data = load_data(np.column_stack([items[:, :3].sum(axis=1), items]))
-    >>> derived = find_derived(data.whole())
+    >>> derived = find_derived(data)
     >>> derived.summary()
     [{'name': 'x0', 'rule': 'the sum of x1, x2, x3', 'from': ['x1', 'x2', 'x3']}]
     >>> np.allclose(derived.restore(derived.reduce(data)).inputs, data.inputs)
     True
     """
-    data = part.data
+    part = data.with_values()  # A rule must hold in the held-out rows too.
     is_table = isinstance(data.inputs, np.ndarray) and not (data.is_image or data.is_counts)
     if not is_table or len(part.rows) < FEWEST_ROWS or looks_like_counts(data.inputs):
         return Derived()
@@ -73,11 +74,13 @@ def _find_rules(columns: ColumnsByName, include: Collection[str]) -> list[Rule]:
         if len(columns) - len(one_hot.sources) + 1 >= _FEWEST_LEFT:
             one_hot.reduce(columns)
             wholes.append(one_hot)
-    found, shares = _formulas(columns)
+    logarithms = {rule.name: rule for rule in find_logarithms(columns)}
+    found, shares = _formulas({n: c for n, c in columns.items() if n not in logarithms})
     # Either column of a power fixes the other, and bands are nearly a formula, so those wait.
     powers = [each.rule for each in found if _is_power(each.rule)]
     coarse = [each.rule for each in found if each.unexplained > NEARLY_FIXED]
     rules: dict[str, Rule] = {f.rule.name: f.rule for f in found if f.rule not in powers + coarse}
+    rules |= logarithms
     parts = {name for each in shares for name in (each.name, *each.sources)}
     for rule in (*powers, *find_lookups(columns), *coarse):
         is_free = not (rule.name in rules or rule.name in parts)

@@ -1,5 +1,6 @@
 """Finds the columns that are a formula of others."""
 
+import dataclasses
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
@@ -7,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fondue_tf.data.column_spec import TableColumn
-from fondue_tf.data.sampling import words
 from fondue_tf.detection.derived import relations
+from fondue_tf.detection.derived.exactness import holds
+from fondue_tf.detection.words import words
 from fondue_tf.preprocessing.derived.base import (
     ColumnsByName,
     decimals_of,
@@ -18,6 +20,8 @@ from fondue_tf.preprocessing.derived.formulas import Formula
 
 _SUM_WORDS = {"total", "tot", "sum", "mean", "avg", "average", "diff", "change", "delta", "gain"}
 _LARGEST_LOG = 100  # of a product's constant. Only a power that fits by accident needs more.
+_LEEWAY = 1.05  # times the rounding, since the weights are themselves estimated
+_MOST_STEPS = 20  # of a scale
 _RATIO_WORDS = {"ratio", "rate", "per", "pct", "percent", "share", "density", "index", "bmi"}
 
 
@@ -92,9 +96,10 @@ def find_formulas(columns: ColumnsByName, is_product: bool) -> Iterator[Found]:
             name: TableColumn(columns[name].numbers[found.rows])
             for name in (rule.name, *rule.sources)
         }
+        # Whole numbers may have been rounded too, unless they are a scale or a flag.
+        coarse = [steps[n] if _has_many_values(plain[:, n]) else fine[n] for n in found.sources]
+        is_kept = holds(dataclasses.replace(rule, steps=tuple(coarse)), columns, _LEEWAY)
         rule = rule.with_tolerance(used)
-        breach = rule.breach(columns)  # Logarithms show neither signs nor zeros.
-        is_kept = np.sum(breach > 1) <= 0.03 * np.sum(breach >= 0)
         if is_kept and (not is_product or rule.tolerance < 1):
             is_simple = len(weights) == 1 or all(
                 _is_usual(weight, is_product) for weight in weights
@@ -103,6 +108,10 @@ def find_formulas(columns: ColumnsByName, is_product: bool) -> Iterator[Found]:
             yield Found(
                 rule, found.unexplained, betas, found.is_exact, found.is_exact and is_simple
             )
+
+
+def _has_many_values(values: np.ndarray) -> bool:
+    return len(np.unique(values[~np.isnan(values)])) > _MOST_STEPS
 
 
 def _simplest(number: float, doubt: float) -> float:

@@ -8,6 +8,7 @@ from fondue_tf.data.column_spec import TableColumn
 from fondue_tf.data.privacy import LEAST_ROWS
 from fondue_tf.data.sampling import rank_scores, some
 from fondue_tf.data.strings import spell
+from fondue_tf.detection.derived.exactness import holds
 from fondue_tf.detection.derived.relations import FEWEST_ROWS, MANY_GAPS
 from fondue_tf.preprocessing.derived.base import (
     ColumnsByName,
@@ -19,7 +20,8 @@ _MOST_BANDS = 30
 _MOST_KNOTS = 100
 _MOST_PAIRS = 300
 _SCREENED_CELLS = 3e7
-_MOST_TYPOS = 0.02  # of the rows that don't have the column's commonest value
+_MOST_UNKNOWN = 0.1  # of the rows, for which a rule may have no answer since their key is rare
+_MOST_TURNS = 0.002  # of the steps along a curve, which may go back
 
 
 def find_lookups(columns: ColumnsByName) -> Iterator[Lookup | Curve]:
@@ -29,7 +31,7 @@ def find_lookups(columns: ColumnsByName) -> Iterator[Lookup | Curve]:
     sizes = np.array([len(np.unique(column[~np.isnan(column)])) for column in values.T])
     is_category = np.array([bool(column.levels) for column in columns.values()])
     is_few = is_category | (sizes <= _MOST_BANDS)
-    pairs = _steady_pairs(values, is_few) + _monotone_pairs(values, np.flatnonzero(~is_few))
+    pairs = _steady_pairs(values, is_few) + monotone_pairs(values, np.flatnonzero(~is_few))
     # Of two that fix each other, keep the one with fewer gaps, or else a category, or the first.
     gaps = np.isnan(values).mean(axis=0) > MANY_GAPS
     is_coarse = {(x, y): sizes[y] < 0.7 * sizes[x] for x, y in pairs}
@@ -45,11 +47,9 @@ def find_lookups(columns: ColumnsByName) -> Iterator[Lookup | Curve]:
             rules.append(_bands(names[y], names[x], source.numbers, target))
         if is_category[x] or (is_few[x] and sizes[x] == sizes[y]):
             rules.append(_table(names[y], names[x], source, target))
-        unusual = rows.sum() - np.unique(target.numbers, return_counts=True)[1].max()
+        pair = {names[x]: source, names[y]: target}
         for rule in filter(None, rules):
-            breach = rule.breach({names[x]: source, names[y]: target})
-            is_known = np.isnan(breach).mean() < 0.1
-            if is_known and unusual >= FEWEST_ROWS and np.sum(breach > 1) <= _MOST_TYPOS * unusual:
+            if np.isnan(rule.breach(pair)).mean() < _MOST_UNKNOWN and holds(rule, pair):
                 yield rule
                 break
 
@@ -74,7 +74,7 @@ def _steady_pairs(values: np.ndarray, is_few: np.ndarray) -> list[tuple[int, int
     return [(x, y) for _, x, y in sorted(pairs) if x != y][:_MOST_PAIRS]
 
 
-def _monotone_pairs(values: np.ndarray, numeric: np.ndarray) -> list[tuple[int, int]]:
+def monotone_pairs(values: np.ndarray, numeric: np.ndarray) -> list[tuple[int, int]]:
     """Return each column of numbers with the few whose ranks are most like its own."""
     if len(numeric) < 2:
         return []
@@ -92,7 +92,7 @@ def _curve(name: str, source: str, x: np.ndarray, y: np.ndarray) -> Curve | None
     sign = np.sign(y[x > np.median(x)].sum() - y.mean() * np.sum(x > np.median(x))) or 1
     order = np.lexsort((sign * y, x))
     # Rounding makes ties, but it never makes a monotone function turn back.
-    if np.mean(np.diff(sign * y[order]) < 0) > 0.01 or len(x) < 10 * LEAST_ROWS:
+    if np.mean(np.diff(sign * y[order]) < 0) > _MOST_TURNS or len(x) < 10 * LEAST_ROWS:
         return None
     along = (1 - np.cos(np.linspace(0, np.pi, _MOST_KNOTS))) / 2  # closer together in the tails
     ends = np.unique((along * (len(x) // LEAST_ROWS)).astype(int))[1:-1] * LEAST_ROWS

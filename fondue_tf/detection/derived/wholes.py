@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from fondue_tf.data.sampling import standardise
+from fondue_tf.detection.derived.exactness import MOST_SLIPS
 from fondue_tf.detection.derived.relations import FEWEST_ROWS
 from fondue_tf.preprocessing.derived.base import (
     ColumnsByName,
@@ -14,6 +15,7 @@ from fondue_tf.preprocessing.derived.base import (
 )
 from fondue_tf.preprocessing.derived.wholes import OneHot, Shares
 
+_SIX_DIGITS = 1e-4  # of a total, by which shares that were stored with so few digits may miss it
 _MOST_ZEROS = 0.1  # of the cells. With more, logarithms would be mostly their floor.
 
 
@@ -65,8 +67,9 @@ def as_shares(columns: ColumnsByName, names: Sequence[str]) -> Shares | None:
     sums, step = table.sum(axis=1), step_of(decimals := decimals_of(table.ravel()))
     total, spread = float(f"{np.median(sums):.5g}"), np.median(table.std(axis=0))
     total = 0.0 if abs(total) < 1e-4 * spread else total
-    miss = np.quantile(np.abs(sums - total), 0.98)
-    allowed = np.sqrt(len(names)) * max(0.01 * spread, min(step, 0.2 * spread))
+    miss = np.quantile(np.abs(sums - total), 1 - MOST_SLIPS)
+    rounding = np.sqrt(len(names)) * min(step, 0.2 * spread)
+    allowed = max(rounding, _SIX_DIGITS * max(abs(total), spread * len(names)))
     if not miss < allowed < np.inf or not np.isfinite(table.var()):
         return None
     if len(table) > 2 * len(names) and np.linalg.svdvals(standardise(table))[-2] < 1e-3:

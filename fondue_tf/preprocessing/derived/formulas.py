@@ -85,7 +85,7 @@ class Formula(Rule):
         """Allow twice what nearly all of some rows need."""
         misses, rounding, unit = self._misses(columns)
         excess = np.nan_to_num((misses - rounding) / unit, posinf=0)
-        return replace(self, tolerance=float(f"{max(2 * np.quantile(excess, 0.99), 1e-300):.2g}"))
+        return replace(self, tolerance=float(f"{max(2 * np.quantile(excess, 0.995), 1e-300):.2g}"))
 
     def _misses(self, columns: ColumnsByName) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each row's miss, how much of one rounding allows, and the unit of `tolerance`."""

@@ -12,6 +12,7 @@ from fondue_tf.data.dataset import Dataset, check_datum_shape
 from fondue_tf.data.names import Names
 from fondue_tf.preprocessing.derived.base import ColumnsByName, Rule, Valid
 from fondue_tf.preprocessing.derived.formulas import Formula
+from fondue_tf.preprocessing.derived.logarithms import Logarithm
 from fondue_tf.preprocessing.derived.lookups import Curve, Lookup
 from fondue_tf.preprocessing.derived.wholes import OneHot, Shares
 from fondue_tf.records.base import Record
@@ -33,11 +34,12 @@ class Derived(Record):
     lookups: tuple[Lookup, ...] = ()
     curves: tuple[Curve, ...] = ()
     shares: tuple[Shares, ...] = ()
+    logarithms: tuple[Logarithm, ...] = ()
 
     @classmethod
     def of(cls, columns: tuple[str, ...], rules: Sequence[Rule]) -> Self:
         """Gather a table's rules, which are given in the order in which they reduce it."""
-        kinds: Any = (OneHot, Formula, Lookup, Curve, Shares)
+        kinds: Any = (OneHot, Formula, Lookup, Curve, Shares, Logarithm)
         by_kind: Any = (tuple(rule for rule in rules if type(rule) is kind) for kind in kinds)
         order = tuple(rule.name for rule in rules if not isinstance(rule, OneHot))
         return cls(columns, order, *by_kind) if rules else cls()
@@ -48,7 +50,7 @@ class Derived(Record):
     @property
     def rules(self) -> list[Rule]:
         """Every rule, in the order in which they reduce the table."""
-        others = (*self.formulas, *self.lookups, *self.curves, *self.shares)
+        others = (*self.formulas, *self.lookups, *self.curves, *self.shares, *self.logarithms)
         return [*self.one_hots, *sorted(others, key=lambda rule: self.order.index(rule.name))]
 
     @property

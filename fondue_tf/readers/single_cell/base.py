@@ -9,7 +9,7 @@ from fondue_tf.data.options import COLUMNS
 from fondue_tf.readers.tables.frames import columns_of
 
 OPTIONS = (
-    *(name for name in COLUMNS if name not in ("missing", "na_values")),
+    *(name for name in COLUMNS if name not in ("missing", "na_values", "weights")),
     "genes",
     "transpose",
 )

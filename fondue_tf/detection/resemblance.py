@@ -1,0 +1,69 @@
+"""Measuring how alike the rows are that share a value of some column."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fondue_tf.data.sampling import rank_scores
+
+_OF_A_MISS = 1.5  # the variance of an offset less the mean of two others, in that of one
+_SMALLEST_COMPONENT = 1e-6  # of a column's variance
+
+
+class Resemblance(NamedTuple):
+    """Shares of each score's variance.
+
+    Attributes:
+        shared: What the rows of a group have in common.
+        own: The part of that which the groups of the two neighbouring values don't predict. It is
+            near 0 if the value is a measurement, on which the score depends smoothly.
+        error: The standard error of one of those, where groups don't differ.
+    """
+
+    shared: np.ndarray
+    own: np.ndarray
+    error: float
+
+
+def column_scores(values: np.ndarray) -> np.ndarray:
+    """Return each column's standardised ranks, with NaN for a gap."""
+    return np.where(np.isnan(values), np.nan, rank_scores(values))
+
+
+def components(scores: np.ndarray) -> np.ndarray:
+    """Return the principal components of some scores, each with a variance of 1."""
+    filled = np.nan_to_num(scores)
+    variances, axes = np.linalg.eigh(filled.T @ filled / len(filled))
+    is_kept = variances > _SMALLEST_COMPONENT
+    return filled @ (axes[:, is_kept] / np.sqrt(variances[is_kept]))
+
+
+def resemblance(scores: np.ndarray, codes: np.ndarray) -> Resemblance:
+    """Compare the variance between groups with that within them. `codes` count from 0, in order."""
+    order = np.argsort(codes, kind="stable")
+    starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
+    is_present = ~np.isnan(scores[order])
+    filled = np.where(is_present, scores[order], 0)
+    sizes = np.add.reduceat(is_present.astype(float), starts)
+    sums = np.add.reduceat(filled, starts)
+    means = sums / np.maximum(sizes, 1)
+    count = np.maximum(sizes.sum(axis=0), 2)
+    squares = np.square(filled).sum(axis=0)
+    total = np.maximum((squares - np.square(sums.sum(axis=0)) / count) / (count - 1), 1e-9)
+    freedom = np.maximum(sizes - 1, 0).sum(axis=0)
+    within = (squares - (sums * means).sum(axis=0)) / np.maximum(freedom, 1)
+    within = np.where(freedom > 0, within, total)
+    shared = 1 - within / total
+
+    # How far each group's mean is from the middle of its neighbours', less what its size explains.
+    inverse = 1 / np.maximum(sizes, 1)
+    noise = inverse[1:-1] + (inverse[:-2] + inverse[2:]) / 4
+    weights = ((sizes[:-2] > 0) & (sizes[1:-1] > 0) & (sizes[2:] > 0)) / noise
+    misses = np.square(means[1:-1] - (means[:-2] + means[2:]) / 2) - within * noise
+    own = (
+        (weights * misses).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-9) / _OF_A_MISS / total
+    )
+
+    groups, rows = len(starts), len(codes)
+    error = np.sqrt(2 * groups / max(rows - groups, 1) / rows)
+    return Resemblance(shared, np.minimum(own, shared), float(error))
