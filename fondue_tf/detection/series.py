@@ -62,11 +62,11 @@ def memory(
                 return None
             # Gaps are bridged only to find the trends, since a bridge resembles its two ends.
             bridged = np.column_stack([*map(carried_forward, np.where(is_gap, np.nan, scores).T)])
-            scores = _without_trends(np.nan_to_num(bridged), columns) * ~is_gap
+            scores = _without_trends(np.nan_to_num(bridged), columns)
             # The slowest direction could be a score by which each class was sorted.
             lagged = scores[1:].T @ scores[:-1]
             axis = np.linalg.eigh(lagged + lagged.T).eigenvectors[:, -1]
-            scores -= np.outer(scores @ axis, axis)
+            scores = (scores - np.outer(scores @ axis, axis)) * ~is_gap
         # Strong factors hide the drift of the columns' own parts, which the components show.
         for view in (scores, scores @ np.linalg.eigh(scores.T @ scores).eigenvectors):
             if lasting := _lasting(view, is_timed=keys is None):
