@@ -30,7 +30,8 @@ def means(model: VAE, batch: Batch) -> Value:
         extra = inputs.sum() * 0 if batch.mask is None else batch.mask * -1 + 1
     read = inputs - encoder.centre.numpy()
     if encoder.axes is not None:
-        read, extra = read @ encoder.axes.numpy(), extra.apply("ReduceMean", axes=[1])
+        read = read @ encoder.axes.numpy()
+        extra = extra.sum() / (1 if batch.mask is None else len(model.preprocessing.kinds))
     read = read if batch.covariates is None else join([read, batch.covariates])
     hidden = join([read, extra])
     for kernel, bias in ((encoder.kernel_1, encoder.bias_1), (encoder.kernel_2, encoder.bias_2)):
