@@ -9,6 +9,7 @@ import openpyxl
 import pandas as pd
 import psutil
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 from scipy import io, sparse
@@ -153,6 +154,73 @@ def test_a_finite_tf_dataset_is_read_however_it_is_batched():
         load_data(plain.take(0))
 
 
+def test_a_tf_dataset_of_decoded_files_has_one_image_for_each():
+    import tensorflow as tf
+
+    images = RNG.integers(0, 255, (12, 8, 8, 3), np.uint8)
+    contents = tf.data.Dataset.from_tensor_slices([tf.io.encode_png(each) for each in images])
+    decoded = contents.map(lambda content: tf.io.decode_png(content, channels=3))
+    assert decoded.element_spec.shape.as_list() == [None, None, 3]
+    for source in (
+        decoded,
+        decoded.batch(5),
+        decoded.map(lambda image: (image, 1)),
+        decoded.map(lambda image: (image, image)),
+        contents.map(tf.io.decode_png),
+        contents.map(tf.io.decode_image),
+        contents.map(tf.io.decode_image).batch(5),
+    ):
+        np.testing.assert_array_equal(load_data(source).inputs, images, strict=True)
+
+
+@pytest.mark.parametrize("shape", [(3,), (8, 8), (8, 3), (8, 8, 3), (6, 6, 8)])
+def test_batches_of_a_fixed_size_are_not_taken_for_images(shape):
+    import tensorflow as tf
+
+    values = RNG.integers(0, 255, (24, *shape), np.uint8)
+    single = tf.data.Dataset.from_tensor_slices(values)
+    batches = single.batch(8, drop_remainder=True)
+    for source in (
+        single,
+        batches,
+        batches.map(tf.identity).cache().prefetch(1),
+        batches.unbatch(),
+        single.padded_batch(4, drop_remainder=True),
+    ):
+        assert load_data(source).fingerprint == load_data(values).fingerprint
+
+
+def test_windows_of_a_series_stay_whole():
+    import tensorflow as tf
+
+    windows = tf.data.Dataset.from_tensor_slices(VALUES).batch(4)
+    for source in (windows, windows.batch(3)):
+        np.testing.assert_array_equal(load_data(source, series=True).inputs, VALUES.reshape(10, 12))
+
+
+def test_a_generator_is_read_by_its_shape_or_refused_with_a_remedy_that_works():
+    import tensorflow as tf
+
+    def generated(elements, shape):
+        signature = tf.TensorSpec(shape, elements.dtype)
+        return tf.data.Dataset.from_generator(lambda: elements, output_signature=signature)
+
+    grey = RNG.integers(0, 255, (24, 8, 8), np.uint8)
+    batches = grey.reshape(3, 8, 8, 8)
+    for source, expected in [
+        (generated(VALUES, [None]), VALUES),
+        (generated(VALUES.reshape(5, 8, 3), [None, 3]), VALUES),
+        (generated(grey, [8, 8]), grey),
+        (generated(batches, [None, 8, 8]), grey),
+        (generated(batches, [8, 8, 8]).unbatch().batch(1), grey),
+        (generated(grey, [None, None]).batch(1), grey),
+    ]:
+        assert load_data(source).fingerprint == load_data(expected).fingerprint
+    for source in (generated(batches, [8, 8, 8]), generated(grey, [None, None])):
+        with pytest.raises(DataError, match="could be a batch or one image"):
+            load_data(source)
+
+
 @pytest.mark.parametrize(
     ("membership", "limit"),
     [
@@ -179,6 +247,34 @@ def test_ulimit_counts():
     finally:
         process.rlimit(psutil.RLIMIT_AS, before)
     assert free == pytest.approx(10**8, rel=0.2)
+
+
+UNDER_ULIMIT = """
+import sys, psutil
+import fondue_tf.readers.tables.arrow
+from fondue_tf import load_data
+from fondue_tf.errors import ResourceError
+
+if sys.argv[1]:
+    load_data(sys.argv[1])
+process = psutil.Process()
+process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 4 * 10**6, psutil.RLIM_INFINITY))
+try:
+    load_data("large.parquet")
+except ResourceError as error:
+    print(error)
+"""
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="needs ulimit -v")
+@pytest.mark.parametrize("earlier", ["", "small.parquet"], ids=["no threads yet", "with threads"])
+def test_a_parquet_file_that_outgrows_ulimit_is_not_called_damaged(tmp_path, python, earlier):
+    FRAME.to_parquet(tmp_path / "small.parquet")
+    text = pa.DictionaryArray.from_arrays(np.zeros(2_000, int), ["x" * 200_000])
+    pq.write_table(pa.table({"text": text}), tmp_path / "large.parquet", store_schema=False)
+    # Arrow's own pool reserves its addresses in advance, so it would take gigabytes to run out.
+    done = python("-c", UNDER_ULIMIT, earlier, ARROW_DEFAULT_MEMORY_POOL="system")
+    assert f"The memory ran out while reading large.parquet. {memory.USE_LESS}" in done.stdout
 
 
 def test_partitions_are_a_column(tmp_path):

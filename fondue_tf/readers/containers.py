@@ -1,5 +1,6 @@
 """MATLAB and HDF5 files, which hold several arrays by name, and TensorFlow's datasets."""
 
+import re
 import zlib
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from fondue_tf.errors import DataError, FondueError
 from fondue_tf.readers import arrays
 
 _NOT_NUMBERS = ("char", "cell", "struct", "object", "function", "opaque")
+_MOST_COLOURS = 4  # RGBA. A longer axis may as well be a batch's or an image's side.
 
 
 def read_mat(path: Path, options: ReadOptions) -> Dataset:
@@ -76,12 +78,9 @@ def from_tf_data(source: Any, options: ReadOptions) -> Dataset:
         source = source.map(lambda x: (x[key], x["label"]) if "label" in x else (x[key],))
     elif not isinstance(spec, tuple):
         source = source.map(lambda x: (x,))
-    spec = source.element_spec[:2]
-    if not all(hasattr(each, "dtype") for each in spec):
+    if not all(hasattr(each, "dtype") for each in source.element_spec[:2]):
         raise DataError("Give a tf.data.Dataset of one tensor, or of a tensor and its label.")
-    # Only a batch has no fixed first axis, or one that it shares with a number for a label.
-    first, label = spec[0].shape, spec[-1].shape
-    if first.rank and (first[0] is None or first.rank > 3 or first[:1] == label != first):
+    if _gives_batches(source, bool(options.series)):
         source = source.unbatch()
     parts, size = [], 0
     try:
@@ -97,6 +96,48 @@ def from_tf_data(source: Any, options: ReadOptions) -> Dataset:
         raise DataError(f"Can't read the tf.data.Dataset as rows of one shape: {error}") from error
     is_label = labels and labels[0].ndim <= 2 and labels[0].shape != np.shape(values)
     return arrays.from_array(values, "tf.data", labels[0] if is_label else None)
+
+
+def _gives_batches(source: Any, is_series: bool) -> bool:
+    """Tell batches from single data, by the labels, else by the pipeline, else by the shape."""
+    shape, *others = (each.shape for each in source.element_spec[:2])
+    label = others[0] if others and others[0] != shape else None  # not the input once more
+    if shape.rank == 0 or (label is not None and label.rank == 0):
+        return False
+    if is_series:  # A window of times is often made by batching, and is one datum all the same.
+        return shape.rank == 3
+    step = _last_grouping(source)
+    if "Batch" in step or (shape.rank or 0) > 3:
+        return True
+    if shape.rank in (None, 1) or "Unbatch" in step:
+        return False
+    if label is not None and label.rank == 1 and label[0] == shape[0]:
+        return True
+    sides = shape.as_list()
+    has_colours = [side is not None and side <= _MOST_COLOURS for side in sides]
+    if len(sides) == 3 and (has_colours[0] or has_colours[2]):
+        return False
+    if sides[0] is None and None not in sides[1:]:
+        return True
+    if (len(sides) == 2 and sides[0] is not None) or "TensorSlice" in step:
+        return False
+    raise DataError(
+        f"Each element of the tf.data.Dataset has shape {tuple(sides)}, which could be a batch or "
+        "one image. Add unbatch().batch(1) to batches, or batch(1) to single images."
+    )
+
+
+def _last_grouping(source: Any) -> str:
+    """Name the class of a pipeline's last step that made, joined or split its elements.
+
+    A shape can't tell 32 rows from one grey image, and tf.data has no public way to ask.
+    """
+    while True:
+        name = type(source).__name__
+        earlier = source._inputs()
+        if not earlier or re.search("(?i)batch|flatmap|interleave|window", name):
+            return name
+        source = earlier[0]
 
 
 def _choose(path: Path, shapes: dict[str, tuple[int, ...]], options: ReadOptions) -> str:

@@ -7,14 +7,20 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset
 
-from fondue_tf.data.memory import check_memory
+from fondue_tf.data.memory import USE_LESS, check_memory
 from fondue_tf.data.options import ReadOptions
 from fondue_tf.datasets.tables.parsing import Table
-from fondue_tf.errors import DataError
+from fondue_tf.errors import DataError, ResourceError
 from fondue_tf.readers.arrays import check_shape
 from fondue_tf.readers.tables.frames import from_frame
 
 _STREAM_START = b"\xff" * 4
+# Arrow has a class of error only for its own allocations. Those of the system, of a thread's stack,
+# of C++ and of the decompressors are known by their words.
+_NO_MEMORY = re.compile(
+    r"(?i)cannot allocate memory|failed to launch worker thread|bad_alloc|allocation error"
+    r"|out of memory|not enough memory"
+)
 
 
 def read_arrow(path: Path, options: ReadOptions) -> Table:
@@ -26,9 +32,13 @@ def read_arrow(path: Path, options: ReadOptions) -> Table:
         check_shape((count, len(files.schema)))
         check_memory(24 * count * len(files.schema), path)
         table = files.to_table()
-    except pa.ArrowException as error:
+        frame = table.to_pandas()
+    except (pa.ArrowException, OSError) as error:
+        if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+            raise ResourceError(f"The memory ran out while reading {path}. {USE_LESS}") from error
+        if isinstance(error, OSError):
+            raise
         raise DataError(f"{path} is not a whole {kind} table ({error}). Copy it again.") from error
-    frame = table.to_pandas()
     for name, column in zip(table.column_names, table.columns, strict=True):
         is_exact = pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)
         if is_exact and column.null_count and name in frame:  # NumPy would make them floats.
@@ -38,8 +48,10 @@ def read_arrow(path: Path, options: ReadOptions) -> Table:
 
 def _open_arrow(path: Path, kind: str) -> pyarrow.dataset.Dataset:
     if path.is_file():
-        if (file := pa.memory_map(str(path))).read_at(4, 0) == _STREAM_START:
-            return pyarrow.dataset.dataset(pa.ipc.open_stream(file).read_all())
+        with pa.OSFile(str(path)) as file:  # Mapping it would count against `ulimit -v`.
+            if file.read(len(_STREAM_START)) == _STREAM_START:
+                file.seek(0)
+                return pyarrow.dataset.dataset(pa.ipc.open_stream(file).read_all())
         return pyarrow.dataset.dataset(path, format=kind)
     # Part 10 comes after part 2, and only the folders inside this one name columns.
     names = sorted(
