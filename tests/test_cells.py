@@ -52,6 +52,12 @@ def saved(data, path):
     return path
 
 
+def zarr(data, path):
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        data.write_zarr(path)
+    return path
+
+
 def folder(path, new=True, prefix=""):
     path.mkdir(parents=True)
     opener, end = (gzip.open, ".gz") if new else (open, "")
@@ -87,7 +93,7 @@ SOURCES = {
     "by columns": lambda p: saved(cells(sparse.csc_matrix(COUNTS)), p / "a.h5ad"),
     "backed": lambda p: anndata.read_h5ad(saved(cells(), p / "a.h5ad"), backed="r"),
     "backed dense": lambda p: anndata.read_h5ad(saved(cells(COUNTS), p / "a.h5ad"), backed="r"),
-    "zarr": lambda p: cells().write_zarr(p / "a.zarr") or p / "a.zarr",
+    "zarr": lambda p: zarr(cells(), p / "a.zarr"),
     "dask": lambda _: cells(lazy(), layers={"unused": lazy()}),
     "folder": lambda p: folder(p / "out"),
     "old folder": lambda p: folder(p / "out/hg19", new=False).parent,
@@ -180,6 +186,55 @@ def test_a_genome_must_be_chosen_and_antibodies_are_no_genes(tmp_path):
         assert load_data(new, key="mm10").columns == tuple(NAMES[200:230])
 
 
+CONTAINERS = {
+    "in memory": lambda data, _: data,
+    "h5ad": lambda data, p: saved(data, p / "a.h5ad"),
+    "zarr": lambda data, p: zarr(data, p / "a.zarr"),
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize(
+    ("column", "types", "layer"),
+    [
+        ("feature_types", ["Antibody Capture", "Gene Expression"], None),
+        ("feature_type", ["ADT", "GEX"], "raw"),
+    ],
+)
+def test_an_anndatas_antibodies_are_no_genes(tmp_path, container, column, types, layer):
+    source = cells(raw=cells())
+    source.var[column] = pd.Categorical(np.repeat(types, [10, 230]))
+    with pytest.warns(DataWarning, match=f"10 features that are not genes: {types[0]}"):
+        data = load_data(CONTAINERS[container](source, tmp_path), layer=layer)
+    assert data.fingerprint == load_data(cells()[:, 10:].copy()).fingerprint
+
+
+@pytest.mark.parametrize("types", [["ADT", "ADT"], ["protein_coding", "lncRNA"], [None, "GEX"]])
+def test_types_that_set_nothing_apart_from_genes_leave_all_in(types):
+    source = cells()
+    source.var["feature_type"] = pd.Categorical(types * (GENES // 2))
+    assert load_data(source).columns == tuple(NAMES)
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("transpose", [False, True])
+def test_the_copy_of_an_anndata_is_whole(tmp_path, container, transpose):
+    whole = cells(np.log1p(COUNTS), layers={"counts": COUNTS}, uns={"note": "ours"})
+    whole.obsm["X_pca"] = RNG.normal(size=(CELLS, 3))
+    whole.obsp["distances"] = sparse.eye(CELLS, format="csr")
+    whole.var["feature_types"] = pd.Categorical(["ADT"] * 10 + ["GEX"] * 230)
+    source = CONTAINERS[container](whole.T.copy() if transpose else whole, tmp_path)
+    options = ReadOptions(layer="counts", transpose=transpose)
+    write_h5ad(source, np.zeros((CELLS, 2)), tmp_path / "copy.h5ad", options)
+    copy = anndata.read_h5ad(tmp_path / "copy.h5ad")
+    np.testing.assert_array_equal(copy.X, whole.X)
+    np.testing.assert_array_equal(copy.layers["counts"], COUNTS)
+    np.testing.assert_array_equal(copy.obsm["X_pca"], whole.obsm["X_pca"])
+    assert set(copy.obsm) == {"X_pca", "X_fondue"}
+    assert (copy.obsp["distances"].nnz, copy.uns["note"]) == (CELLS, "ours")
+    assert copy.var.feature_types.tolist() == whole.var.feature_types.tolist()
+
+
 def test_new_data_is_matched_to_a_model_by_gene():
     options = ReadOptions(
         trained=TrainedOn(tuple(NAMES[:20]), "barcode", ("batch",), {"batch": ("2", "1")})
@@ -247,6 +302,22 @@ def test_a_matrix_finds_its_lists_under_any_name(tmp_path, matrix, barcodes, gen
     for source in (tmp_path, tmp_path / matrix):
         data = load_data(source)
         assert (data.fingerprint, list(data.ids)) == (load_data(cells()).fingerprint, BARCODES)
+
+
+@pytest.mark.parametrize("genes_down", [True, False])
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("listed", ["cell_barcodes", "genes"])
+def test_one_list_settles_which_axis_is_the_cells(tmp_path, listed, header, genes_down):
+    with gzip.open(path := tmp_path / "GSM7_umi.mtx.gz", "wb") as file:
+        io.mmwrite(file, sparse.coo_array(COUNTS.T if genes_down else COUNTS))
+    lines = NAMES if listed == "genes" else BARCODES
+    pd.Series(lines).to_csv(tmp_path / f"GSM7_{listed}.txt", index=False, header=header)
+    data = load_data(path)
+    np.testing.assert_array_equal(data.inputs[:], COUNTS)
+    assert list(data.columns if listed == "genes" else data.ids) == lines
+    pd.Series(lines[5:]).to_csv(tmp_path / f"GSM7_{listed}.txt", index=False)
+    with pytest.raises(DataError, match="a line for each gene and each cell"):
+        load_data(path)
 
 
 @pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")

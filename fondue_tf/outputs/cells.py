@@ -38,13 +38,7 @@ def write_h5ad(source: Any, latents: np.ndarray, target: Path, options: ReadOpti
     if path and path.suffix.lower() == ".h5ad" and not options.transpose:
         shutil.copyfile(path, target)
     else:
-        if path is None and not options.transpose:
-            copy = source.to_memory(copy=True)
-        else:
-            cells = sources.reader_of(source).function(path or source, options)  # type: ignore[union-attr]
-            copy = anndata.AnnData(
-                counts.as_csr(cells.matrix), _plain(cells.obs), _plain(cells.var)
-            )
+        copy = _whole_copy(source, options)
         # pandas 3 holds text in a type that anndata writes only when it is allowed to.
         with (
             anndata.settings.override(allow_write_nullable_strings=True),
@@ -65,6 +59,22 @@ def write_h5ad(source: Any, latents: np.ndarray, target: Path, options: ReadOpti
         if "obsm" not in file:
             anndata.io.write_elem(file, "obsm", {})
         anndata.io.write_elem(file["obsm"], KEY, np.asarray(latents, np.float32))
+
+
+def _whole_copy(source: Any, options: ReadOptions) -> Any:
+    """Return a new AnnData of all that a source holds, with a row for each cell."""
+    anndata = import_anndata()
+    path = sources.as_path(source)
+    if path is None:
+        copy = source.to_memory(copy=True)
+    elif path.suffix.lower() == ".zarr":
+        copy = anndata.read_zarr(path)
+    elif path.suffix.lower() == ".h5ad":
+        copy = anndata.read_h5ad(path)
+    else:
+        cells = sources.reader_of(source).function(path, options)  # type: ignore[union-attr]
+        return anndata.AnnData(counts.as_csr(cells.matrix), _plain(cells.obs), _plain(cells.var))
+    return copy.T if options.transpose else copy
 
 
 def _plain(frame: pd.DataFrame) -> pd.DataFrame:

@@ -2,10 +2,12 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from fondue_tf.data.options import COLUMNS
 from fondue_tf.datasets.tables.parsing import Table
+from fondue_tf.errors import listing, warn
 from fondue_tf.readers.tables.frames import columns_of
 
 OPTIONS = (
@@ -13,6 +15,8 @@ OPTIONS = (
     "genes",
     "transpose",
 )
+_TYPE_COLUMNS = ("feature_types", "feature_type")  # as scanpy and Cell Ranger name it
+_GENE_TYPES = ("Gene Expression", "GEX")
 
 
 class Cells(NamedTuple):
@@ -34,6 +38,26 @@ class Cells(NamedTuple):
     def annotations(self) -> Table:
         """Return `obs` as a table."""
         return Table(columns_of(self.obs), self.name, frame=self.obs)
+
+    def with_features(self, kept: np.ndarray) -> "Cells":
+        """Keep the features that a mask marks. Keeping them all copies nothing."""
+        if kept.all():
+            return self
+        matrix = self.matrix.tocsr() if hasattr(self.matrix, "tocsr") else self.matrix
+        return self._replace(matrix=matrix[:, np.flatnonzero(kept)], var=self.var[kept])
+
+    def genes_only(self) -> "Cells":
+        """Leave out the features that `var` declares as antibodies, guides, peaks and so on."""
+        for name in self.var.columns.intersection(_TYPE_COLUMNS):
+            types = self.var[name]
+            if not types.isin(_GENE_TYPES).any():  # Antibodies alone are what the user came with.
+                continue
+            is_other = (types.notna() & ~types.isin(_GENE_TYPES)).to_numpy()
+            if is_other.any():
+                kinds = listing(sorted(set(map(str, types[is_other]))))
+                warn(f"Left out {is_other.sum():,} features that are not genes: {kinds}.")
+            return self.with_features(~is_other)
+        return self
 
     def turned(self, transpose: bool | None) -> "Cells":
         """Swap cells and genes if `transpose` says so."""

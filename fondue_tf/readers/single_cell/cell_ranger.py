@@ -14,12 +14,11 @@ from scipy import io, sparse
 from fondue_tf.data import counts
 from fondue_tf.data.memory import check_memory
 from fondue_tf.data.options import ReadOptions
-from fondue_tf.errors import DataError, check_choice, listing, warn
+from fondue_tf.errors import DataError, check_choice, listing
 from fondue_tf.readers.single_cell.base import OPTIONS, Cells
 from fondue_tf.readers.sources import matrices_in
 from fondue_tf.readers.tables.text import read_bytes
 
-_EXPRESSION = "Gene Expression"
 _REMEDY = "Use Cell Ranger's filtered matrix, or a sample of the cells."
 _DAMAGE = (ValueError, EOFError, KeyError, zlib.error)
 _FILE_WORDS = re.compile(r"(?i)matrix|(barcode|feature|gene)s?|metadata|mtx|[ct]sv|txt|[gx]z|bz2|")
@@ -59,13 +58,14 @@ def read_h5(path: Path, options: ReadOptions) -> Cells:
             cells = Cells(matrix, pd.DataFrame(index=text("barcodes")), var, path.name)
         except _DAMAGE as error:
             raise _damaged(path, error) from error
-    return _expression(cells, options.key if key == "matrix" else None).turned(options.transpose)
+    genome = options.key if key == "matrix" else None
+    return _one_genome(cells.genes_only(), genome).turned(options.transpose)
 
 
 def read_mtx(path: Path, options: ReadOptions) -> Cells:
     """Read a Matrix Market file, or a folder that holds one.
 
-    The lists of barcodes and genes beside it say which way round it is.
+    The lists of barcodes and genes beside it say which way round it is, and either is enough.
     """
     options.allow(path.name, *OPTIONS, *(["key"] if path.is_dir() else []))
     name = path.resolve().name
@@ -93,21 +93,33 @@ def read_mtx(path: Path, options: ReadOptions) -> Cells:
             )
         obs, var = (pd.DataFrame(index=pd.RangeIndex(size)) for size in matrix.shape)
         return Cells(matrix, obs, var, name).turned(options.transpose)
-    sizes = (-1, -1) if barcodes is None or genes is None else (len(barcodes), len(genes))
-    # Each list may have a header. A square matrix is taken to be Cell Ranger's, with genes down.
-    turns = [m for m in (matrix.T, matrix) if set(np.subtract(sizes, m.shape)) <= {0, 1}]
-    if barcodes is None or genes is None or not turns:
+    # A square matrix is taken to be Cell Ranger's, with genes down, unless the user says otherwise.
+    turns = (matrix, matrix.T) if options.transpose is False else (matrix.T, matrix)
+    fitting = [each for each in turns if set(_spare_lines(each, barcodes, genes)) <= {0, 1}]
+    if not fitting:
         raise DataError(
             f"{path} has {matrix.shape[0]:,} rows and {matrix.shape[1]:,} columns. Put beside it a "
             "features.tsv and a barcodes.tsv, with a line for each gene and each cell."
         )
-    matrix = min(turns, key=lambda each: each.shape != sizes)
-    barcodes, genes = barcodes[-matrix.shape[0] :], genes[-matrix.shape[1] :]
-    about = {"gene_ids": genes[:, 0]} | (
-        {"feature_types": genes[:, 2]} if genes.shape[1] > 2 else {}
-    )
-    var = pd.DataFrame(about, genes[:, min(1, genes.shape[1] - 1)])
-    return _expression(Cells(matrix, pd.DataFrame(index=barcodes[:, 0]), var, name), None)
+    matrix = min(fitting, key=lambda each: sum(_spare_lines(each, barcodes, genes)))
+    cell_count, gene_count = matrix.shape
+    obs = pd.DataFrame(index=range(cell_count) if barcodes is None else barcodes[-cell_count:, 0])
+    var = pd.DataFrame(index=range(gene_count)) if genes is None else _var(genes[-gene_count:])
+    return Cells(matrix, obs, var, name).genes_only()
+
+
+def _spare_lines(matrix: Any, *lists: np.ndarray | None) -> list[int]:
+    """Count the lines that each axis's list has beyond the matrix. One may be a header."""
+    pairs = zip(lists, matrix.shape, strict=True)
+    return [len(lines) - size for lines, size in pairs if lines is not None]
+
+
+def _var(genes: np.ndarray) -> pd.DataFrame:
+    """Read a list of genes, whose columns are the id and perhaps the name and the type."""
+    about = {"gene_ids": genes[:, 0]}
+    if genes.shape[1] > 2:
+        about["feature_types"] = genes[:, 2]
+    return pd.DataFrame(about, genes[:, min(1, genes.shape[1] - 1)])
 
 
 def _matrix_groups(file: Any) -> list[str]:
@@ -148,20 +160,13 @@ def _beside(matrix: Path, pattern: str) -> np.ndarray | None:
     return pd.read_csv(path, sep=separator, header=None, dtype=str, na_filter=False).to_numpy()
 
 
-def _expression(cells: Cells, genome: str | None) -> Cells:
-    """Keep the genes, of one genome if it is named, and leave out antibodies, guides and peaks."""
-    var, kept = cells.var, np.ones(len(cells.var), bool)
-    if "feature_types" in var and (var.feature_types == _EXPRESSION).any():
-        kept = (var.feature_types == _EXPRESSION).to_numpy()
-        if not kept.all():
-            kinds = listing(sorted(set(var.feature_types[~kept])))
-            warn(f"Left out {np.sum(~kept):,} features that are not genes: {kinds}.")
-    genomes = sorted(set(var.genome[kept]) - {""}) if "genome" in var else []
-    if genome or len(genomes) > 1:
-        kept = kept & (var.genome == _choose(genomes, Path(cells.name), genome)).to_numpy()
-    if kept.all():
+def _one_genome(cells: Cells, genome: str | None) -> Cells:
+    """Keep the genes of one genome, which must be named if there are several."""
+    genomes = sorted(set(cells.var.genome) - {""}) if "genome" in cells.var else []
+    if not genome and len(genomes) <= 1:
         return cells
-    return cells._replace(matrix=cells.matrix[:, np.flatnonzero(kept)], var=var[kept])
+    chosen = _choose(genomes, Path(cells.name), genome)
+    return cells.with_features((cells.var.genome == chosen).to_numpy())
 
 
 def _damaged(path: Path, error: Exception) -> DataError:

@@ -6,6 +6,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+import pandas as pd
 
 from fondue_tf.data import counts
 from fondue_tf.data.memory import check_memory
@@ -40,9 +41,11 @@ def read_h5ad(path: Path, options: ReadOptions) -> Cells:
         layer, stored = _choose(found, path.name, options)
         parts = stored.values() if isinstance(stored, h5py.Group) else [stored]
         check_memory(1.5 * sum(part.nbytes for part in parts), path, "Use a sample of its cells.")
-        var = read(file["raw/var" if stored.name == "/raw/X" else "var"])
+        var = read(file["var"])
+        if stored.name == "/raw/X":
+            var = _raw_var(read(file["raw/var"]), var)
         cells = Cells(read(stored), read(file["obs"]), var, path.name, layer)
-    return cells.turned(options.transpose)
+    return cells.turned(options.transpose).genes_only()
 
 
 def read_zarr(path: Path, options: ReadOptions) -> Cells:
@@ -61,8 +64,17 @@ def from_anndata(source: Any, options: ReadOptions) -> Cells:
     options.allow("an AnnData", *OPTIONS, "layer")
     raw = None if source.raw is None else source.raw.X
     layer, matrix = _choose({RAW: raw, **source.layers, None: source.X}, "The AnnData", options)
-    var = source.raw.var if layer == RAW and RAW not in source.layers else source.var
-    return Cells(_loaded(matrix), source.obs, var, "AnnData", layer).turned(options.transpose)
+    var = source.var
+    if layer == RAW and RAW not in source.layers:
+        var = _raw_var(source.raw.var, var)
+    cells = Cells(_loaded(matrix), source.obs, var, "AnnData", layer)
+    return cells.turned(options.transpose).genes_only()
+
+
+def _raw_var(raw: pd.DataFrame, var: pd.DataFrame) -> pd.DataFrame:
+    """Describe the features of `raw`, adding what only `var` says of them, such as their types."""
+    unambiguous = var[~var.index.duplicated(keep=False)]
+    return raw.join(unambiguous[var.columns.difference(raw.columns)])
 
 
 def _loaded(matrix: Any) -> Any:
