@@ -12,9 +12,10 @@ import pytest
 import tifffile
 from PIL import Image
 
-from fondue_tf import ModelConfig, TrainConfig, load_data, train
+from fondue_tf import ModelConfig, TrainConfig, load_data, load_model, train
 from fondue_tf.backend import locks
 from fondue_tf.errors import ConfigError, DataError, DataWarning, ResourceError, RunWarning
+from fondue_tf.preprocessing.images import ImageScaling
 from fondue_tf.readers import cache
 from fondue_tf.readers.images import files
 
@@ -287,6 +288,33 @@ def test_a_model_brings_new_files_to_its_own_size(folder, tmp_path):
     save(tmp_path / "new/a.png", np.full((48, 40), 70, np.uint8))
     expected = model.encode(np.full((1, 12, 10, 3), 70, np.uint8))
     np.testing.assert_allclose(model.encode(tmp_path / "new"), expected, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:The images differ in depth")
+@pytest.mark.parametrize("likelihood", ["components", "bernoulli"])
+def test_a_file_has_the_same_latents_whatever_the_depth_of_the_others(tmp_path, likelihood):
+    for number in range(30):
+        image = RNG.integers(0, 65536, (12, 10), np.uint16)
+        if number < 3:  # The first is also resized.
+            image = np.uint8(image // 257).repeat(1 if number else 2, axis=0)
+            save(tmp_path / f"shallow/{number}.png", image)
+        save(tmp_path / f"both/{number:02}.png", image)
+    config = ModelConfig(latent_dim=2, likelihood=likelihood, hidden_units=8)
+    train(config, tmp_path / "both", training=TrainConfig(steps=1), run_dir=tmp_path / "run")
+    model = load_model(tmp_path / "run")
+    expected = model.encode(tmp_path / "both")[:3]
+    assert expected.std(axis=0).max() > 0.01
+    loaded = load_data(tmp_path / "shallow", image_size=(12, 10))
+    for source in (tmp_path / "shallow", loaded, np.array(loaded.inputs)):
+        np.testing.assert_allclose(model.encode(source), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("fit", [ImageScaling.fit, ImageScaling.stretching])
+def test_only_a_model_of_16_bits_scales_8_up(fit):
+    shallow = RNG.integers(0, 256, (20, 6, 6, 1), np.uint8)
+    for training in (shallow * np.uint16(257), shallow.astype(np.uint16)):
+        schema = fit(load_data(training).whole())
+        np.testing.assert_array_equal(schema.floats(shallow), schema.floats(training))
 
 
 def test_flat_rows_fold_into_images(tmp_path):

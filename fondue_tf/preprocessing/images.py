@@ -10,6 +10,7 @@ import numpy as np
 
 from fondue_tf.data.blocks import blocks
 from fondue_tf.data.dataset import Dataset, Part, check_datum_shape
+from fondue_tf.data.depth import as_16_bits
 from fondue_tf.data.options import ReadOptions
 from fondue_tf.data.sampling import some
 from fondue_tf.errors import DataError, warn
@@ -28,6 +29,8 @@ class ImageScaling(Schema):
     Attributes:
         background: The median intensity, after mapping.
         inverted: Whether `high` is mapped to 0, and `low` to 1.
+        is_16_bit: Whether the training images had 16 bits. Images of 8 are then scaled up, as
+            they are in a folder that holds both.
     """
 
     kind = "image"
@@ -38,6 +41,7 @@ class ImageScaling(Schema):
     high: float
     background: float = 0.0
     inverted: bool = False
+    is_16_bit: bool = False
 
     @classmethod
     def fit(cls, part: Part) -> "ImageScaling":
@@ -50,7 +54,13 @@ class ImageScaling(Schema):
         high = customary[0] if customary else most
         low, shown = min(least, 0), part.rows[:: math.ceil(len(part.rows) / _CHECKED_IMAGES)]
         background = (float(np.median(part.data.inputs[shown])) - low) / (high - low)
-        return cls(part.data.inputs.shape[1:], float(low), float(high), float(background))
+        return cls(
+            part.data.inputs.shape[1:],
+            float(low),
+            float(high),
+            float(background),
+            is_16_bit=_uses_16_bits(part, high),
+        )
 
     @staticmethod
     def stretching(part: Part) -> "ImageScaling":
@@ -71,7 +81,13 @@ class ImageScaling(Schema):
         if high - low > (most.max() - least.min()) / 1.25 or high <= low:
             low, high = least.min(), most.max()
         is_bright = bool(means.mean() > low / 2 + high / 2)
-        found = ImageScaling(inputs.shape[1:], float(low), float(high), 0.0, is_bright)
+        found = ImageScaling(
+            inputs.shape[1:],
+            float(low),
+            float(high),
+            inverted=is_bright,
+            is_16_bit=_uses_16_bits(part, high),
+        )
         shown = found.floats(inputs[rows[some(len(rows), _CHECKED_IMAGES)]])
         return dataclasses.replace(found, background=float(np.median(shown.clip(0, 1))))
 
@@ -111,6 +127,7 @@ class ImageScaling(Schema):
 
     def floats(self, images: np.ndarray) -> np.ndarray:
         """Map the intensities without clipping them, into a new float32 array."""
+        images = self._in_training_depth(images)
         values = images.astype(np.result_type(images, np.float32))
         values -= self.high if self.inverted else self.low
         values /= -self._span if self.inverted else self._span
@@ -127,15 +144,21 @@ class ImageScaling(Schema):
         target = "[1, 0]" if self.inverted else "[0, 1]"
         return f"intensities from {self.low:g} to {self.high:g} mapped to {target}"
 
+    def _in_training_depth(self, images: np.ndarray) -> np.ndarray:
+        return as_16_bits(images) if self.is_16_bit else images
+
     def _check_range(self, data: Dataset) -> None:
         """Refuse images in other units, which would be clipped to white or squeezed to black."""
         if not data.is_image:
             return
-        brightest = float(data.inputs[:: math.ceil(len(data) / _CHECKED_IMAGES)].max())
+        checked = data.inputs[:: math.ceil(len(data) / _CHECKED_IMAGES)]
+        scaled = self._in_training_depth(checked)
+        brightest = float(scaled.max())
+        how = "" if scaled.dtype == checked.dtype else ", when scaled from 8 bits to 16"
         reach = (brightest - self.low) / self._span
         found = (
             f"The model was trained on intensities from {self.low:g} to {self.high:g}, and those "
-            f"of {data.name} reach {brightest:g}."
+            f"of {data.name} reach {brightest:g}{how}."
         )
         if reach > _OTHER_UNITS:
             raise DataError(f"{found} Bring them to the training range.")
@@ -145,3 +168,8 @@ class ImageScaling(Schema):
     @property
     def _span(self) -> float:
         return self.high - self.low
+
+
+def _uses_16_bits(part: Part, high: float) -> bool:
+    """Tell images of 16 bits from those of 8 that were only stored in a wider type."""
+    return bool(part.data.inputs.dtype == np.uint16 and high > np.iinfo(np.uint8).max)

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from fondue_tf.data.dataset import Dataset
+from fondue_tf.data.depth import as_16_bits
 from fondue_tf.data.options import IMAGES, ReadOptions
 from fondue_tf.errors import DataError, listing, warn
 from fondue_tf.readers import cache
@@ -18,7 +19,7 @@ from fondue_tf.records import limits
 T = TypeVar("T")
 
 _SYSTEM_FOLDERS = ("__macosx", "@eadir", "$recycle.bin", "system volume information", "__pycache__")
-_READER_VERSION = 2  # Raising it decodes folders again, and leaves TFDS's entries in use.
+_READER_VERSION = 3  # Raising it decodes folders again, and leaves TFDS's entries in use.
 _SPLIT_NAMES = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
 _OTHER_IMAGES = (".gif", ".heic", ".heif", ".avif", ".dcm", ".svg", ".psd", ".ppm", ".pgm")
 
@@ -93,9 +94,9 @@ def decode(root: Path, names: list[str], options: ReadOptions) -> cache.Contents
 
     def read(name: str) -> np.ndarray:
         image = files.decode(root / name, headers[name], size)
-        if image.dtype == np.uint8 and dtype == np.uint16:
-            image = image * np.uint16(257)  # White stays white.
-        return pixels.conform(image.astype(dtype, copy=False), size, channels)
+        # It is resized in its own depth, so that its pixels don't depend on the other files.
+        image = pixels.conform(image, size, channels)
+        return as_16_bits(image) if dtype == np.uint16 else image
 
     def examples(tops: list[str]) -> Iterator[cache.Example]:
         inside = ((n, n[len(top) :]) for top in tops for n in headers if n.startswith(top))
