@@ -45,8 +45,10 @@ def _layer(layer: Any, values: Value) -> Value:
         for stage in layer.layers if kind is keras.Sequential else layer.stages:
             values = _layer(stage, values)
         return values
-    if kind in (layers.Flatten, layers.Dropout):
-        return values.apply("Flatten") if kind is layers.Flatten else values
+    if kind is layers.Dropout:
+        return values
+    if kind is layers.Flatten and layer.data_format == "channels_last":
+        return values.apply("Flatten")
     if kind is layers.Dense:
         values @= layer.kernel.numpy()
     elif kind is layers.Conv2D and layer.data_format == "channels_last" and layer.groups == 1:
@@ -55,7 +57,7 @@ def _layer(layer: Any, values: Value) -> Value:
             np.transpose(layer.kernel.numpy(), (3, 2, 0, 1)),
             strides=layer.strides,
             dilations=layer.dilation_rate,
-            auto_pad="SAME_UPPER" if layer.padding == "same" else "VALID",
+            **_padding(layer),
         )
         values = values.apply("Transpose", perm=[0, 2, 3, 1])
     else:
@@ -64,6 +66,19 @@ def _layer(layer: Any, values: Value) -> Value:
     if (name := keras.activations.serialize(layer.activation)) not in ("silu", *_ACTIVATIONS):
         raise _refusal(layer.activation)
     return _silu(values) if name == "silu" else values.apply(_ACTIVATIONS[name])
+
+
+def _padding(layer: keras.layers.Conv2D) -> dict[str, Any]:
+    """Return the attribute that pads a convolution as Keras does."""
+    if layer.padding != "same":
+        return {"auto_pad": "VALID"}
+    if max(layer.dilation_rate) == 1:
+        return {"auto_pad": "SAME_UPPER"}
+    # onnxruntime can't pad a dilated kernel by itself. Keras allows it no stride, so the padding
+    # doesn't depend on the image's size.
+    totals = (np.array(layer.kernel_size) - 1) * layer.dilation_rate
+    before = totals // 2
+    return {"pads": [*before.tolist(), *(totals - before).tolist()]}
 
 
 def _silu(values: Value) -> Value:
