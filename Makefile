@@ -10,10 +10,13 @@ BASE := $(VENV)/.installed$(if $(WITH_GPU),-gpu)
 CLUSTER := $(BASE)-cluster
 DEV := $(BASE)-dev
 
+QUIET := --quiet --disable-pip-version-check
+TESTED := $(QUIET) --constraint=constraints.txt
+
 .DEFAULT_GOAL := install
 .PHONY: study-uses study-cells
 .PHONY: install demo data test test-slow lint format benchmark study sensitivity covariances
-.PHONY: check-gpu reproduce-all collect test-install clean help check-python
+.PHONY: check-gpu reproduce-all collect test-install constraints clean help check-python
 
 install: $(BASE) ## Build .venv with the `fondue` command (GPU=1 adds CUDA)
 
@@ -26,7 +29,7 @@ test: $(DEV) ## Run the tests (FONDUE_TEST_DATA adds those on real data)
 test-slow: $(DEV) ## Run the browser, kill, cluster, install and smoke tests
 	$(BIN)/pytest -m slow -n 2 --dist=loadgroup
 
-test-install: $(DEV) ## Install from a wheel and from git, and run a search in each
+test-install: $(DEV) ## Install on the newest Python, then search, read and write there
 	$(BIN)/pytest tests/test_install.py
 
 lint: $(DEV) ## Run ruff, mypy and import-linter
@@ -84,7 +87,7 @@ study-uses: $(LAB_NEEDS) $(PEERS)/uses/.installed ## Compare scoring, filling an
 
 $(PEERS)/uses/.installed: | check-python
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check miceforest arfpy pyod "pandas<3"
+	$(@D)/bin/pip install $(TESTED) miceforest arfpy pyod "pandas<3"
 	touch $@
 
 study-cells: $(DEV) $(PEERS)/.installed ## Compare the model of counts with scVI, PCA and Harmony
@@ -92,7 +95,7 @@ study-cells: $(DEV) $(PEERS)/.installed ## Compare the model of counts with scVI
 
 $(PEERS)/.installed: | check-python
 	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/pip install --quiet --disable-pip-version-check scvi-tools scanpy harmonypy
+	$(PEERS)/bin/pip install $(TESTED) scvi-tools scanpy harmonypy
 	@touch $@
 
 sensitivity: $(LAB_NEEDS) ## Show how the answer moves with training, ranking and the noise scale
@@ -100,6 +103,22 @@ sensitivity: $(LAB_NEEDS) ## Show how the answer moves with training, ranking an
 
 covariances: $(LAB_NEEDS) ## Train the four covariances on MNIST for equal steps
 	$(BIN)/python -m experiments.covariances $(LAB)
+
+# No one version of these suits every Python. TensorFlow asks for another h5py on 3.14 than on
+# 3.11, and the newest soupsieve refuses Pythons before 3.11.5, such as Debian 12's.
+UNPINNED := h5py soupsieve
+
+# The oldest Python gets the oldest libraries, and the later Pythons can install those too.
+constraints: ## Write constraints.txt again, from a new install of the newest libraries
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 11))' || { \
+	  echo "This needs the oldest Python that we allow: make PYTHON=python3.11 $@" >&2; exit 1; }
+	$(PYTHON) -m venv --clear build/newest
+	build/newest/bin/pip install $(QUIET) --no-compile --upgrade setuptools -e '.[dev]'
+	{ echo "# The tested versions, written by 'make constraints'. See docs/development.md."; \
+	  build/newest/bin/pip list --disable-pip-version-check --format=freeze \
+	    --exclude=fondue_tf --exclude=pip $(UNPINNED:%=--exclude=%); } > build/constraints.txt
+	mv build/constraints.txt constraints.txt
+	rm -rf build/newest
 
 clean: ## Remove .venv and the caches, but no run
 	rm -rf $(VENV) build *.egg-info .hypothesis .*_cache
@@ -116,14 +135,14 @@ check-python:
 $(BIN)/pip: | check-python
 	$(PYTHON) -m venv $(VENV)
 
-$(BASE): pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -e '.$(if $(WITH_GPU),[gpu])'
+$(BASE): pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install $(TESTED) -e '.$(if $(WITH_GPU),[gpu])'
 	@touch $@
 
-$(CLUSTER): pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[cluster$(if $(WITH_GPU),$(comma)gpu)]'
+$(CLUSTER): pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install $(TESTED) -e '.[cluster$(if $(WITH_GPU),$(comma)gpu)]'
 	@touch $@ $(BASE)
 
-$(DEV): pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev$(if $(WITH_GPU),$(comma)gpu)]'
+$(DEV): pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install $(TESTED) -e '.[dev$(if $(WITH_GPU),$(comma)gpu)]'
 	@touch $@ $(BASE) $(CLUSTER)

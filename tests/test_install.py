@@ -1,21 +1,58 @@
-"""The package as a user gets it: in a new environment, with no extras, outside the checkout."""
+"""The package as a user gets it: on the newest Python and libraries, outside the checkout."""
 
 import json
+import os
 import shutil
 import subprocess
-import sys
+import tomllib
 import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
 ROOT = Path(__file__).parent.parent
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+ALLOWED = SpecifierSet(PROJECT["requires-python"])
+PYTHONS = list(ALLOWED.filter(f"3.{minor}" for minor in range(100)))
+NEWEST_PYTHON = PYTHONS[-1]
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.xdist_group("install"),
-    pytest.mark.skipif(not shutil.which("git"), reason="needs git"),
+# What runs again under pandas 3, as files or folders of tests/, and what those tests import.
+READERS_AND_OUTPUTS = [
+    "test_arff.py",
+    "test_arrays.py",
+    "test_cells.py",
+    "test_doubts.py",
+    "test_export.py",
+    "test_export_networks.py",
+    "test_formats.py",
+    "test_images.py",
+    "test_misreads.py",
+    "test_outputs.py",
+    "test_sklearn.py",
+    "test_spelling.py",
+    "test_tables.py",
 ]
+TEST_TOOLS = [
+    "anndata",
+    "dask[array]",
+    "hypothesis",
+    "onnx",
+    "onnxruntime",
+    "openpyxl",
+    "pytest",
+    "pytest-xdist",
+]
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("install")]
+
+
+def unavailable(reason):
+    """Skip, except under `.ci/run`, which must not pass without these tests."""
+    if os.environ.get("FONDUE_CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
 
 
 def run(*words, cwd):
@@ -27,6 +64,8 @@ def run(*words, cwd):
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     """A repository of the tracked files as they are now, committed or not."""
+    if not shutil.which("git"):
+        unavailable("needs git")
     folder = tmp_path_factory.mktemp("repository")
     for name in run("git", "ls-files", cwd=ROOT).stdout.splitlines():
         if (ROOT / name).exists():
@@ -39,10 +78,25 @@ def repository(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def programs(tmp_path_factory):
-    """One environment serves both installs, since its 2 GB of libraries are the same."""
+def newest_python(tmp_path_factory):
+    """The one on the PATH, or else conda-forge's."""
+    name = f"python{NEWEST_PYTHON}"
+    # pyenv leaves a command for each Python, which fails unless that one is selected.
+    if shutil.which(name) and not subprocess.run([name, "-V"], capture_output=True).returncode:
+        return run(name, "-c", "import sys; print(sys.executable)", cwd=ROOT).stdout.strip()
+    if not shutil.which("micromamba"):
+        unavailable(f"needs {name} on the PATH, or micromamba to fetch it")
+    folder = tmp_path_factory.mktemp("python") / NEWEST_PYTHON
+    options = ["--yes", "--prefix", folder, "--override-channels", "--channel", "conda-forge"]
+    run("micromamba", "create", *options, f"python={NEWEST_PYTHON}", cwd=ROOT)
+    return folder / "bin" / name
+
+
+@pytest.fixture(scope="module")
+def programs(newest_python, tmp_path_factory):
+    """One environment serves every install, since its 2 GB of libraries are the same."""
     folder = tmp_path_factory.mktemp("environment")
-    run(sys.executable, "-m", "venv", folder, cwd=folder)
+    run(newest_python, "-m", "venv", folder, cwd=folder)
     yield folder / "bin"
     shutil.rmtree(folder)
 
@@ -67,8 +121,25 @@ def test_a_search_runs(repository, programs, tmp_path, source):
     assert all(line.startswith(ours) for line in done.stderr.splitlines()), done.stderr
 
 
-def test_tables_are_read_with_the_libraries_that_a_user_gets(repository, programs):
-    """Without the extras, nothing holds pandas back to the version of the other tests."""
-    run(programs / "pip", "install", repository, "pytest", "hypothesis", "openpyxl", cwd=repository)
-    names = (f"tests/test_{name}.py" for name in ("tables", "misreads", "doubts", "formats"))
+def test_readers_and_outputs_work_under_pandas_3(repository, programs):
+    """The other tests run under the pandas 2 of constraints.txt."""
+    requirements = [repository, "pandas>=3", *TEST_TOOLS]
+    run(programs / "pip", "install", "--no-compile", *requirements, cwd=repository)
+    names = [f"tests/{name}" for name in READERS_AND_OUTPUTS]
     run(programs / "pytest", "-q", "-m", "not slow", *names, cwd=repository)
+
+
+def test_the_tested_versions_can_be_installed_too(repository, programs):
+    """The other tests show that only for their own Python."""
+    options = ["--dry-run", "--constraint=constraints.txt"]
+    run(programs / "pip", "install", *options, ".[dev]", cwd=repository)
+
+
+def test_each_tested_version_accepts_the_first_release_of_every_python():
+    lines = (ROOT / "constraints.txt").read_text("utf-8").splitlines()
+    pinned = dict(line.split("==") for line in lines if not line.startswith("#"))
+    installed = [each for each in metadata.distributions() if pinned.get(each.name) == each.version]
+    assert installed
+    for each in installed:
+        accepted = SpecifierSet(each.metadata.get("Requires-Python", ""))
+        assert list(accepted.filter(PYTHONS)) == PYTHONS, f"Add {each.name} to UNPINNED in Makefile"
