@@ -30,6 +30,8 @@ def batch(graph: Graph, schema: Any) -> Batch:
 
 
 def _unscaled(graph: Graph, schema: Schema) -> Batch:
+    if schema.is_image:  # as `VAE.as_batch` reads 8-bit pixels
+        return Batch(graph.input("pixels", "float32", schema.output_shape) / 255)
     return Batch(graph.input("inputs", "float32", schema.output_shape))
 
 

@@ -13,7 +13,6 @@ import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -24,10 +23,10 @@ from fondue_tf.data.memory import check_memory
 from fondue_tf.data.options import TABLE, ReadOptions
 from fondue_tf.errors import DataError
 from fondue_tf.readers.tables import layout, rows
+from fondue_tf.readers.tables.decoding import decoded
 from fondue_tf.readers.tables.layout import Layout, Row
 
 # The library gives valid UTF-8 its due priority only once it has tried ASCII as well.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SEPARATORS = tuple("\t;|, ")  # The later ones also occur inside cells.
 _BLOCK = 2**22
 _HINT = re.compile(r"(?i)sep=([ -~\t])\s*$")
@@ -41,7 +40,7 @@ class TextFile:
     def __init__(self, path: Path, options: ReadOptions) -> None:
         options.allow(path.name, *TABLE, "separator", "encoding", "header_row")
         self._path = path
-        self._content = _as_utf8(read_bytes(path), path, options.encoding)
+        self._content = decoded(read_bytes(path), path, options.encoding).encode()
         hint = _HINT.match(self._content[:20].partition(b"\n")[0].decode(errors="ignore"))
         given = options.separator or (hint and hint[1])
         self.separators: Sequence[str | None] = [given] if given else _SEPARATORS
@@ -103,21 +102,6 @@ def read_bytes(path: Path) -> bytes:
     except _DAMAGE as error:
         raise DataError(f"Can't unpack {path} ({error}). Give one table, unpacked.") from error
     return content.getvalue()
-
-
-def _as_utf8(content: bytes, path: Path, encoding: str | None) -> bytes:
-    try:
-        text = (
-            content.decode(encoding)
-            if encoding
-            else charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0)[0]
-        )
-    except (LookupError, UnicodeError) as error:
-        raise DataError(
-            f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as "
-            "UTF-8, or name its encoding, as in --encoding=cp932."
-        ) from error
-    return str(text).removeprefix("\ufeff").encode()
 
 
 def _records(content: bytes, separator: str) -> Iterator[tuple[list[str], list[str]]]:
