@@ -46,8 +46,8 @@ def _split(steps: str) -> Scale:
 
 def _two_sided(low: str, high: str) -> Scale:
     strengths = (_UTMOST, (*_STRONG, "much {}"), ("{}",), _MODERATE, _WEAK, _FAINT)
-    middle = (*_MIDDLE, f"neither {low} nor {high}", f"neither {high} nor {low}")
-    middle += (f"neither {high} or {low}", "about the same", "the same")
+    middle = [*_MIDDLE, f"neither {low} nor {high}", f"neither {high} nor {low}"]
+    middle += [f"neither {high} or {low}", "about the same", "the same"]
     below = [[form.format(low) for form in forms] for forms in strengths]
     above = [[form.format(high) for form in forms] for forms in reversed(strengths)]
     return [*below, middle, *above]

@@ -21,7 +21,7 @@ def find_logarithms(columns: ColumnsByName) -> Iterator[Logarithm]:
     if len(names) < 2:
         return
     values = np.array([columns[name].numbers for name in names]).T
-    found = set()
+    found: set[int] = set()
     for source, target in monotone_pairs(values, np.arange(len(names))):
         decimals = decimals_of(values[:, target])
         if {source, target} & found or decimals == 0:  # Whole numbers are bands of it.

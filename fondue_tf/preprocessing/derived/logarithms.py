@@ -1,5 +1,6 @@
 """A column that is the logarithm of another."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +27,7 @@ class Logarithm(Rule):
 
     @property
     def words(self) -> str:
-        base = "" if self.base == np.e else f" to base {self.base:g}"
+        base = "" if self.base == math.e else f" to base {self.base:g}"
         return f"the logarithm{base} of {'1 + ' * bool(self.shift)}{self.sources[0]}"
 
     def restore(self, columns: ColumnsByName) -> None:
