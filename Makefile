@@ -85,7 +85,7 @@ study: $(LAB_NEEDS) ## Compare `prune` with the usual ways to count factors
 
 TABLES ?= data/tables
 
-study-tables: $(BASE) ## Check the reader on a folder of real tables (TABLES)
+study-tables: $(BASE) ## Check the reader and its guesses on a folder of real tables (TABLES)
 	$(BIN)/python -m experiments.study_tables --tables="$(TABLES)" $(ARGS)
 
 PEERS ?= $(VENV)-peers

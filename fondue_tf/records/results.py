@@ -75,9 +75,8 @@ class HeldOutBy(Record):
         }[self.kind]
         if self.kind == "time" and not column:  # The file may be sorted by anything.
             what = f"blocks of neighbouring rows, of {self.units:,} in the file"
-        return what + (
-            f", counting {self.copies:,} copies of other rows once" if self.copies else ""
-        )
+        copies = f", and no copy of a row that is trained on ({self.copies:,} are copies)"
+        return what + (copies if self.copies else "")
 
 
 @dataclass(frozen=True)

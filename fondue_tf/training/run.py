@@ -95,7 +95,8 @@ def train(
         if folder.path:
             check_savable(model)
         if not model.preprocessing:
-            model.adapt(preprocessing.fit(splitter.split()[0], model.likelihood.unit_interval))
+            training = splitter.split()[0].once()
+            model.adapt(preprocessing.fit(training, model.likelihood.unit_interval))
         inspection = inspection_of(splitter, model.preprocessing)
         progress.note(columns.opening(inspection, settings, folder.name, backend.describe_device()))
         losses.warn_unless_bound(model)
