@@ -123,6 +123,19 @@ def schema_of():
     return fit
 
 
+@pytest.fixture
+def read(tmp_path):
+    """Load a frame or a text through a CSV file."""
+    from fondue_tf import load_data
+
+    def load(table, **options):
+        text = table if isinstance(table, str) else table.to_csv(index=False)
+        (tmp_path / "t.csv").write_bytes(text.encode())
+        return load_data(tmp_path / "t.csv", **options)
+
+    return load
+
+
 HOSTILE = ["<script>alert(1)</script>", "cost in $ or $k", "temp [degC]", "=1+1"]
 
 

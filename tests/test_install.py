@@ -20,19 +20,13 @@ NEWEST_PYTHON = PYTHONS[-1]
 
 # What runs again under pandas 3, as files or folders of tests/, and what those tests import.
 READERS_AND_OUTPUTS = [
-    "test_arff.py",
-    "test_arrays.py",
-    "test_cells.py",
-    "test_doubts.py",
-    "test_export.py",
-    "test_export_networks.py",
-    "test_formats.py",
-    "test_images.py",
-    "test_misreads.py",
-    "test_outputs.py",
+    "datasets",
+    "detection",
+    "export",
+    "outputs/test_outputs.py",
+    "outputs/test_spelling.py",
+    "readers",
     "test_sklearn.py",
-    "test_spelling.py",
-    "test_tables.py",
 ]
 TEST_TOOLS = [
     "anndata",

@@ -29,7 +29,7 @@ from experiments.rp_paper import models as rp
 from experiments.studies import cases, summary
 from fondue_tf import intrinsic_dimension, load_data
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs" / "reproduction.md").read_text("utf-8")
 
 

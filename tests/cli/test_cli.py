@@ -12,7 +12,7 @@ from fondue_tf import backend
 from fondue_tf.cli import terminal
 from fondue_tf.dimension import MLE
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 
 
 def test_dimension(fondue, table):

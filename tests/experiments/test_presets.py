@@ -1,7 +1,7 @@
 """The presets train as they did when the results in data/measured were made.
 
 If the pinned losses must change, those results have to be made again. `python -m
-tests.test_presets` writes the losses.
+tests.experiments.test_presets` writes the losses.
 """
 
 import json

@@ -27,12 +27,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.FondueWarning"
 
 @pytest.fixture
 def saved(tmp_path):
-    return shutil.copytree(Path(__file__).parent / "saved/format_1", tmp_path / "saved")
+    return shutil.copytree(Path(__file__).parents[1] / "saved/format_1", tmp_path / "saved")
 
 
 @pytest.fixture
 def second(tmp_path):
-    return shutil.copytree(Path(__file__).parent / "saved/format_2", tmp_path / "saved")
+    return shutil.copytree(Path(__file__).parents[1] / "saved/format_2", tmp_path / "saved")
 
 
 def test_a_training_opens_encodes_and_goes_on(saved, rounding):
@@ -159,7 +159,7 @@ def test_a_model_of_format_2_gives_the_outputs_that_it_gave(second, name, source
     ],
 )
 def test_every_use_of_a_saved_model_gives_what_it_gave(version, name, source, rounding):
-    folder = Path(__file__).parent / f"saved/format_{version}"
+    folder = Path(__file__).parents[1] / f"saved/format_{version}"
     model, data = load_model(folder / name), folder / source
     uses = {
         "encode": lambda: model.encode(data)[:40],
@@ -180,7 +180,7 @@ def test_every_use_of_a_saved_model_gives_what_it_gave(version, name, source, ro
 
 
 def test_a_fraction_that_format_3_took_for_a_unit_is_no_longer_written(fondue):
-    folder = Path(__file__).parent / "saved/format_3/tables"
+    folder = Path(__file__).parents[1] / "saved/format_3/tables"
     assert fondue("sample", folder / "written", "--count=300", "--output=new.csv")[0] == 0
     assert fondue("impute", folder / "written", folder / "written.csv", "--output=full.csv")[0] == 0
     for name in ("new.csv", "full.csv"):
@@ -195,7 +195,7 @@ def test_a_fraction_that_format_3_took_for_a_unit_is_no_longer_written(fondue):
 
 @pytest.mark.parametrize("run", ["format_1/mixed", "format_2/sites", "format_3/table"])
 def test_an_old_run_can_be_inspected(fondue, run):
-    folder = Path(__file__).parent / "saved" / run
+    folder = Path(__file__).parents[1] / "saved" / run
     code, out, _ = fondue("inspect", folder, "--json")
     used = [each["name"] for each in out["columns"] if each["role"] in ("input", "derived")]
     assert (code, used) == (0, list(load_model(folder).preprocessing.names))
@@ -219,7 +219,7 @@ def test_a_killed_prune_of_format_2_starts_again_and_ends_like_the_one_that_was_
 
 
 def test_a_prune_and_a_training_of_format_3_go_on_from_their_checkpoints(tmp_path):
-    third = shutil.copytree(Path(__file__).parent / "saved/format_3", tmp_path / "saved")
+    third = shutil.copytree(Path(__file__).parents[1] / "saved/format_3", tmp_path / "saved")
     alone, progress = load_run(third / "table").result, mock.Mock(Progress)
     resumed = find_latent_dim(third / "table.csv", run_dir=third / "killed", progress=progress)
     assert progress.advance.call_args_list[0].args[0] != "Size 4"

@@ -11,7 +11,7 @@ from scipy import special, stats
 
 from fondue_tf import VAE, TrainConfig, backend, load_model, train
 
-PAGE = (Path(__file__).parents[1] / "docs" / "research.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "research.md").read_text("utf-8")
 
 
 class OwnWeights(keras.Layer):

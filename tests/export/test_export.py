@@ -19,7 +19,7 @@ from fondue_tf.training.schemas import fit_schema
 onnx = pytest.importorskip("onnx")
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 RUN = """
 import pickle, sys
 sys.modules.update(dict.fromkeys(["tensorflow", "keras", "fondue_tf"]))

@@ -230,7 +230,7 @@ def test_a_killed_writers_file_is_cleared_by_the_next(tmp_path):
         [sys.executable, "-c", script],
         cwd=tmp_path,
         check=True,
-        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)},
+        env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])},
     )
     assert len(list(tmp_path.iterdir())) == 1
     with atomic.replacing(tmp_path / "b.csv") as live:
