@@ -1,0 +1,1 @@
+"""The reference manifolds of the calibrated estimator, and the study of its accuracy."""
