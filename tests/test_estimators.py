@@ -12,6 +12,7 @@ from fondue_tf import EstimatorConfig, backend, intrinsic_dimension, load_data
 from fondue_tf.dimension import (
     GRIDE,
     MLE,
+    Calibrated,
     TwoNN,
     estimate_dimension,
     exact,
@@ -129,7 +130,7 @@ def test_agrees_with_scikit_dimension():
     assert TwoNN().fit(data).dimension_ == pytest.approx(peer, rel=5e-3)
 
 
-@pytest.mark.parametrize("estimator", ["mle", "twonn", "gride"])
+@pytest.mark.parametrize("estimator", ["calibrated", "mle", "twonn", "gride"])
 @pytest.mark.parametrize("dimension", [1, 2, 5])
 def test_spheres(estimator, dimension):
     found = intrinsic_dimension(sphere(2000, dimension), estimator=estimator)
@@ -171,7 +172,9 @@ def test_the_paper_preset_divides_by_k_less_two():
     assert estimate_dimension(data, preset="fondue_paper").dimension == expected
 
 
-@pytest.mark.parametrize("estimator", [MLE(), MLE(average="arithmetic"), TwoNN(), GRIDE()])
+@pytest.mark.parametrize(
+    "estimator", [MLE(), MLE(average="arithmetic"), TwoNN(), GRIDE(), Calibrated()]
+)
 def test_equidistant_points_are_refused_and_never_infinite(estimator):
     with pytest.raises(DataError, match="at one distance"):
         estimator.fit(np.eye(40))
@@ -189,6 +192,8 @@ def test_equidistant_points_are_refused_and_never_infinite(estimator):
         (EstimatorConfig(k=2, correction=2), "correction"),
         (EstimatorConfig(average="mean"), "average"),
         (EstimatorConfig("gride", k=8, repeats=2), "`repeats`: only for the mle"),
+        (EstimatorConfig("calibrated", k=8), "`k`: only for the mle and gride"),
+        (Calibrated(seed=-1), "seed"),
         ("mel", "Did you mean 'mle'"),
         (3, "estimator must be"),
     ],
@@ -231,7 +236,8 @@ def test_sprites_have_five_factors():
 
 def test_a_name_gives_the_estimate_of_its_class():
     data = sphere(400, 3)
-    for name, estimator in [("mle", MLE()), ("twonn", TwoNN()), ("gride", GRIDE())]:
+    classes = {"calibrated": Calibrated(), "mle": MLE(), "twonn": TwoNN(), "gride": GRIDE()}
+    for name, estimator in classes.items():
         result = estimate_dimension(data, estimator=name)
         assert result.dimension == pytest.approx(estimator.fit(data).dimension_)
     named = intrinsic_dimension(data, estimator=EstimatorConfig("gride", k=8))
@@ -246,7 +252,11 @@ DADAPY = {
 }
 
 
-@pytest.mark.parametrize("estimator", ["mle", MLE(), lambda x: 2.0], ids=["name", "object", "own"])
+@pytest.mark.parametrize(
+    "estimator",
+    ["calibrated", "mle", MLE(), lambda x: 2.0],
+    ids=["default", "name", "object", "own"],
+)
 def test_the_scales_agree_with_dadapy_and_take_one_search(estimator, monkeypatch):
     searches, search = [], exact.search
     monkeypatch.setattr(exact, "search", lambda *args: searches.append(args) or search(*args))
@@ -258,7 +268,7 @@ def test_the_scales_agree_with_dadapy_and_take_one_search(estimator, monkeypatch
 
 
 def test_noise_draws_the_advice_to_search_and_clean_data_does_not():
-    noisy = estimate_dimension(noisy_plane(0.05))
+    noisy = estimate_dimension(noisy_plane(0.05), estimator="mle")
     assert (noisy.dimension > 4, noisy.scales) == (True, None)
     assert all(words in noisy.advice for words in ("no plateau", "`fondue search`"))
     fine = estimate_dimension(noisy_plane(0.003), estimator="twonn", scales=True)
@@ -274,7 +284,7 @@ def test_the_command_lists_and_plots_the_scales(fondue):
     assert Path(out["output"]).read_bytes().startswith(b"\x89PNG")
     assert out["device"] == backend.describe_device(gpu=False)
     assert out["device"] in err.splitlines()[0]
-    text = fondue("dimension", "t.npy", "--output=s.svg")[1]
+    text = fondue("dimension", "t.npy", "--estimator=mle", "--output=s.svg")[1]
     assert f"{out['scales'][-1]['dimension']:.2f} ±" in text
     assert ("no plateau" in text, Path("s.svg").exists()) == (True, True)
     assert fondue("dimension", "t.npy", "--output=t.npy")[0] == 2

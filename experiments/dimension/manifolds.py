@@ -1,4 +1,4 @@
-"""The manifolds on which the estimators are scored. None is among the calibration's references.
+"""The manifolds on which the estimators are scored.
 
 `USUAL` is the field's benchmark, and other draws of it guided the design of the calibrated
 estimator. `HELD_OUT` was fixed before that work began, and played no part in it.

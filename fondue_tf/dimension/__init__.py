@@ -6,12 +6,14 @@ The estimator classes are imported on first use, since they import scikit-learn,
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from fondue_tf.dimension.local_plot import plot_local
 from fondue_tf.dimension.measure import estimate_dimension, intrinsic_dimension
 from fondue_tf.dimension.neighbors import Neighbors, nearest_neighbors
 from fondue_tf.dimension.scales import plot_scales
 
 if TYPE_CHECKING:
     from fondue_tf.dimension.base import Estimator
+    from fondue_tf.dimension.calibrated import Calibrated
     from fondue_tf.dimension.gride import GRIDE
     from fondue_tf.dimension.mle import MLE
     from fondue_tf.dimension.twonn import TwoNN
@@ -19,16 +21,24 @@ if TYPE_CHECKING:
 __all__ = [
     "GRIDE",
     "MLE",
+    "Calibrated",
     "Estimator",
     "Neighbors",
     "TwoNN",
     "estimate_dimension",
     "intrinsic_dimension",
     "nearest_neighbors",
+    "plot_local",
     "plot_scales",
 ]
 
-_MODULES = {"Estimator": "base", "GRIDE": "gride", "MLE": "mle", "TwoNN": "twonn"}
+_MODULES = {
+    "Calibrated": "calibrated",
+    "Estimator": "base",
+    "GRIDE": "gride",
+    "MLE": "mle",
+    "TwoNN": "twonn",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The base class of the dimension estimators, which follows scikit-learn's conventions."""
+"""The base classes of the dimension estimators, which follow scikit-learn's conventions."""
 
 import abc
 from typing import Any, Self
@@ -9,16 +9,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array
 
 from fondue_tf import backend
+from fondue_tf.dimension.formulas import Reading
 from fondue_tf.dimension.neighbors import Neighbors, nearest_neighbors
 from fondue_tf.errors import ConfigError, DataError
 
 
-class Estimator(BaseEstimator, abc.ABC):
-    """An estimator of intrinsic dimension from the distances to nearest neighbours.
+class NeighborsEstimator(BaseEstimator, abc.ABC):
+    """An estimator of intrinsic dimension from nearest neighbours.
 
     Attributes:
         dimension_: The estimate.
-        standard_error_: Its sampling error. It says nothing of the estimator's bias.
+        standard_error_: Its error. Only `Calibrated`'s includes the estimator's bias.
         rows_: The distinct rows used, as positions in the input.
         n_samples_: How many they are.
         n_features_in_: The columns, after flattening.
@@ -31,8 +32,8 @@ class Estimator(BaseEstimator, abc.ABC):
         """Check the parameters, and return how many neighbours of each point the estimate uses."""
 
     @abc.abstractmethod
-    def estimate(self, log_distances: np.ndarray) -> tuple[float, float]:
-        """Return the dimension and its standard error from each point's sorted log-distances."""
+    def from_neighbors(self, neighbors: Neighbors, queries: np.ndarray) -> Reading:
+        """Estimate the dimension around the points at some positions."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Estimate the dimension of an array's rows, or from their `Neighbors`. `y` is ignored."""
@@ -43,7 +44,9 @@ class Estimator(BaseEstimator, abc.ABC):
                 f"{self!r} needs {k} neighbours, and only {neighbors.distances.shape[1]} were "
                 f"found. Call nearest_neighbors(data, {k})."
             )
-        self.dimension_, self.standard_error_ = self.estimate(np.log(neighbors.distances[:, :k]))
+        reading = self.from_neighbors(neighbors, np.arange(len(neighbors.rows)))
+        self.dimension_ = reading.dimension
+        self.standard_error_ = reading.standard_error
         self.rows_ = neighbors.rows
         self.n_samples_ = len(neighbors.rows)
         self.n_features_in_ = neighbors.n_features
@@ -58,6 +61,18 @@ class Estimator(BaseEstimator, abc.ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.three_d_array = True
         return tags
+
+
+class Estimator(NeighborsEstimator):
+    """An estimator that needs only the distances to the neighbours."""
+
+    @abc.abstractmethod
+    def estimate(self, log_distances: np.ndarray) -> tuple[float, float]:
+        """Return the dimension and its standard error from each point's sorted log-distances."""
+
+    def from_neighbors(self, neighbors: Neighbors, queries: np.ndarray) -> Reading:
+        distances = neighbors.distances[queries, : self.neighbors_needed()]
+        return Reading(*self.estimate(np.log(distances)))
 
 
 class _DataTypeError(DataError, TypeError):

@@ -5,6 +5,7 @@ the command line, which thereby saves the seconds that importing scikit-learn ta
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,20 +14,33 @@ from fondue_tf.errors import DataError
 AVERAGES = ("inverse", "arithmetic")
 
 # Distances are good to about a millionth, so a smaller log-ratio is a tie.
-_TIE = 2e-6
+TIE = 2e-6
 # GRIDE leaves out a ratio that is above the median by more than so many times the distance from
 # the median to the 95th percentile.
 _OUTLYING = 20
 
 
+class Reading(NamedTuple):
+    """An estimate. A calibrated one also has its scale and the plain MLE, as a result has."""
+
+    dimension: float
+    standard_error: float
+    scale_rows: int | None = None
+    mle: float | None = None
+
+    @property
+    def relative_error(self) -> float:
+        return self.standard_error / self.dimension
+
+
 def mle(
     log_distances: np.ndarray,
     *,
-    average: str,
-    correction: int,
-    anchor_fraction: float,
-    repeats: int,
-    seed: int,
+    average: str = "inverse",
+    correction: int = 1,
+    anchor_fraction: float = 1.0,
+    repeats: int = 1,
+    seed: int = 0,
 ) -> tuple[float, float]:
     """Average d = (k − correction) / Σ_{j<k} log(T_k / T_j), FONDUE's equations 4 and 5."""
     n, k = log_distances.shape
@@ -35,11 +49,11 @@ def mle(
     anchors = max(2, round(anchor_fraction * n))
     draws = inverses[[rng.permutation(n)[:anchors] for _ in range(repeats)]]
     if average == "inverse":
-        if draws.mean(axis=1).min() < _TIE:
+        if draws.mean(axis=1).min() < TIE:
             raise _all_tied("the rows", "Raise k, or use columns with more distinct values.")
         dimension, terms = np.mean(1 / draws.mean(axis=1)), draws
     else:
-        if draws.min() < _TIE:
+        if draws.min() < TIE:
             raise _all_tied("some rows", "Raise k, or use average='inverse'.")
         dimension, terms = np.mean(1 / draws), 1 / draws
     # The variance of a mean of n terms, plus what using only some of them adds.
@@ -53,7 +67,7 @@ def twonn(log_distances: np.ndarray, *, discard_fraction: float = 0.1) -> tuple[
     n = len(log_distances)
     kept = int(np.clip(n * (1 - discard_fraction), 1, n - 1))
     x = np.sort(log_distances[:, 1] - log_distances[:, 0])[:kept]
-    if x[-1] < _TIE:
+    if x[-1] < TIE:
         raise _all_tied("nearly all rows", "Use the mle estimator, which looks further.")
     y = -np.log1p(-np.arange(1, kept + 1) / n)
     # By Rényi's representation, sorted exponentials are sums of independent ones, the j-th
@@ -73,8 +87,8 @@ def gride(log_distances: np.ndarray) -> tuple[float, float]:
     x = log_distances[:, -1] - log_distances[:, n - 1]
     # A few near copies would drag the estimate down. This is DADApy's rule for leaving them out.
     median, high = np.percentile(np.exp(x), [50, 95])
-    x = x[x <= math.log(median + _OUTLYING * (high - median)) + _TIE]
-    if x.mean() < _TIE:
+    x = x[x <= math.log(median + _OUTLYING * (high - median)) + TIE]
+    if x.mean() < TIE:
         raise _all_tied("nearly all rows", "Raise k, or use columns with more distinct values.")
     x = np.maximum(x, 1e-12)  # At a tie the slope has a finite limit, which this gives.
 

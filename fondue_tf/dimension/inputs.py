@@ -8,7 +8,8 @@ from fondue_tf.datasets import Dataset
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing.tables import TableScaling, column_moments
 from fondue_tf.datasets.sparse import SparseRows
-from fondue_tf.errors import listing, warn
+from fondue_tf.dimension.distance_matrix import check_square
+from fondue_tf.errors import ConfigError, listing, warn
 
 _COUNTS_PER_ROW = 10_000  # The usual total in single-cell work.
 
@@ -18,26 +19,32 @@ _DOMINANT_SHARE = 0.9
 _DOMINANT_RATIO = 10
 
 
-def is_standardised(data: Dataset) -> bool:
-    """Say whether the columns are standardised. By default only a table file's or frame's are."""
-    by_default = data.scale is None and bool(data.columns) and not data.is_counts
-    return data.scale == "standard" or by_default
+def is_standardised(data: Dataset, metric: str) -> bool:
+    """Say whether the columns are standardised. By default only a table file's or frame's are.
+
+    A cosine is of the values as they are, since standardising would change the angles.
+    """
+    is_table = bool(data.columns) and not data.is_counts
+    return data.scale == "standard" or (data.scale is None and is_table and metric == "euclidean")
 
 
-def describe(data: Dataset) -> str:
+def describe(data: Dataset, metric: str) -> str:
     """Say what `points_of` does to the values, as the end of a sentence that names the data."""
     if _is_normalised(data):
         return f"; scaled to {_COUNTS_PER_ROW:,} counts a row, and logged"
-    return "; columns standardised" if is_standardised(data) else ""
+    return "; columns standardised" if is_standardised(data, metric) else ""
 
 
-def points_of(sample: Part) -> Any:
+def points_of(sample: Part, metric: str = "euclidean") -> Any:
     """Return the rows, scaled and with missing values filled. A sparse matrix stays sparse."""
-    data, standardise = sample.data, is_standardised(sample.data)
+    if metric == "precomputed":
+        return _distances_of(sample)
+    data = sample.data
+    standardise = is_standardised(data, metric)
     if data.is_image:
         return sample.read()
     if isinstance(data.inputs, SparseRows):
-        return _sparse_points(sample, data.inputs.matrix[sample.rows])
+        return _sparse_points(sample, data.inputs.matrix[sample.rows], standardise)
     if _is_normalised(data):
         return np.log1p(sample.read() * _row_factors(sample)[:, None])
     values = sample.read()
@@ -46,6 +53,16 @@ def points_of(sample: Part) -> Any:
     if standardise or data.categories or np.isnan(values).any():
         return TableScaling.fit(sample, standardise=standardise).transform(values)
     return values
+
+
+def _distances_of(sample: Part) -> np.ndarray:
+    """Return the distances among the sample's rows, from a dataset that is a matrix of them."""
+    data = sample.data
+    if data.scale == "standard":
+        raise ConfigError("Distances can't be standardised. Leave out `scale`.")
+    values = data.inputs.matrix if isinstance(data.inputs, SparseRows) else data.inputs[:]
+    matrix = check_square(values)
+    return matrix if len(sample.rows) == len(matrix) else matrix[np.ix_(sample.rows, sample.rows)]
 
 
 def _is_normalised(data: Dataset) -> bool:
@@ -57,7 +74,7 @@ def _row_factors(sample: Part) -> np.ndarray:
     return _COUNTS_PER_ROW / np.maximum(np.asarray(sample.data.totals)[sample.rows], 1)
 
 
-def _sparse_points(sample: Part, matrix: Any) -> Any:
+def _sparse_points(sample: Part, matrix: Any, standardise: bool) -> Any:
     """Scale a copy of some sparse rows. They aren't centred, since that changes no distance."""
     data = sample.data
     matrix.sum_duplicates()
@@ -66,7 +83,7 @@ def _sparse_points(sample: Part, matrix: Any) -> Any:
         matrix.data = np.log1p(matrix.data * factors)
         return matrix
     deviations = _sparse_deviations(matrix)
-    if is_standardised(data):
+    if standardise:
         matrix.data = matrix.data / np.where(deviations > 0, deviations, 1)[matrix.indices]
     elif data.scale is None:
         _warn_if_dominated(deviations)

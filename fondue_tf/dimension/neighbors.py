@@ -1,16 +1,20 @@
 """Finds the nearest neighbours once, for every estimator and every k."""
 
+import functools
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from fondue_tf import backend
 from fondue_tf.datasets.blocks import chunks
-from fondue_tf.dimension import exact
+from fondue_tf.dimension import exact, pairs
+from fondue_tf.dimension.distance_matrix import DistanceMatrix
+from fondue_tf.dimension.metrics import METRICS, unit_rows
 from fondue_tf.dimension.points import Points, as_points, check_row_count
-from fondue_tf.errors import TooFewPointsError, check_integer
+from fondue_tf.errors import ConfigError, TooFewPointsError, check_choice, check_integer
 from fondue_tf.records.settings import checked
 
 # Rows closer than this fraction of their 20th neighbour's distance differ only by rounding.
@@ -20,17 +24,26 @@ _TWIN_REFERENCE = 20
 _EXACT_IN_FLOAT32 = ("float32", "float16", "uint8", "int8", "int16", "bool")
 
 
+def _without_points(groups: np.ndarray) -> np.ndarray:
+    raise ConfigError("These neighbours don't know their points. Get them from nearest_neighbors.")
+
+
 @dataclass(frozen=True, eq=False)
 class Neighbors:
     """The nearest neighbours of the distinct rows of an array. Any estimator's `fit` takes one.
 
     Attributes:
-        distances: (n, k) Euclidean distances, ascending along each row, all above zero.
+        distances: (n, k) distances, ascending along each row, all above zero.
         indices: (n, k) positions of those neighbours among the distinct rows.
         rows: (n,) the row of the array that each distinct row came from.
         n_features: The columns of the array, after flattening.
         n_duplicates: The rows dropped, as copies of another or differing from it only by rounding.
         engine: What found them: `numpy` or `xla`.
+        owners: For each row of the array, the position of the distinct row that stands for it.
+        most_dimensions: The highest dimension that the columns and the metric allow.
+        is_euclidean: False if the distances came from a matrix, and no straight lines have them.
+        among: From (groups, members) positions to the squared distances within each group, up to
+            a common factor. It reads the array, so don't change that while this is in use.
     """
 
     distances: np.ndarray
@@ -39,9 +52,15 @@ class Neighbors:
     n_features: int
     n_duplicates: int
     engine: str = "numpy"
+    owners: np.ndarray | None = field(default=None, repr=False)
+    most_dimensions: float = math.inf
+    is_euclidean: bool = True
+    among: Callable[[np.ndarray], np.ndarray] = field(default=_without_points, repr=False)
 
 
-def nearest_neighbors(data: Any, n_neighbors: int = 20, *, engine: str = "auto") -> Neighbors:
+def nearest_neighbors(
+    data: Any, n_neighbors: int = 20, *, engine: str = "auto", metric: str = "euclidean"
+) -> Neighbors:
     """Find each distinct row's nearest neighbours, exactly, without an N×N matrix.
 
     Args:
@@ -50,6 +69,8 @@ def nearest_neighbors(data: Any, n_neighbors: int = 20, *, engine: str = "auto")
         n_neighbors: How many neighbours to find.
         engine: `numpy`, `xla`, or `auto` for the faster here. NumPy searches sparse data, up to
             1,000 rows, and for over 500 neighbours, whichever is asked for.
+        metric: `euclidean`; `cosine`, for the distances between the rows scaled to length 1; or
+            `precomputed`, if `data` is a square matrix of distances, which NumPy sorts.
 
     Raises:
         DataError: For NaN, infinity, constant data or too few distinct rows.
@@ -59,14 +80,27 @@ def nearest_neighbors(data: Any, n_neighbors: int = 20, *, engine: str = "auto")
     ([[1.0, 3.0], [1.0, 2.0], [2.0, 3.0]], 1)
     """
     k = check_integer("n_neighbors", n_neighbors)
-    return neighbors_up_to(data, k, k, checked("engine", engine))
+    return neighbors_up_to(data, k, k, checked("engine", engine), metric)
 
 
-def neighbors_up_to(data: Any, least: int, most: int, engine: str) -> Neighbors:
+def neighbors_up_to(
+    data: Any, least: int, most: int, engine: str, metric: str = "euclidean"
+) -> Neighbors:
     """Find `most` neighbours of each row, or all the other rows if that still makes `least`."""
-    if found := _search_clean_data(data, most, engine):
-        return found
-    points = as_points(data)
+    check_choice("metric", metric, METRICS)
+    if metric == "precomputed":
+        matrix = DistanceMatrix(data)
+        return replace(_search(matrix, least, most, engine), is_euclidean=matrix.is_euclidean)
+    if metric == "cosine":
+        data = unit_rows(data)
+    found = _search_clean_data(data, most, engine) or _search(as_points(data), least, most, engine)
+    # Rows of one length have lost a dimension.
+    return replace(found, most_dimensions=found.n_features - (metric == "cosine"))
+
+
+def _search(points: Points, least: int, most: int, engine: str) -> Neighbors:
+    """Search, and search again without the twins until there are none."""
+    owners = points.first
     # In random order, a tile's nearest points are a fair guide to those of the other tiles.
     points = points.subset(np.random.default_rng(0).permutation(len(points)))
     while True:
@@ -80,12 +114,14 @@ def neighbors_up_to(data: Any, least: int, most: int, engine: str) -> Neighbors:
         # The test for twins mustn't depend on k, or one search couldn't serve every k.
         reference = min(_TWIN_REFERENCE, len(points) // 2)
         wanted = max(k, reference)
-        asked = "numpy" if points.is_sparse else engine
-        used = exact.choose_engine(asked, len(points), points.n_features, wanted)
-        distances, indices = exact.search(points, wanted, used)
-        keep = _without_twins(points, distances[:, :reference], indices)
+        distances, indices, used = _nearest(points, wanted, engine)
+        twins = _first_twins(points, distances[:, :reference], indices)
+        keep = np.flatnonzero(twins == np.arange(len(points)))
         if len(keep) == len(points):
             break
+        heirs = np.arange(points.n_rows)
+        heirs[points.rows] = points.rows[twins]
+        owners = heirs[owners]
         points = points.subset(keep)
     order = np.argsort(points.rows)
     return Neighbors(
@@ -95,7 +131,18 @@ def neighbors_up_to(data: Any, least: int, most: int, engine: str) -> Neighbors:
         n_features=points.n_features,
         n_duplicates=points.n_rows - len(points),
         engine=used,
+        owners=np.searchsorted(points.rows[order], owners),
+        among=points.subset(order).among,
     )
+
+
+def _nearest(points: Points, k: int, engine: str) -> tuple[np.ndarray, np.ndarray, str]:
+    """Return the scaled distances and indices of the neighbours, and the engine that found them."""
+    if isinstance(points, DistanceMatrix):
+        return *points.nearest(k), "numpy"
+    asked = "numpy" if points.is_sparse else engine
+    used = exact.choose_engine(asked, len(points), points.n_features, k)
+    return *exact.search(points, k, used), used
 
 
 def _search_clean_data(data: Any, k: int, engine: str) -> Neighbors | None:
@@ -127,11 +174,22 @@ def _search_clean_data(data: Any, k: int, engine: str) -> Neighbors | None:
     if has_specks or (distances[:, 0] <= _TWIN_RATIO * reference).any():
         return None
     indices = found.indices[:, :k].astype(np.intp)
-    return Neighbors(distances[:, :k], indices, np.arange(n_rows), n_features, 0, "xla")
+    rows = np.arange(n_rows)
+    among = functools.partial(pairs.among, functools.partial(_take, data), width=n_features)
+    return Neighbors(distances[:, :k], indices, rows, n_features, 0, "xla", rows, among=among)
 
 
-def _without_twins(points: Points, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """List the points left when each group that differs only by rounding keeps its first row."""
+def _take(data: Any, rows: np.ndarray) -> np.ndarray:
+    """Copy some rows of an array or tensor as float64. The others stay on their device."""
+    if isinstance(data, np.ndarray):
+        return data[rows].astype(np.float64)
+    from keras import ops
+
+    return ops.convert_to_numpy(ops.take(data, rows, axis=0)).astype(np.float64)
+
+
+def _first_twins(points: Points, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """For each point, find the one with the first row of those that differ only by rounding."""
     tolerance = _TWIN_RATIO * distances[:, -1]
     # A row with very many twins has only twins for neighbours. They are a speck beside the data's
     # range, which is about 1 here, and within a few last places of one another.
@@ -149,4 +207,4 @@ def _without_twins(points: Points, distances: np.ndarray, indices: np.ndarray) -
     links = coo_array((np.ones(len(rows)), (rows, indices[rows, places])), (len(points),) * 2)
     _, groups = connected_components(links, directed=False)
     order = np.argsort(points.rows)
-    return np.sort(order[np.unique(groups[order], return_index=True)[1]])
+    return order[np.unique(groups[order], return_index=True)[1]][groups]

@@ -8,6 +8,7 @@ import numpy as np
 
 from fondue_tf.datasets.arrays import as_numbers
 from fondue_tf.datasets.blocks import blocks, check_finite, chunks
+from fondue_tf.dimension import pairs
 from fondue_tf.errors import TooFewPointsError
 from fondue_tf.records import limits
 
@@ -19,6 +20,7 @@ class Points:
 
     Attributes:
         rows: For each point, its row in the array.
+        first: For each row of the array, the first one that is identical to it.
         n_rows: The rows of the array, duplicates included.
         n_features: Its columns, after flattening.
         width: The columns that vary. The others add nothing to a distance and are left out.
@@ -47,7 +49,8 @@ class Points:
         self.epsilon = float(np.finfo(matrix.dtype).eps) if matrix.dtype.kind == "f" else 0.0
         self._matrix = matrix
         self._columns = None if varies.all() else np.flatnonzero(varies)
-        self.rows = _distinct_rows(matrix)
+        self.first = _first_copies(matrix)
+        self.rows = np.flatnonzero(self.first == np.arange(self.n_rows))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -92,6 +95,10 @@ class Points:
             squared[part] = np.einsum("ij,ij->i", difference, difference)
         return squared
 
+    def among(self, groups: np.ndarray) -> np.ndarray:
+        """Measure the scaled squared distances within groups of points, each a row of positions."""
+        return pairs.among(self.take, groups, self.n_features)
+
     def are_integers(self) -> bool:
         """Say whether every value is a whole number, whatever type holds it."""
         return self.epsilon == 0 or all((np.rint(b) == b).all() for b in blocks(self._matrix))
@@ -127,9 +134,8 @@ def constant_data_error(n_rows: int) -> TooFewPointsError:
     )
 
 
-def _distinct_rows(matrix: np.ndarray) -> np.ndarray:
-    """Find the first row of each set of identical ones. `np.unique` would copy the matrix twice."""
+def _first_copies(matrix: np.ndarray) -> np.ndarray:
+    """Find the first row that is identical to each. `np.unique` would copy the matrix twice."""
     records = matrix.view(np.dtype((np.void, matrix.shape[1] * matrix.itemsize))).ravel()
     order = np.argsort(records, kind="stable")
-    first = order[np.searchsorted(records, records, sorter=order)]
-    return np.flatnonzero(first == np.arange(len(matrix)))
+    return order[np.searchsorted(records, records, sorter=order)]

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union
 
 import numpy as np
 
-from fondue_tf.dimension import formulas
-from fondue_tf.dimension.neighbors import neighbors_up_to
+from fondue_tf.dimension import calibration, formulas, signature
+from fondue_tf.dimension.formulas import Reading
+from fondue_tf.dimension.neighbors import Neighbors, neighbors_up_to
 from fondue_tf.dimension.points import Points
 from fondue_tf.dimension.scales import by_scale
 from fondue_tf.errors import ConfigError, DataError, check_choice, check_integer
@@ -21,16 +22,31 @@ from fondue_tf.records.request import Request
 from fondue_tf.records.settings import EstimatorSettings, Settings, custom
 
 if TYPE_CHECKING:
-    from fondue_tf.dimension.base import Estimator
+    from fondue_tf.dimension.base import NeighborsEstimator
 
-EstimatorLike: TypeAlias = Union[str, EstimatorConfig, "Estimator", Callable[[np.ndarray], float]]
+EstimatorLike: TypeAlias = Union[
+    str, EstimatorConfig, "NeighborsEstimator", Callable[[np.ndarray], float]
+]
 
 
 class Formula(NamedTuple):
-    """How many neighbours an estimator uses, and its function of their sorted log-distances."""
+    """How many neighbours an estimator uses, and its function of them and of some positions."""
 
     k: int
-    estimate: Callable[[np.ndarray], tuple[float, float]]
+    estimate: Callable[[Neighbors, np.ndarray], Reading]
+
+
+def _of_distances(k: int, function: Callable[[np.ndarray], tuple[float, float]]) -> Formula:
+    """Make the formula for a function of the sorted log-distances to `k` neighbours."""
+
+    def estimate(neighbors: Neighbors, queries: np.ndarray) -> Reading:
+        return Reading(*function(np.log(neighbors.distances[queries, :k])))
+
+    return Formula(k, estimate)
+
+
+def _calibrated(settings: EstimatorSettings, seed: int) -> Formula:
+    return Formula(signature.NEIGHBORS, functools.partial(calibration.calibrated, seed=seed))
 
 
 def _mle(settings: EstimatorSettings, seed: int) -> Formula:
@@ -43,13 +59,14 @@ def _mle(settings: EstimatorSettings, seed: int) -> Formula:
         repeats=settings.repeats,
         seed=seed,
     )
-    return Formula(settings.k, estimate)
+    return _of_distances(settings.k, estimate)
 
 
 ESTIMATORS: dict[str, Callable[[EstimatorSettings, int], Formula]] = {
+    "calibrated": _calibrated,
     "mle": _mle,
-    "twonn": lambda settings, seed: Formula(2, formulas.twonn),
-    "gride": lambda settings, seed: Formula(settings.k, formulas.gride),
+    "twonn": lambda settings, seed: _of_distances(2, formulas.twonn),
+    "gride": lambda settings, seed: _of_distances(settings.k, formulas.gride),
 }
 
 
@@ -94,15 +111,22 @@ def make_estimator(
     """
     settings = settings or estimator_request(estimator).resolve("dimension")
     name, engine = settings.estimator.estimator, settings.estimator.engine
-    own: Any = estimator
+    if formula := formula_of(estimator, settings):
+        return functools.partial(_by_formula, formula, name, reach, engine)
+    return functools.partial(_by_plug_in, estimator, name, reach, engine)
+
+
+def formula_of(estimator: Any, settings: Settings) -> Formula | None:
+    """Return an estimator's formula, or None if it doesn't work from our neighbour search."""
     if is_named(estimator):
+        name = settings.estimator.estimator
         check_choice("estimator", name, ESTIMATORS)
-        formula = ESTIMATORS[name](settings.estimator, settings.seed)
-    elif hasattr(estimator, "neighbors_needed"):
-        formula = Formula(own.neighbors_needed(), own.estimate)
-    else:
-        return functools.partial(_by_plug_in, estimator, name, reach, engine)
-    return functools.partial(_by_formula, formula, name, reach, engine)
+        return ESTIMATORS[name](settings.estimator, settings.seed)
+    if not hasattr(estimator, "neighbors_needed"):
+        return None
+    if hasattr(estimator, "from_neighbors"):
+        return Formula(estimator.neighbors_needed(), estimator.from_neighbors)
+    return _of_distances(estimator.neighbors_needed(), estimator.estimate)
 
 
 def is_named(estimator: EstimatorLike | None) -> bool:
@@ -110,14 +134,27 @@ def is_named(estimator: EstimatorLike | None) -> bool:
     return estimator is None or isinstance(estimator, str | EstimatorConfig)
 
 
+def result_of(formula: Formula, name: str, found: Neighbors, reach: int) -> DimensionResult:
+    """Apply a formula to all the points. `reach` is as in `make_estimator`."""
+    reading = formula.estimate(found, np.arange(len(found.rows)))
+    _check_finite(reading.dimension, name)
+    return DimensionResult(
+        dimension=reading.dimension,
+        standard_error=reading.standard_error,
+        n_samples=len(found.rows),
+        n_features=found.n_features,
+        n_duplicates=found.n_duplicates,
+        estimator=name,
+        scales=by_scale(found.distances[:, :reach]) if reach else None,
+        engine=found.engine,
+        mle=reading.mle,
+        scale_rows=reading.scale_rows,
+    )
+
+
 def _by_formula(formula: Formula, name: str, reach: int, engine: str, data: Any) -> Estimate:
     found = neighbors_up_to(data, formula.k, max(formula.k, reach), engine)
-    dimension, error = formula.estimate(np.log(found.distances[:, : formula.k]))
-    _check_finite(dimension, name)
-    counts = len(found.rows), found.n_features, found.n_duplicates
-    scales = by_scale(found.distances[:, :reach]) if reach else None
-    result = DimensionResult(dimension, error, *counts, name, scales=scales, engine=found.engine)
-    return Estimate(result, found.rows)
+    return Estimate(result_of(formula, name, found, reach), found.rows)
 
 
 def _by_plug_in(estimator: Any, name: str, reach: int, engine: str, data: Any) -> Estimate:

@@ -14,6 +14,7 @@ from fondue_tf.errors import ConfigError, DataError
 from fondue_tf.records import DimensionResult
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MOST_NEIGHBORS = 256
@@ -24,7 +25,7 @@ CHECKED_NEIGHBORS = 64  # Without --scales the check stops here, which costs lit
 _PLATEAU_SCALES = 4
 _PLATEAU_RATIO = 1.1
 
-_USE_SEARCH = "`fondue search` counts the factors with a model, which allows for noise."
+USE_SEARCH = "`fondue search` counts the factors with a model, which allows for noise."
 
 Scale = dict[str, Any]
 
@@ -65,24 +66,27 @@ def plateau(scales: Sequence[Scale]) -> float | None:
     return None
 
 
+def without_plateau(scales: Sequence[Scale]) -> str | None:
+    """Say that the scales have no plateau, if there are enough of them to tell."""
+    if len(scales) < _PLATEAU_SCALES or plateau(scales) is not None:
+        return None
+    first, last = (f"{s['dimension']:.1f} at {s['n_neighbors']}" for s in (scales[0], scales[-1]))
+    return (
+        f"The dimension has no plateau: it goes from {first} neighbours to {last}. Noise does "
+        "that, and makes an estimate read high. So do too few rows, which make it read low. "
+        + USE_SEARCH
+    )
+
+
 def advice(scales: Sequence[Scale], dimension: float) -> str | None:
     """Say why an estimate can't be trusted, if the scales show that, and what to do instead."""
-    if len(scales) < _PLATEAU_SCALES:
-        return None
     level = plateau(scales)
     if level is None:
-        first, last = (
-            f"{s['dimension']:.1f} at {s['n_neighbors']}" for s in (scales[0], scales[-1])
-        )
-        return (
-            f"The estimate has no plateau: it goes from {first} neighbours to {last}. Noise does "
-            "that, and makes it read high. So do too few rows, which make it read low. "
-            + _USE_SEARCH
-        )
+        return without_plateau(scales)
     if dimension > _PLATEAU_RATIO * level + 0.25:
         return (
             f"The estimate is above its plateau of {level:.1f} at other scales, so noise may have "
-            f"raised it. {_USE_SEARCH}"
+            f"raised it. {USE_SEARCH}"
         )
     return None
 
@@ -91,14 +95,20 @@ def plot_scales(result: DimensionResult) -> "Figure":
     """Draw the dimension at each scale, for a result of `estimate_dimension(…, scales=True)`."""
     from matplotlib.figure import Figure
 
+    figure = Figure((6.4, 4), layout="constrained")
+    draw_scales(result, figure.subplots())
+    return figure
+
+
+def draw_scales(result: DimensionResult, axes: "Axes") -> None:
+    """Draw the dimension at each scale on some axes."""
     if result.scales is None:
         raise ConfigError("This result has no scales. Pass scales=True to estimate_dimension.")
     counts, distances, dimensions, errors = (
         [scale[key] for scale in result.scales]
         for key in ("n_neighbors", "distance", "dimension", "standard_error")
     )
-    figure, level = Figure((6.4, 4), layout="constrained"), plateau(result.scales)
-    axes = figure.subplots()
+    level = plateau(result.scales)
     axes.errorbar(counts, dimensions, errors, fmt="o-", color="#0072B2", capsize=2, label="GRIDE")
     estimate = f"the estimate: {result.dimension:.1f}"
     axes.axhline(result.dimension, color="#777777", linestyle=":", label=estimate)
@@ -111,4 +121,3 @@ def plot_scales(result: DimensionResult) -> "Figure":
     axes.set_ylim(0, 1.15 * max([result.dimension, *dimensions]))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
-    return figure

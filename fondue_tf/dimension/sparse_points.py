@@ -8,6 +8,7 @@ from scipy import sparse
 
 from fondue_tf.datasets.arrays import as_numbers
 from fondue_tf.datasets.blocks import chunks
+from fondue_tf.dimension import pairs
 from fondue_tf.dimension.points import Points, check_row_count, constant_data_error
 from fondue_tf.errors import DataError
 
@@ -19,16 +20,13 @@ class SparsePoints(Points):
     """The distinct rows of a SciPy matrix. Only its fullest columns, up to 256 MB, become dense."""
 
     is_sparse = True
+    _matrix: Any
 
     def __init__(self, data: Any) -> None:
-        as_numbers(np.zeros(min(data.shape), data.dtype))  # Refuses an empty or complex matrix.
+        matrix = checked_copy(data)
         self.n_rows, self.n_features = data.shape
-        check_row_count(self.n_rows)
-        matrix = sparse.csr_array(data, dtype=np.float64, copy=True)
-        matrix.sum_duplicates()
-        matrix.eliminate_zeros()
-        _check_finite(matrix)
-        self.rows = _distinct_rows(matrix)
+        self.first = _first_copies(matrix)
+        self.rows = np.flatnonzero(self.first == np.arange(self.n_rows))
         if len(self.rows) == 1:
             raise constant_data_error(self.n_rows)
         self.epsilon = float(np.finfo(data.dtype).eps) if data.dtype.kind == "f" else 0.0
@@ -64,6 +62,25 @@ class SparsePoints(Points):
             squared[part] = _squared_norms(left - right)
         return squared
 
+    def among(self, groups: np.ndarray) -> np.ndarray:
+        products = []
+        for rows in self.rows[groups]:
+            dense = self._dense[rows] - self._dense[rows[0]]
+            rest = self._sparse[rows]
+            products.append(dense @ dense.T + (rest @ rest.T).toarray())
+        return pairs.squared_distances(np.array(products))
+
+
+def checked_copy(data: Any) -> Any:
+    """Copy a sparse matrix of finite numbers as float64 rows that store no zero."""
+    as_numbers(np.zeros(min(data.shape), data.dtype))  # Refuses an empty or complex matrix.
+    check_row_count(data.shape[0])
+    matrix = sparse.csr_array(data, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    _check_finite(matrix)
+    return matrix
+
 
 def _squared_norms(matrix: Any) -> np.ndarray:
     return matrix.power(2).sum(axis=1)
@@ -80,10 +97,12 @@ def _check_finite(matrix: Any) -> None:
         )
 
 
-def _distinct_rows(matrix: Any) -> np.ndarray:
-    """Find the first row of each set of identical ones."""
-    first: dict[bytes, int] = {}
+def _first_copies(matrix: Any) -> np.ndarray:
+    """Find the first row that is identical to each."""
+    seen: dict[bytes, int] = {}
+    first = np.empty(matrix.shape[0], np.intp)
     for row in range(matrix.shape[0]):
         part = slice(*matrix.indptr[row : row + 2])
-        first.setdefault(matrix.indices[part].tobytes() + matrix.data[part].tobytes(), row)
-    return np.array(list(first.values()))
+        key = matrix.indices[part].tobytes() + matrix.data[part].tobytes()
+        first[row] = seen.setdefault(key, row)
+    return first

@@ -1,0 +1,61 @@
+"""Reads a matrix of distances. As a table it needs none of the guesses that `load_data` makes."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fondue_tf.datasets import Dataset, load_data
+from fondue_tf.errors import ConfigError, DataError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TEXT = (".csv", ".tsv", ".txt")
+_ZERO = 1e-3  # Rounding can leave a little on the diagonal.
+
+
+def load_distances(source: Any, **options: Any) -> Dataset:
+    """Read a text file or DataFrame of distances, and leave any other source to `load_data`."""
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    is_text = path is not None and path.suffix.lower() in _TEXT and path.is_file()
+    if not is_text and not hasattr(source, "iloc"):
+        return load_data(source, **options)
+    if unread := sorted(options.keys() - {"progress"}):
+        raise ConfigError(f"A table of distances is read whole, as it is. Leave out `{unread[0]}`.")
+    name = path.name if path else "The DataFrame"
+    try:
+        frame = _read_text(path) if path else source
+        values = frame.to_numpy(float)
+    except (ValueError, OSError) as error:
+        raise DataError(
+            f"{name} isn't a matrix of distances: {str(error).strip()}. It must hold numbers with "
+            "decimal points, and may have names in its first row and its first column."
+        ) from error
+    if np.isnan(values).any():
+        raise DataError(f"{name} has empty cells. Give every distance, in both triangles.")
+    data = dataclasses.replace(load_data(values), name=name)
+    if np.array_equal(frame.index, np.arange(len(frame))):
+        return data
+    return dataclasses.replace(data, ids=frame.index.to_numpy(), id_column="name")
+
+
+def _read_text(path: Path) -> "pd.DataFrame":
+    """Read a square of numbers. Its shape shows whether it has names above it or beside it."""
+    import pandas as pd
+
+    with path.open(encoding="utf-8-sig") as file:
+        line = file.readline()
+    separator = next((mark for mark in "\t;," if mark in line), r"\s+")
+    first = pd.read_csv(path, sep=separator, header=None, nrows=1)
+    rest = pd.read_csv(path, sep=separator, header=None, skiprows=1)
+    n_rows, n_columns = rest.shape
+    # With names on both sides or on neither, the file is square. Only the latter starts with 0.
+    starts_with_zero = abs(pd.to_numeric(first.iloc[0, 0], errors="coerce")) < _ZERO
+    is_bare = n_columns == n_rows + 1 and first.shape[1] == n_columns and starts_with_zero
+    frame = rest
+    if is_bare or n_columns == n_rows + 2:
+        frame = pd.concat([first, rest], ignore_index=True)
+    return frame.set_index(0) if frame.shape[1] == len(frame) + 1 else frame
