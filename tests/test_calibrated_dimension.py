@@ -102,6 +102,8 @@ def test_answers_of_yes_or_no_are_dimensions():
 def test_the_estimate_is_never_above_the_columns():
     for seed in range(5):
         assert 7 < Calibrated().fit(noise((300, 8), 1) + cube(300, 8, 8, seed)).dimension_ <= 8
+    nearly_tied = Calibrated().fit(np.eye(200) + noise((200, 200), 1e-4))
+    assert (nearly_tied.dimension_, nearly_tied.standard_error_) == (200, 100)
 
 
 @pytest.mark.parametrize("n", [21, 22, 60])

@@ -24,7 +24,7 @@ from fondue_tf.errors import DataError
 
 TABLE = Path(__file__).with_name("calibration.npy")
 
-# These gave the least error on references that were left out of the table.
+# These were chosen by the error on references that were left out of the table.
 _ALIKE = 300  # The references that the plane goes through.
 _RIDGE = 3e-4
 _REWEIGHTINGS = 3  # Each brings the plane nearer to the median, and further from the mean.
@@ -96,7 +96,8 @@ def _of_part(neighbors: Neighbors, queries: np.ndarray, seed: int) -> Reading:
             if is_surer and coarse.dimension < best.dimension:
                 best = coarse
     dimension = min(best.dimension, float(neighbors.most_dimensions))
-    return best._replace(dimension=dimension, mle=plain)
+    error = min(best.standard_error, neighbors.most_dimensions / 2)  # Two then span every answer.
+    return Reading(dimension, error, best.scale_rows, plain)
 
 
 def look_up(found: np.ndarray) -> tuple[float, float]:
