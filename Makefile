@@ -16,7 +16,7 @@ QUIET := --quiet --disable-pip-version-check
 TESTED := $(QUIET) --constraint=constraints.txt
 
 .DEFAULT_GOAL := install
-.PHONY: study-uses study-cells study-tables
+.PHONY: study-uses study-cells study-tables study-dimension
 .PHONY: install demo data test test-slow lint format benchmark study sensitivity covariances
 .PHONY: check-gpu reproduce-all collect test-install constraints clean help check-python
 
@@ -87,6 +87,9 @@ TABLES ?= data/tables
 
 study-tables: $(BASE) ## Check the reader and its guesses on a folder of real tables (TABLES)
 	$(BIN)/python -m experiments.study_tables --tables="$(TABLES)" $(ARGS)
+
+study-dimension: $(DEV) ## Compare the dimension estimators on manifolds of known dimension
+	$(BIN)/python -m experiments.study_dimension --results="$(RESULTS)" $(ARGS)
 
 PEERS ?= $(VENV)-peers
 

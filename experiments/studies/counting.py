@@ -107,7 +107,8 @@ class Count(Job):
             if self.method == "peers":
                 table = _as_peers_get_it(source)
                 found = {name: count(table) for name, count in peers.PEERS.items()}
-                return found | {"MLE": round(fondue_tf.intrinsic_dimension(peers.prepare(table)))}
+                plain = fondue_tf.intrinsic_dimension(peers.prepare(table), estimator="mle")
+                return found | {"MLE": round(plain)}
             began = time.process_time()
             result = fondue_tf.find_latent_dim(source, method=self.method, seed=seed).to_dict()
             seconds = time.process_time() - began

@@ -36,7 +36,7 @@ class Rankings(CaseJob):
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
         data = fondue_tf.load_data(self.load())
         rows = data.whole().sample(MAX_SAMPLES, self.seed).distinct()
-        dimension = fondue_tf.intrinsic_dimension(data, seed=self.seed)
+        dimension = fondue_tf.intrinsic_dimension(data, estimator="mle", seed=self.seed)
 
         def judged(steps: int) -> dict[str, Any]:
             model = fondue_tf.train(

@@ -72,7 +72,8 @@ class _Flags:
 
 def as_flags(message: str) -> str:
     """Spell the options that a message of the library names as flags."""
-    names = "|".join({*OPTIONS, *options_of(ReadOptions), *options_of(EvaluationSettings)})
+    declared = {*OPTIONS, *options_of(ReadOptions), *options_of(EvaluationSettings)}
+    names = "|".join({*declared, "metric"})
     message = re.sub(rf"`((?:{names})(?:=[^`]*)?)`", r"--\1", message)
     return re.sub(rf"^(?=(?:{names}),? (?:must|is|with|unless)\b)", "--", message)
 
@@ -126,7 +127,7 @@ def _commands() -> dict[str, tuple[str, tuple[Callable[[_Flags], None], ...]]]:
         ),
         "dimension": (
             "estimate the intrinsic dimension of data",
-            (_general, _scales, _settings, _reading),
+            (_general, _dimension, _settings, _reading),
         ),
         "diagnose": (
             "find the latent size from the posteriors of a VAE trained anywhere",
@@ -204,16 +205,23 @@ def _evaluation(flags: _Flags) -> None:
     flags.derive("evaluation", options_of(EvaluationSettings))
 
 
-def _scales(flags: _Flags) -> None:
-    flags.add("scales", "scales", bool, "list and plot the dimension with 2 to 256 neighbours")
-    text = "the plot: .png, .svg or .pdf (default: a file under runs/)"
-    flags.add("scales", "output", str, text, "FILE")
+def _dimension(flags: _Flags) -> None:
+    text = "euclidean (the default), cosine, or precomputed for a square matrix of distances"
+    flags.add("dimension", "metric", str, text)
+    flags.add("dimension", "scales", bool, "list and plot the dimension with 2 to 256 neighbours")
+    text = "write and plot each row's own dimension; --max_samples is then 200,000 by default"
+    flags.add("dimension", "local", bool, text)
+    text = (
+        "the plot: .png, .svg or .pdf; or with --local the rows: .csv, .parquet or .npy "
+        "(default: a file under runs/)"
+    )
+    flags.add("dimension", "output", str, text, "FILE")
 
 
 def _diagnosis(flags: _Flags) -> None:
     flags.parser.add_argument("file", metavar="FILE", help="an .npz of `mean` and `log_variance`")
     flags.derive("search", OPTIONS, ["threshold", "max_samples"])
-    text = "from `fondue dimension` (default: that of the means)"
+    text = "from `fondue dimension --estimator=mle` (default: that of the means)"
     flags.add("search", "data_dimension", float, text)
     flags.derive("estimator", options_of(GROUPS["estimator"]))
 

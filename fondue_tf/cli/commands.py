@@ -1,6 +1,5 @@
 """From parsed flags to calls of the library. Keras loads only once the data has been read."""
 
-import dataclasses
 import functools
 from argparse import Namespace
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from fondue_tf.datasets import Dataset, inspection, load_data, load_for
 from fondue_tf.errors import ConfigError, warn
 from fondue_tf.export import to_onnx
 from fondue_tf.jobs import Job
-from fondue_tf.outputs import paths
+from fondue_tf.outputs import dimensions, paths
 from fondue_tf.readers import cache
 from fondue_tf.records import EstimatorConfig, PrepareResult, files
 from fondue_tf.records.base import Record
@@ -23,7 +22,7 @@ from fondue_tf.records.progress import Progress
 from fondue_tf.records.results import ReportResult
 from fondue_tf.records.settings import EvaluationSettings, checked
 from fondue_tf.report import write_report
-from fondue_tf.runs import AutoFolder, atomic, load_run
+from fondue_tf.runs import AutoFolder, load_run
 from fondue_tf.runs.inspecting import inspect_run
 
 if TYPE_CHECKING:
@@ -32,34 +31,17 @@ if TYPE_CHECKING:
 
 def dimension(args: Namespace, progress: Progress) -> Record:
     """`fondue dimension`."""
-    options = _flags(args, "preset", "max_samples", "seed")
-    estimator, plot = _estimator(args), _plot_path(args)
-    data = load_data(args.source, **_reading(args), progress=progress)
-    from fondue_tf.dimension import estimate_dimension, plot_scales
+    options = _flags(args, "metric", "preset", "max_samples", "seed", "local")
+    estimator = _estimator(args)
+    files = dimensions.choose_files(args.source, args.output, args.scales, args.local)
+    from fondue_tf.dimension import estimate_dimension
+    from fondue_tf.dimension.distance_tables import load_distances
 
-    options |= {"scales": plot is not None, "progress": progress}
-    result = estimate_dimension(data, estimator=estimator, **options)
-    if plot is None:
-        return result
-    with atomic.replacing(plot, "another --output") as temporary:
-        plot_scales(result).savefig(temporary, dpi=150)
-    return dataclasses.replace(result, output=str(plot))
-
-
-def _plot_path(args: Namespace) -> Path | None:
-    """Return where `fondue dimension` writes its plot, or None if none was asked for."""
-    if not (args.scales or args.output):
-        return None
-    source = Path(args.source).expanduser().resolve()
-    path = Path(args.output or f"runs/{source.stem.replace(':', '-')}-scales.png").expanduser()
-    if path.suffix.lower() not in (".png", ".svg", ".pdf") or path.is_dir():
-        raise ConfigError(f"--output must be a file ending in .png, .svg or .pdf; got {path}.")
-    if path.suffix.lower() == ".png" and path.resolve().is_relative_to(source):
-        raise ConfigError(
-            f"The plot, {path}, would replace an image of {args.source} or be read as one. Give "
-            "an --output outside that folder."
-        )
-    return path
+    load: Callable = load_distances if args.metric == "precomputed" else load_data
+    data = load(args.source, **_reading(args), progress=progress)
+    options["scales"] = bool(args.scales or (args.output and not args.local))
+    result = estimate_dimension(data, estimator=estimator, progress=progress, **options)
+    return dimensions.write(result, data, files)
 
 
 def run(args: Namespace, progress: Progress) -> Record:

@@ -39,14 +39,18 @@ def _show_dimension(result: DimensionResult, out: Console) -> None:
         f"By {result.estimator}, on {result.n_samples:,} distinct rows of {result.n_features:,} "
         f"values; {result.n_duplicates:,} duplicates dropped."
     )
+    if result.mle is not None:
+        out.print(f"The plain MLE reads {result.mle:.2f}.")
     if result.scales:
         cells = ("{n_neighbors}", "{distance:.4g}", "{dimension:.2f} ± {standard_error:.2f}")
         rows = [[cell.format(**scale) for cell in cells] for scale in result.scales]
         out.print(_table(["neighbours", "distance", "dimension"], rows))
     if result.advice:
         out.print(result.advice)
-    if result.output:
-        out.print(f"Plot: {plain(result.output)}")
+    if result.output and result.local is not None:
+        out.print(f"Each row's dimension: {plain(result.output)}")
+    if result.plot:
+        out.print(f"Plot: {plain(result.plot)}")
 
 
 @show.register

@@ -34,7 +34,7 @@ def layer_dimensions(
         model: A `VAE`. A network that is no `Encoder` or `Decoder` counts as one layer, `output`.
         data: Anything that `load_data` reads.
         layers: The names to measure; by default all.
-        estimator: As in `intrinsic_dimension`.
+        estimator: As in `intrinsic_dimension`, but by default the plain MLE, as in the paper.
         max_samples: The most rows to use. One layer's outputs for them are held at a time.
         seed: Fixes those rows and their samples.
     """

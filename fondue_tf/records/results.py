@@ -11,14 +11,21 @@ class DimensionResult(Record):
     """An estimate of intrinsic dimension.
 
     Attributes:
-        standard_error: The sampling error, or None from an estimator that gives none.
+        standard_error: The error, or None from an estimator that gives none. Only the calibrated
+            estimator's includes the bias.
         n_samples: The distinct rows used.
         n_duplicates: The rows of the sample dropped as duplicates.
         device: What the work ran on.
-        advice: Why the estimate may mislead and what to do, if it depends on the scale.
+        advice: Why the estimate may mislead and what to do, or None.
         scales: If asked for, rows of `n_neighbors`, `distance`, `dimension` and `standard_error`.
-        output: The plot of those that `fondue dimension` wrote.
+        output: What `fondue dimension` wrote: the rows' dimensions, or else the plot.
         engine: What searched for the neighbours: `numpy`, `xla`, or None for another's estimator.
+        mle: Beside a calibrated estimate, the plain MLE with 20 neighbours.
+        scale_rows: The scale that it chose, which is that of 20 neighbours among so many rows.
+        parts: Rows of `dimension`, `standard_error` and `share`: several if parts differ.
+        plot: The plot that `fondue dimension` wrote.
+        local: If asked for, each row's dimension; NaN if it wasn't used. It isn't in the JSON form.
+        local_parts: Likewise each row's place in `parts`, or −1.
     """
 
     dimension: float
@@ -33,6 +40,13 @@ class DimensionResult(Record):
     scales: tuple[dict[str, Any], ...] | None = field(default=None, repr=False)
     output: str | None = None
     engine: str | None = None
+    metric: str = "euclidean"
+    mle: float | None = None
+    scale_rows: int | None = None
+    parts: tuple[dict[str, float], ...] | None = None
+    plot: str | None = None
+    local: Any = field(default=None, repr=False, compare=False, metadata=TRANSIENT)
+    local_parts: Any = field(default=None, repr=False, compare=False, metadata=TRANSIENT)
 
 
 @dataclass(frozen=True)

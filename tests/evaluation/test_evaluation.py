@@ -98,7 +98,7 @@ def test_layer_dimensions_at_chosen_steps(table):
         "input encoder/dense_1 encoder/dense_2 mean variance sampled "
         "decoder/dense_1 decoder/dense_2 decoder/output"
     )
-    assert found["mean"] == pytest.approx(intrinsic_dimension(model.encode(table)))
+    assert found["mean"] == pytest.approx(intrinsic_dimension(model.encode(table), estimator="mle"))
     assert found["input"] == pytest.approx(3, abs=0.3)
     assert found["sampled"] > 6
     assert watcher.history[15] == {name: found[name] for name in ("input", "mean")}
