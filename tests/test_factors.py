@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-
 from fondue_tf.evaluation.factors import major_dim, promax, varimax
 
 

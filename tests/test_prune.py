@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fondue_tf.evaluation.factors import varimax
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -12,7 +13,6 @@ from sklearn.decomposition import FactorAnalysis
 
 from fondue_tf import VAE, ModelConfig, find_latent_dim, load_data, load_model, load_run
 from fondue_tf.errors import ConfigError, DataError
-from fondue_tf.evaluation.factors import varimax
 from fondue_tf.models.prior import Prior
 from fondue_tf.search.pruning.choice import choose
 from fondue_tf.search.run import median_of

@@ -20,10 +20,10 @@ from fondue_tf.models.networks import Decoding, Encoding
 from fondue_tf.records.seeds import generator
 
 UNITS = 128
+START_ROWS = 4_000
 
 _FIRST_FAN_IN = 4  # The decoder's first layer is scaled as if this many latents were in use.
 _SLOPE = 0.12  # the prior's deviation for the change in a count's logarithm, for each latent
-_START_ROWS = 4_000
 
 
 class _Network(keras.Layer):
@@ -95,10 +95,11 @@ class FactorEncoder(_Network, Encoding):
         """Return the output of each hidden layer, by name."""
         return self._hidden(self._read(Batch(inputs))[1])
 
-    def start(self, model: Any, rows: Part) -> None:
-        batch = model.preprocessing.batch(dense_sample(rows, _START_ROWS, model.preprocessing))
+    def start(self, model: Any, rows: Part, noise: np.ndarray | None = None) -> None:
+        """Start as a factor analysis. Given each input's share of `noise`, no latent is spare."""
+        batch = model.preprocessing.batch(dense_sample(rows, START_ROWS, model.preprocessing))
         components = None if self.axes is None else self.axes.shape[1]
-        fit = fit_linear(model.preprocessing, batch, model.latent_dim, components)
+        fit = fit_linear(model.preprocessing, batch, model.latent_dim, components, noise)
         slopes, bias = model.likelihood.start(batch, fit)
         model.covariance.start(fit.variances)
         for variable, value in (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fondue_tf.datasets.preprocessing import Batch, Schema
-from fondue_tf.datasets.preprocessing.factors import fit_factors, principal_axes
+from fondue_tf.datasets.preprocessing.factors import LEAST_NOISE, fit_factors, principal_axes
 
 _LEAST_STRENGTH = 0.05  # A latent that starts with none would never learn.
 _FEW_COLUMNS = 6
@@ -33,8 +33,18 @@ class LinearFit(NamedTuple):
     noise: np.ndarray
 
 
-def fit_linear(schema: Schema, batch: Batch, size: int, components: int | None) -> LinearFit:
-    """Fit `size` latents, for an encoder that reads so many principal components, or the inputs."""
+def fit_linear(
+    schema: Schema,
+    batch: Batch,
+    size: int,
+    components: int | None,
+    noise_shares: np.ndarray | None = None,
+) -> LinearFit:
+    """Fit `size` latents, for an encoder that reads so many principal components, or the inputs.
+
+    Given the share of each input that is noise, the fit is the likeliest. Without that it is only
+    a start, which leaves the spare latents something to do.
+    """
     # With its share as its noise, a category alone shows no factor.
     values, _, fixed = schema.linear(batch)
     centre, covariates = values.mean(axis=0), batch.covariates
@@ -42,13 +52,17 @@ def fit_linear(schema: Schema, batch: Batch, size: int, components: int | None) 
     effects = np.linalg.lstsq(covariates, values - centre, 1e-4)[0]
     rest = values - centre - covariates @ effects
 
-    # The spare latents start in use, on part of the noise. Columns that depend on each other
-    # with no correlation, as those of a circle do, would otherwise never be looked at.
-    noise = fit_factors(rest, size, fixed).noise
-    # With many columns, giving them much more than half makes the noise slow to take it back.
-    spare = max(1 - size / len(noise), 0.1 if len(noise) <= _FEW_COLUMNS else 0.5)
-    unit = np.sqrt(np.where(fixed > 0, noise, spare * noise), dtype=np.float32)
-    eigenvalues, axes = principal_axes(rest / unit, components or size)
+    if noise_shares is None:
+        unit = _deviations_with_spares(rest, size, fixed)
+        eigenvalues, axes = principal_axes(rest / unit, components or size)
+    else:
+        noise = np.maximum(noise_shares * rest.var(axis=0), LEAST_NOISE**2)
+        unit = np.sqrt(np.where(fixed > 0, fixed, noise), dtype=np.float32)
+        # Iterating wouldn't part a faint factor from the noise.
+        covariance = (rest / unit).T.astype(float) @ (rest / unit) / len(rest)
+        eigenvalues, axes = (
+            x[..., ::-1][..., : components or size] for x in np.linalg.eigh(covariance)
+        )
     eigenvalues = np.maximum(eigenvalues, 1 + _LEAST_STRENGTH)
     leading = _padded(eigenvalues, size, 1 + _LEAST_STRENGTH)
     loadings = _padded(unit[:, None] * axes, size) * np.sqrt(leading - 1)
@@ -66,6 +80,18 @@ def fit_linear(schema: Schema, batch: Batch, size: int, components: int | None) 
         slopes=np.vstack([loadings.T, effects]),
         noise=np.maximum(rest.var(axis=0) - np.square(loadings).sum(axis=1), np.square(unit)),
     )
+
+
+def _deviations_with_spares(values: np.ndarray, size: int, fixed: np.ndarray) -> np.ndarray:
+    """Return the deviation of each input's noise, less a part on which the spare latents start.
+
+    Columns that depend on each other with no correlation, as those of a circle do, would otherwise
+    never be looked at.
+    """
+    noise = fit_factors(values, size, fixed).noise
+    # With many columns, giving them much more than half makes the noise slow to take it back.
+    spare = max(1 - size / len(noise), 0.1 if len(noise) <= _FEW_COLUMNS else 0.5)
+    return np.sqrt(np.where(fixed > 0, noise, spare * noise), dtype=np.float32)
 
 
 def _padded(array: np.ndarray, size: int, value: float = 0.0) -> np.ndarray:

@@ -55,6 +55,8 @@ def _undertrained(settings: Settings) -> Remedy:
 
 
 def _inconclusive(settings: Settings) -> Remedy:
+    if settings.search.method == "prune":
+        return Remedy("Only more rows can tell.")
     if settings.search.method == "variable_types" and not settings.search.keep_mixed:
         return Remedy("Add --keep_mixed, or use --method=single.", Request(keep_mixed=True))
     return Remedy("Use --method=prune, which goes by the held-out loss and not by neighbours.")

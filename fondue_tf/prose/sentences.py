@@ -1,19 +1,24 @@
 """A result in words, the same in the terminal, in a notebook and on the page."""
 
 import collections
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from fondue_tf.errors import listing
 from fondue_tf.records.results import HeldOutBy, TrainResult
-from fondue_tf.records.searches import SearchResult
+from fondue_tf.records.searches import ColumnFit, SearchResult
 from fondue_tf.records.settings import Settings
 
 Table: TypeAlias = tuple[list[str], list[list[str]]]
 
 NO_BOUND = "This loss is not a bound on the likelihood, and can't be compared with other models'."
 
+SALIENT = 0.3  # the usual least loading of a column that belongs to a factor
+
+_MOST_PRINTED = 8  # factors, which fill 80 characters
+_MOST_PRINTED_COLUMNS = 100
 _MANY = 24  # latents, of which a user may want fewer than the best
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -34,6 +39,8 @@ def reading(splitter: Any, schema: Any, settings: Settings) -> str:
 
 def headline(result: SearchResult) -> str:
     """The answer, or that there is none."""
+    if result.status == "no_structure" and result.held_out_by and result.held_out_by.kind == "time":
+        return "No shared factors: the columns change independently, however alike they look."
     if result.status == "no_structure":
         return "No shared factors: the columns look independent."
     if result.status == "ok" and result.loss_by_size:
@@ -71,23 +78,13 @@ def pruning(
     result: SearchResult, by: HeldOutBy, rows: int, folds: int, is_level: bool
 ) -> list[str]:
     """Say which of `prune`'s numbers to use for what, and how sure they are."""
-    size, major, said = result.latent_dim or 0, result.major_dim, []
+    size = result.latent_dim or 0
     low, high = result.latent_dim_range or (size, size)
-    if result.status == "ok" and major == size:
-        said.append(f"Use {size}, both to model the data and to describe it.")
-    elif result.status == "ok":
-        said.append(
-            f"Use {size} to model the data, as when you fill in, score or sample rows, and {major} "
-            "to describe or plot it. The other latents are minor."
-        )
+    said = [_uses(result)] if result.status == "ok" else []
     if low < size:
         said.append(f"As few as {low} may be as good.")
     if high > size > 0:
-        loss = {row.latent_dim: row.loss for row in result.loss_by_size}
-        share = (loss[size] - loss[high]) / (loss[0] - loss[high])
-        said.append(
-            f"With {high} the loss is measurably lower, but only by {share:.1%} of the gain."
-        )
+        said.append(_above(result, high))
     if result.surface_dim:
         said.append(f"The latents lie near a surface of only {result.surface_dim} dimensions.")
     if not is_level or size > _MANY:
@@ -102,6 +99,63 @@ def pruning(
         f"Each size was judged on {rows:,} held-out rows{over}: {by.describe()}.",
         f"Parallel analysis, which sees only straight-line factors, counts {result.linear_dim}.",
     ]
+
+
+def linear(result: SearchResult, rows: int, held_out: int, trending: int) -> list[str]:
+    """Do as `pruning` does, for an answer of the linear model on so many rows."""
+    low, high = result.latent_dim_range or (0, 0)
+    said = [_uses(result)]
+    if low < high:
+        said.append(f"These rows allow from {low} to {high} factors.")
+    if result.decided_by == "changes":
+        said.append(
+            "The rows are a series, so the factors were counted on its changes, of which there "
+            f"are {rows:,}. The model and the loadings are those of the values themselves."
+        )
+    else:
+        said.append(
+            f"A linear model counted the factors that stand out from chance in {rows:,} rows."
+        )
+    if trending > 1:
+        said.append(
+            f"{trending} columns have a steady trend, which makes them correlate whether or not "
+            "they share a cause. It takes one latent, unless it follows a factor of the changes."
+        )
+    best = min(result.loss_by_size, key=lambda row: row.loss).latent_dim
+    if best < (result.latent_dim or 0):
+        said.append(
+            f"The loss on {held_out:,} held-out rows is least at {best}, since it takes more rows "
+            "to measure a factor's loadings than to show that it is there."
+        )
+    return [*said, f"Parallel analysis of components counts {result.linear_dim}."]
+
+
+def upper_bound(result: SearchResult, images: int) -> str:
+    """Say that few images read high."""
+    low, _ = result.latent_dim_range or (0, 0)
+    return (
+        f"Take {result.latent_dim} as an upper bound. From only {images:,} images a network can't "
+        f"learn every bend, and uses spare latents instead. More images could need as few as {low}."
+    )
+
+
+def _uses(result: SearchResult) -> str:
+    size, major = result.latent_dim, result.major_dim
+    if major == size:
+        return f"Use {size}, both to model the data and to describe it."
+    return (
+        f"Use {size} to model the data, as when you fill in, score or sample rows, and {major} "
+        "to describe or plot it. The other latents are minor."
+    )
+
+
+def _above(result: SearchResult, high: int) -> str:
+    loss = {row.latent_dim: row.loss for row in result.loss_by_size}
+    gain = loss[0] - min(loss.values())
+    share = (loss[result.latent_dim or 0] - loss.get(high, math.inf)) / gain
+    if share <= 0:
+        return f"There may be as many as {high} factors."
+    return f"With {high} the loss may be lower, but only by {share:.1%} of the gain."
 
 
 def _trade_off(result: SearchResult, is_level: bool) -> str:
@@ -177,6 +231,30 @@ def _loss_table(result: SearchResult) -> Table:
         for row in reversed(result.loss_by_size)
         if row.latent_dim <= last and row.trained
     ]
+
+
+def loadings_table(result: SearchResult) -> Table | None:
+    """The major loadings, as R's psych prints them: by factor, and blank where they are small.
+
+    Returns None if there are none, or too many to read in a terminal.
+    """
+    major = result.major_dim or 0
+    if not (0 < len(result.columns) <= _MOST_PRINTED_COLUMNS and 0 < major <= _MOST_PRINTED):
+        return None
+
+    def place(column: ColumnFit) -> tuple[int, float]:
+        sizes = [abs(loading) for loading in column.loadings[:major]]
+        return sizes.index(max(sizes)) if max(sizes) >= SALIENT else major, -max(sizes)
+
+    rows = [
+        [
+            plain(column.name),
+            *(f"{x:.2f}" if abs(x) >= SALIENT else "" for x in column.loadings[:major]),
+            f"{column.explained:.0%}",
+        ]
+        for column in sorted(result.columns, key=place)
+    ]
+    return ["column", *(f"z{number}" for number in range(major)), "explained"], rows
 
 
 def seed_table(result: SearchResult) -> Table:

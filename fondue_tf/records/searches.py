@@ -134,8 +134,9 @@ class SearchResult(Shown):
         notes: How the method arrived at its answer, in sentences.
         device: What the work ran on.
         model: The `VAE` at the answer's size, if the status is `ok`. It is not in the JSON form.
-        latent_dim_range: From `prune`, the smallest size that may be as good as the best, and the
-            smallest that is not measurably worse.
+        latent_dim_range: From `prune`, the fewest and the most latents that the data may need.
+        decided_by: From `prune`, what gave the answer: the `linear` model, that model on the
+            `changes` of a series, or the `network`.
         major_dim: From `prune`, the number of factors by which to describe the data.
         surface_dim: From `prune`, the dimension that the latents fill, if it is less than theirs.
         fondue_dim: From `prune` on images, the answer of Algorithm 1 on its wide model, if that is
@@ -153,6 +154,7 @@ class SearchResult(Shown):
     major_dim: int | None = None
     linear_dim: int | None = None
     surface_dim: int | None = None
+    decided_by: str | None = None
     fondue_dim: int | None = None
     informative_dim: int | None = None
     advice: str | None = None

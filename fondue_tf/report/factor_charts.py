@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from fondue_tf.prose.sentences import plain
+from fondue_tf.prose.sentences import SALIENT, plain
 from fondue_tf.records import SearchResult
 from fondue_tf.records.searches import ColumnFit
 from fondue_tf.report.charts import COLORS, MARKERS
@@ -16,16 +16,29 @@ from fondue_tf.report.page import Section
 _MOST_COLUMNS = 140
 _MOST_LATENTS = 16
 _MOST_BARS = 140
-_SALIENT = 0.3
 _MOST_LABELS = 16
 _LONGEST_NAME = 24
+
+_BY_TEST = (
+    "The answer is the number of factors that stand out from chance. With few rows, the loss can "
+    "be least at a smaller size."
+)
+_CURVES = {
+    "linear": f"These are the losses of a linear model. {_BY_TEST}",
+    "changes": f"These are the losses of a linear model on the series' changes. {_BY_TEST}",
+    "network": (
+        "The answer is where the loss stops falling. One network was narrowed from right to left, "
+        "so the sizes past the best had less training. They are drawn hollow, since their losses "
+        "only say that those sizes can do at least so well."
+    ),
+}
 
 
 def sections(result: SearchResult, arrays: Mapping[str, np.ndarray]) -> Iterator[Section]:
     """Give each figure that a result and its arrays allow."""
     how = [
         "The loss is how surprised the model is by rows that it has never seen, so lower is "
-        "better. The answer is where the line goes level: more latents buy nothing.",
+        f"better. {_CURVES[result.decided_by or 'network']}",
         "A latent is one number that the model keeps for each row, like a factor's score. The "
         "loss is in nats: one nat less makes a row 2.7 times as likely. Each bar is two standard "
         "errors of the difference from the best size.",
@@ -54,8 +67,8 @@ def sections(result: SearchResult, arrays: Mapping[str, np.ndarray]) -> Iterator
     if result.columns:
         least = sorted(result.columns, key=lambda column: column.explained)[:_MOST_BARS]
         how = [
-            "This is the share of each column that the latents account for, on rows that the "
-            "model has never seen. A column near 0% has nothing in common with the others."
+            "This is the share of each column that the latents account for. A column near 0% has "
+            "nothing in common with the others."
         ]
         if len(least) < len(result.columns):
             how.append(f"These are the {len(least)} lowest of {len(result.columns):,}.")
@@ -74,7 +87,7 @@ def _oblique(result: SearchResult, shown: Sequence[ColumnFit]) -> Iterator[Secti
         [
             f"{c.name} {c.pattern[n]:.2f}"
             for c, home in zip(shown, homes, strict=True)
-            if home == n and abs(c.pattern[n]) >= _SALIENT
+            if home == n and abs(c.pattern[n]) >= SALIENT
         ]
         for n in range(len(names))
     ]
@@ -100,8 +113,13 @@ def _losses(axes: Axes, result: SearchResult) -> None:
         for row in result.loss_by_size
         if row.trained
     ]
-    sizes, losses, errors = np.array(rows).T
-    axes.errorbar(sizes, losses, errors, fmt="o-", markersize=4, capsize=2)
+    sizes, losses, _ = np.array(rows).T
+    is_pruned = (result.decided_by or "network") == "network"
+    is_early = (sizes > sizes[losses.argmin()]) & is_pruned
+    axes.errorbar(*np.array(rows)[~is_early].T, fmt="o-", markersize=4, capsize=2)
+    if is_early.any():
+        hollow = {"color": COLORS[-1], "markerfacecolor": "none", "markersize": 4}
+        axes.plot(sizes[is_early], losses[is_early], "o", label="trained less", **hollow)
     low, high = result.latent_dim_range or (0, 0)
     if low != high:
         axes.axvspan(low, high, color=COLORS[5], alpha=0.15, label=f"range: {low} to {high}")
@@ -138,7 +156,7 @@ def _map(axes: Axes, columns: Sequence[ColumnFit], major: int) -> None:
     axes.set_xticks(np.arange(count) + 0.5, [f"z{n}" for n in range(count)], fontsize=9)
     axes.set(xlabel="latent", ylim=(len(names), 0), frame_on=False)
     for (row, latent), value in np.ndenumerate(values):
-        if abs(value) >= _SALIENT or (latent < major and values.size <= 500):
+        if abs(value) >= SALIENT or (latent < major and values.size <= 500):
             color, number = "white" if abs(value) > 0.6 else "black", f"{round(100 * value)}"
             text = axes.text(
                 latent + 0.5, row + 0.55, number, c=color, size=7, ha="center", va="center"

@@ -7,7 +7,8 @@ import numpy as np
 from fondue_tf.training.feeding import Feed
 from fondue_tf.training.trainer import Observer, Trainer
 
-_LEAST_PATIENCE = 1_000  # steps, or else half of those that led to the best loss
+USUAL_PATIENCE = 1_000  # steps, or else half of those that led to the best loss
+
 _TOLERANCE = 0.01  # nats. A smaller fall is kept, but earns no more patience.
 
 
@@ -16,15 +17,17 @@ class EarlyStopping(Observer):
 
     period = 100
 
-    def __init__(self, trainer: Trainer, validation: Feed) -> None:
-        self._trainer, self._validation = trainer, validation
+    def __init__(self, trainer: Trainer, validation: Feed, patience: int = USUAL_PATIENCE) -> None:
+        self._trainer = trainer
+        self._validation = validation
+        self._patience = patience
 
     @property
     def has_stopped(self) -> bool:
         """Whether the loss has gone without falling for too long."""
         step = self._trainer.step
         fell_at = self._trainer.notes.get("fell_at", step)
-        return step % self.period == 0 and step - fell_at >= max(_LEAST_PATIENCE, fell_at / 2)
+        return step % self.period == 0 and step - fell_at >= max(self._patience, fell_at / 2)
 
     def before(self) -> None:
         if not self._trainer.notes:  # A model that was trained before may be at its best now.

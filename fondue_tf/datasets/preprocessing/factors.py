@@ -12,7 +12,8 @@ FEWEST_COMPONENTS = 96
 
 _SPARE_COMPONENTS = 3  # for each that stands out, since weaker ones can still earn a latent
 _ITERATIONS = 20
-_REFILL_EVERY = 4
+_REFILL_EVERY = 4  # iterations
+_MANY_GAPS = 0.15  # of the cells. With more, each refill moves the fit too little to skip any.
 _MARGIN = 1.05  # An eigenvalue must exceed that of pure noise by this factor.
 
 
@@ -27,21 +28,29 @@ class Factors(NamedTuple):
     loadings: np.ndarray
     noise: np.ndarray
 
-    def fill(self, values: np.ndarray) -> np.ndarray:
-        """Return the values with each NaN replaced by its mean, given the rest of its row."""
+    def fill(self, values: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
+        """Return the values with each NaN replaced by its mean, given the rest of its row.
+
+        With `rng` it is a draw, which leaves the columns' variances and correlations as they are.
+        """
         missing = np.isnan(values)
         filled = np.where(missing, 0, values)
         rows, rank = np.flatnonzero(missing.any(axis=1)), self.loadings.shape[1]
-        if not rank or not len(rows):
-            return filled
         weighted = self.loadings / self.noise[:, None]
-        products = (weighted[:, :, None] * self.loadings[:, None, :]).reshape(len(weighted), -1)
-        for span in chunks(len(rows), rank**2, 2**21):
+        products = np.einsum("ij,ik->ijk", weighted, self.loadings).reshape(len(weighted), rank**2)
+        for span in chunks(len(rows), max(rank**2, len(weighted)), 2**21):
             some = rows[span]
-            precision = (~missing[some] @ products).reshape(-1, rank, rank) + np.eye(rank)
-            scores = np.linalg.solve(precision, (filled[some] @ weighted)[..., None])[..., 0]
-            filled[some] += missing[some] * (scores @ self.loadings.T)
+            # A draw is a row from the model, plus the mean of what the measured cells add to it.
+            drawn = 0.0 if rng is None else self._sample(len(some), rng)
+            pulls = (~missing[some] * (filled[some] - drawn)) @ weighted
+            precision = (~missing[some] @ products).reshape(len(some), rank, rank) + np.eye(rank)
+            scores = np.linalg.solve(precision, pulls[..., None])[..., 0]
+            filled[some] += missing[some] * (drawn + scores @ self.loadings.T)
         return filled
+
+    def _sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        common = rng.standard_normal((count, self.loadings.shape[1])) @ self.loadings.T
+        return common + np.sqrt(self.noise) * rng.standard_normal(common.shape)
 
 
 def fit_factors(values: np.ndarray, most: int, fixed_noise: np.ndarray) -> Factors:
@@ -53,14 +62,21 @@ def fit_factors(values: np.ndarray, most: int, fixed_noise: np.ndarray) -> Facto
         fixed_noise: The variance of each column's noise, or 0 where it is to be fitted.
     """
     present = ~np.isnan(values)
-    is_whole, counts = present.all(), np.maximum(present.sum(axis=0), 1)
+    counts = np.maximum(present.sum(axis=0), 1)
+    share_missing = 1 - present.mean()
+    period = 1 if share_missing > _MANY_GAPS else _REFILL_EVERY
+    rng = np.random.default_rng(0)
     filled = np.where(present, values, 0).astype(np.float32)
     noise = np.square(filled).sum(axis=0) / counts
     # The largest eigenvalue that independent columns reach (Marchenko and Pastur, 1967).
     edge = _MARGIN * (1 + np.sqrt(np.count_nonzero(noise) / len(values))) ** 2
     axes = None
+    loadings = np.empty((len(noise), 0))
     for iteration in range(1, _ITERATIONS + 1):
         noise = np.where(fixed_noise > 0, fixed_noise, np.maximum(noise, LEAST_NOISE**2))
+        if share_missing and (iteration - 1) % period == 0:
+            # This is stochastic EM. Means in the gaps would hide factors, or feign exact ones.
+            filled = Factors(loadings, noise).fill(values, rng).astype(np.float32)
         unit = np.sqrt(noise, dtype=np.float32)
         eigenvalues, axes = principal_axes(filled / unit, most, axes)
         strong = eigenvalues[eigenvalues > edge]
@@ -69,8 +85,6 @@ def fit_factors(values: np.ndarray, most: int, fixed_noise: np.ndarray) -> Facto
         scores = filled @ (loadings / np.square(unit)[:, None] / strong)
         residuals = (filled - scores @ loadings.T) * present
         noise = np.square(residuals).sum(axis=0) / counts + np.square(loadings) @ (1 / strong)
-        if not is_whole and iteration % _REFILL_EVERY == 0:
-            filled = found.fill(values).astype(np.float32)
     return found
 
 

@@ -1,30 +1,17 @@
-"""Makes the model of the chosen size, and describes its columns."""
+"""Makes the model of the chosen size from the pruned network."""
 
-import functools
 from typing import Any
 
 import numpy as np
 
-from fondue_tf.datasets.preprocessing.base import dense_sample
-from fondue_tf.datasets.privacy import named_labels
 from fondue_tf.dimension import latent_statistics
-from fondue_tf.evaluation import factors, loadings
-from fondue_tf.evaluation.outlier_scores import calibrate, fit_scores
+from fondue_tf.evaluation.outlier_scores import fit_scores
 from fondue_tf.models import VAE
-from fondue_tf.models.narrowing import copy_latents, rotate
-from fondue_tf.outputs.loadings import write_loadings
-from fondue_tf.records import files
-from fondue_tf.records.searches import ColumnFit
+from fondue_tf.models.narrowing import copy_latents
 from fondue_tf.search.problem import Problem
+from fondue_tf.search.pruning import handover
 from fondue_tf.search.pruning.path import Pruning
-from fondue_tf.training.callbacks import watching
-from fondue_tf.training.early_stopping import EarlyStopping
-from fondue_tf.training.feeding import Feed
 from fondue_tf.training.measuring import Measured
-from fondue_tf.training.trainer import Trainer
-
-_LOADING_ROWS = 4_000
-_SCATTER_ROWS = 1_500
 
 
 def describe(problem: Problem, paths: list[Pruning], found: Measured, major: int) -> dict[str, Any]:
@@ -39,22 +26,16 @@ def describe(problem: Problem, paths: list[Pruning], found: Measured, major: int
     path, schema, fields = paths[0], problem.models.schema, dict[str, Any]()
     order = latent_statistics.ranking(latent_statistics.latent_kl(found.mean, found.variance))
     model = problem.models.make(path.size, problem.model_seed(path.size))
-    if not _copy(path, model, order):
-        _train_anew(problem, path, model)
+    if not _copy(path, model, order):  # Its decoder or covariance has no weights of each latent.
+        model.start(path.trainer.feed.rows(path.fold.training))
+        model.prior_strength.assign(path.model.prior_strength)
+        handover.train(problem, model, path.trainer.feed, path.fold)
     if schema.kinds:
-        fields = _columns(problem, model, _explained(schema, paths, found.columns), major)
+        explained = _explained(schema, paths, found.columns)
+        fields = handover.columns(problem, model, major, explained=explained)
+    others = (score for other in paths[1:] for score in _scores(problem, other, path.size))
     training, validation = map(path.trainer.feed.rows, path.fold)
-    if problem.splitter.reserves_test:
-        calibrate(model, training, problem.held_out)
-    else:  # Rows are scarce, so each fold's model scores those that it didn't train on.
-        others = [score for other in paths[1:] for score in _scores(problem, other, path.size)]
-        calibrate(model, training, validation, others)
-    if problem.folder.path:
-        shown = problem.training.sample(_SCATTER_ROWS, 0)
-        evidence, labels = {"scatter": model.encode(shown)[:, :2]}, shown.data.labels
-        if labels is not None and labels.ndim == 1:
-            evidence["scatter_labels"] = named_labels(labels)[shown.rows]
-        problem.folder.add_evidence(evidence)
+    handover.finish(problem, model, training, validation, others)
     return fields | {"model": model}
 
 
@@ -70,43 +51,6 @@ def _scores(problem: Problem, path: Pruning, size: int) -> tuple[float, ...]:
     if not _copy(path, model, np.arange(size)):
         return ()
     return fit_scores(model, *map(path.trainer.feed.rows, path.fold)).held_out
-
-
-def _columns(problem: Problem, model: VAE, explained: np.ndarray, major: int) -> dict[str, Any]:
-    """Turn the latents to where they can be read, and relate each column to them."""
-    schema, rows = model.preprocessing, dense_sample(problem.training, _LOADING_ROWS)
-    values, owners = loadings.linear_view(rows, schema)
-    major = factors.major_dim(values, model.latent_dim) if schema.maskable else major
-    found = loadings.loadings(values, model.encode(rows))
-    rotation = loadings.readable_rotation(found, major)
-    found = found @ rotation if rotate(model, rotation) else found
-    oblique = factors.promax(found[:, :major])
-
-    def rounded(array: np.ndarray) -> tuple[tuple[float, ...], ...]:
-        return tuple(map(tuple, array.round(4).tolist()))
-
-    each = (rounded(loadings.by_column(x, owners)) for x in (found.clip(-1, 1), oblique.pattern))
-    columns = tuple(map(ColumnFit, schema.modelled.names, schema.kinds, explained.tolist(), *each))
-    problem.folder.save(files.LOADINGS, functools.partial(write_loadings, columns))
-    return {
-        "columns": columns,
-        "major_dim": major,
-        "factor_correlations": rounded(oblique.correlations),
-    }
-
-
-def _train_anew(problem: Problem, path: Pruning, model: VAE) -> None:
-    """Train a model whose decoder or covariance has no weights of each latent's own to copy."""
-    feed, fold, settings = path.trainer.feed, path.fold, problem.settings
-    model.start(feed.rows(fold.training))
-    model.prior_strength.assign(path.model.prior_strength)
-    trainer = Trainer(model, feed, settings, model.seed, rows=fold.training, averages=True)
-    stopping = EarlyStopping(trainer, Feed(feed.rows(fold.validation), model.preprocessing))
-    steps = settings.training.length(len(fold.training)) or settings.training.max_steps or 0
-    trainer.observers.append(stopping)
-    with watching(problem.callbacks, trainer, steps, problem.held_out):
-        trainer.run(steps, lambda step, text: problem.progress.advance("Model", step, steps, text))
-    stopping.restore_best()
 
 
 def _explained(schema: Any, paths: list[Pruning], first: np.ndarray) -> np.ndarray:

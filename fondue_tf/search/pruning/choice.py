@@ -1,6 +1,6 @@
 """Chooses a size from the held-out loss of every row at every size."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +15,21 @@ def tolerance(gain: float) -> float:
     return max(rules.OF_GAIN * gain, min(rules.OF_SMALL_GAIN * gain, rules.SMALL), rules.LEAST_FALL)
 
 
+def interpolated(sizes: Sequence[int], losses: np.ndarray) -> np.ndarray:
+    """From the rows' losses at some rising sizes, return (sizes from 0, rows) on straight lines."""
+    shares = [np.interp(range(sizes[-1] + 1), sizes, unit) for unit in np.eye(len(sizes))]
+    return np.transpose(shares) @ losses
+
+
 class Choice(NamedTuple):
     """The sizes that a curve of losses points to.
 
     Attributes:
         answer: The smallest size that is as good as the best.
         low: The smallest size that may be as good, given the standard errors.
-        high: The smallest size that is not measurably worse.
-        major: The smallest size that makes most of the gain over no latent.
+        high: The smallest size that is within a standard error of the best.
+        major: The smallest size that makes most of the gain over no latent, or the answer if the
+            loss falls steeply right up to it.
         sure: The smallest size that is nearly as good, even if its rows were lucky.
         is_sharp: Whether the standard errors are too small to have moved the answer.
     """
@@ -42,7 +49,7 @@ def choose(
     """Choose from an array of (sizes from 0, rows), where only `units` of rows are independent.
 
     >>> choose(np.array([[9.0], [6.0], [5.2], [5.0], [5.02]]).repeat(50, axis=1))[:4]
-    (3, 3, 3, 2)
+    (3, 3, 3, 3)
     """
     means = losses.mean(axis=1)
     differences = losses - losses[means.argmin()]
@@ -55,9 +62,13 @@ def choose(
         return int(np.argmax(is_good))
 
     answer, low = first(excess <= np.maximum(allowed, doubt)), first(excess - doubt <= allowed)
-    high = first(excess <= np.maximum(doubt, rules.LEAST_FALL)) if answer else 0
+    # With few rows a real factor seldom gains two standard errors, so the range asks for only one.
+    least = rules.LEAST_FALL if answer else allowed
+    high = first(excess <= np.maximum(errors, least))
     # A size that is within a standard error of the line hasn't shown that it makes the share.
     major = min(first(excess + errors <= (1 - rules.MAJOR_SHARE) * excess[0]), answer)
+    if answer and excess[answer - 1] - doubt[answer - 1] > rules.CLIFF * allowed[answer]:
+        major = answer
     is_sure = excess + doubt <= 2 * allowed
     sure, is_sharp = first(is_sure), bool(low == answer and is_sure[answer])
     rows = enumerate(zip(means.tolist(), errors.tolist(), strict=True))

@@ -1,4 +1,7 @@
-"""Drops latents from one wide model while the held-out loss stays as good. This method is ours."""
+"""`prune`: a linear model counts where it is enough, and a network is pruned where it isn't.
+
+The network starts wide, and drops latents while the held-out loss stays as good. This is ours.
+"""
 
 import contextlib
 import dataclasses
@@ -20,8 +23,9 @@ from fondue_tf.records import Check, SearchResult
 from fondue_tf.records.seeds import derive_seed
 from fondue_tf.search.fits import fit_of_posteriors
 from fondue_tf.search.fondue.beside import fondue_fields
+from fondue_tf.search.linear.verdict import Verdict
 from fondue_tf.search.problem import Problem
-from fondue_tf.search.pruning import rules
+from fondue_tf.search.pruning import linear_answer, rules
 from fondue_tf.search.pruning.answer import describe
 from fondue_tf.search.pruning.choice import Choice, choose, tolerance
 from fondue_tf.search.pruning.parallel_analysis import linear_dim
@@ -51,14 +55,43 @@ def check(problem: Problem) -> None:
 
 
 def search(problem: Problem) -> SearchResult:
-    """Prune one fold, and then others for as long as the answer isn't sharp."""
-    schema, (pool, folds) = problem.models.schema, problem.splitter.folds()
-    feed, dimension = Feed(pool, schema, hides=True), _rough_dimension(problem)
-    linear = linear_dim(pool, schema, problem.settings.seed)
-    known: dict[str, Any] = {"data_dimension": dimension, "linear_dim": linear}
+    """Ask the linear model, and prune the network unless that settles it."""
+    schema = problem.models.schema
+    linear = linear_dim(
+        Part(problem.splitter.data, problem.splitter.rows), schema, problem.settings.seed
+    )
+    known: dict[str, Any] = {"data_dimension": _rough_dimension(problem), "linear_dim": linear}
+    verdict = linear_answer.verdict_on(problem)
+    if verdict and verdict.count.size > _widest(problem):
+        verdict = None
+    if verdict and not verdict.why_not_enough:
+        count = verdict.count
+        problem.progress.note(f"A linear model is enough, and counts {count.size}.")
+        high = min(count.high, _widest(problem))
+        return linear_answer.conclude(problem, verdict, latent_dim_range=(count.low, high), **known)
+    if verdict:
+        problem.progress.note(f"A linear model isn't enough, since {verdict.why_not_enough}.")
+    return _search_network(problem, verdict, known)
+
+
+def _widest(problem: Problem) -> int:
+    schema = problem.models.schema
     widest = min(problem.max_dim, math.prod(schema.output_shape))
     if schema.kinds and schema.output_shape[0] > WIDEST:  # More latents would have nothing to read.
-        widest = min(widest, getattr(schema, "components", widest))
+        return min(widest, getattr(schema, "components", widest))
+    return widest
+
+
+def _search_network(
+    problem: Problem, verdict: Verdict | None, known: dict[str, Any]
+) -> SearchResult:
+    """Prune one fold, and then others for as long as the answer isn't sharp."""
+    schema = problem.models.schema
+    pool, folds = problem.splitter.folds()
+    feed = Feed(pool, schema, hides=True)
+    linear = known["linear_dim"]
+    dimension = known["data_dimension"]
+    widest = _widest(problem)
     floor = min(linear, math.ceil(2 * (dimension or linear)))
     if schema.kind == "counts":
         floor = min(floor, rules.LEAST_WIDTH)  # On real counts, both read several times high.
@@ -90,7 +123,7 @@ def search(problem: Problem) -> SearchResult:
         elif len(paths) == len(folds) or _is_enough(
             choice, paths, len(np.unique(np.hstack(units)))
         ):
-            return _conclude(problem, paths, every, choice, known, is_level=answer <= most)
+            return _conclude(problem, paths, every, choice, verdict, known, answer <= most)
 
 
 def _rough_rows(problem: Problem) -> Part:
@@ -176,28 +209,30 @@ def _conclude(
     paths: list[Pruning],
     every: list[Pruning],
     choice: Choice,
+    verdict: Verdict | None,
     fields: dict[str, Any],
     is_level: bool,
 ) -> SearchResult:
     first, answer = paths[0], choice.answer
+    status, cause = _status(problem, paths, choice, is_level)
+    if verdict and status in ("ok", "no_structure") and _overrules(verdict, answer):
+        count = verdict.count
+        low = count.low if verdict.is_straight else 1
+        fields["latent_dim_range"] = max(low, answer), max(count.high, choice.high)
+        return linear_answer.conclude(problem, verdict, **fields, **_work(every))
     if answer > 1 and answer in first.stages:  # The latents may lie on a thinner surface.
         thickness = first.dimension(answer)
         is_thin = thickness < rules.THIN * answer and answer <= rules.FEW_LATENTS
         fields["surface_dim"] = max(round(thickness), 1) if is_thin else None
-    is_trying = answer > 1 and any(path.stage(answer - 1).was_cut for path in paths)
-    low, high = min(choice.low, answer - is_trying), choice.high
+    low, high = _range(problem, paths, choice, verdict, fields)
+    if status == "no_structure" and high:
+        status, cause = "inconclusive", "There may be a faint factor, or it may be chance."
     rows = sum(len(path.fold.validation) for path in paths)
-    if problem.models.schema.is_image and answer and rows < rules.FEWEST_ROWS:
-        # So few can't show that a wider model is no better, or that one fold's success was luck.
-        # Nor can they pull a bent surface flat, unless the start is lucky.
-        each = (choose(path.losses()).answer or low for path in paths)
-        low, high = min(low, *each, fields.get("surface_dim") or low), max(high, choice.sure)
-    fields |= {"latent_dim": answer, "latent_dim_range": (low, high)}
+    fields |= {"latent_dim": answer, "latent_dim_range": (low, high), "decided_by": "network"}
     fields |= {"major_dim": choice.major, "loss_by_size": choice.curve}
     fields["checks"] = (_check(every, choice),)
     if problem.models.schema.is_image and answer and fields["data_dimension"]:
         fields |= _beside(problem, first, fields["data_dimension"])
-    status, cause = _status(problem, paths, choice, is_level)
     if answer:
         found = first.polish(answer)
         fields["fit"] = dataclasses.replace(
@@ -209,7 +244,52 @@ def _conclude(
         fields |= describe(problem, paths, found, choice.major) if status == "ok" else {}
     result = _result(problem, every, status, cause, **fields)
     notes = sentences.pruning(result, problem.splitter.held_out_by, rows, len(paths), is_level)
+    if status == "ok" and _has_few_images(problem, choice):
+        notes.insert(0, sentences.upper_bound(result, len(problem.training.rows)))
     return dataclasses.replace(result, notes=tuple(notes))
+
+
+def _overrules(verdict: Verdict, answer: int) -> bool:
+    """Tell whether the linear model has shown factors that the network's held-out rows couldn't."""
+    return verdict.count.size > answer and (verdict.is_straight or not answer)
+
+
+def _range(
+    problem: Problem,
+    paths: list[Pruning],
+    choice: Choice,
+    verdict: Verdict | None,
+    fields: dict[str, Any],
+) -> tuple[int, int]:
+    """Return the fewest and the most latents that the data may need."""
+    answer = choice.answer
+    is_trying = answer > 1 and any(path.stage(answer - 1).was_cut for path in paths)
+    low = min(choice.low, answer - is_trying)
+    high = choice.high
+    if verdict and verdict.is_straight and not answer:  # Its test is the keener, and the safer.
+        return 0, verdict.count.high
+    if verdict and verdict.is_straight:
+        return max(low, min(verdict.count.low, answer)), max(high, verdict.count.high)
+    if not (answer and _has_few_images(problem, choice)):
+        return low, high
+    if sum(len(path.fold.validation) for path in paths) < rules.FEWEST_ROWS:
+        # So few can't show that a wider model is no better, or that one fold's success was luck.
+        low = min(low, *(choose(path.losses()).answer or low for path in paths))
+        high = max(high, choice.sure)
+    with_more = answer * math.sqrt(len(problem.training.rows) / rules.ENOUGH_IMAGES)
+    with_more = max(with_more, rules.OF_DIMENSION * (fields["data_dimension"] or 0), 1)
+    return min(low, int(with_more), fields.get("surface_dim") or low), high
+
+
+def _has_few_images(problem: Problem, choice: Choice) -> bool:
+    """Tell whether more images could teach the network to do with fewer latents."""
+    enough = rules.MANY if choice.major == choice.answer else rules.ENOUGH_IMAGES
+    return problem.models.schema.is_image and len(problem.training.rows) < enough
+
+
+def _work(paths: list[Pruning]) -> dict[str, Any]:
+    steps = sum(path.trainer.step for path in paths)
+    return {"models_trained": len(paths), "train_steps": steps}
 
 
 def _beside(problem: Problem, path: Pruning, dimension: float) -> dict[str, Any]:
@@ -247,8 +327,7 @@ def _result(
     return SearchResult(
         status,
         advice=advice(status, cause, problem.settings),
-        models_trained=len(paths),
-        train_steps=sum(path.trainer.step for path in paths),
         stopped="failed" if status == "diverged" else "pruned",
+        **_work(paths),
         **fields,
     )

@@ -5,8 +5,8 @@ import numpy as np
 from fondue_tf.datasets.dataset import Part
 from fondue_tf.datasets.preprocessing import Schema
 from fondue_tf.datasets.preprocessing.base import dense_sample
-from fondue_tf.evaluation.loadings import linear_view
 from fondue_tf.records.seeds import generator
+from fondue_tf.search.pruning.loadings import linear_view
 
 _ROWS = 5_000
 _WORK = 2e9  # multiplications. A large table needs few shuffles, since they differ so little.
@@ -14,7 +14,7 @@ _WORK = 2e9  # multiplications. A large table needs few shuffles, since they dif
 
 def linear_dim(part: Part, fitted: Schema, seed: int) -> int:
     """Count the leading eigenvalues above the 95th percentile of those of shuffled columns."""
-    values, owners = linear_view(dense_sample(part, _ROWS, fitted), fitted)
+    values, owners, _ = linear_view(dense_sample(part, _ROWS, fitted), fitted)
     rng, shuffles = generator(seed, "shuffles"), _WORK // (values.size * min(values.shape))
     order = np.tile(np.arange(len(values)), (owners[-1] + 1, 1))
     chance = [

@@ -16,7 +16,7 @@ from fondue_tf.models.prior import Prior
 from fondue_tf.records import EstimatorConfig
 from fondue_tf.records.seeds import generator
 from fondue_tf.search.pruning import rules
-from fondue_tf.search.pruning.choice import tolerance
+from fondue_tf.search.pruning.choice import interpolated, tolerance
 from fondue_tf.search.pruning.rules import Patience
 from fondue_tf.training.measuring import Measured
 from fondue_tf.training.trainer import Trainer
@@ -111,8 +111,7 @@ class Pruning:
     def losses(self) -> np.ndarray:
         """Return (sizes from 0, rows), on straight lines between the sizes that were trained."""
         sizes = sorted(self.stages)
-        shares = [np.interp(range(sizes[-1] + 1), sizes, unit) for unit in np.eye(len(sizes))]
-        return np.transpose(shares) @ np.array([self.stages[size].losses for size in sizes])
+        return interpolated(sizes, np.array([self.stages[size].losses for size in sizes]))
 
     def stage(self, size: int) -> Stage:
         """Return the widest stage that has at most this many latents."""
@@ -143,7 +142,9 @@ class Pruning:
     def polish(self, size: int) -> Measured:
         """Go back to a size, and train it to the end with some cells hidden."""
         self.go_to(size)
-        return self._settle(self._measure(), -math.inf, rules.FINAL, rate=0.5, hide=True)[0]
+        return self._settle(
+            self._measure(), -math.inf, rules.FINAL, rate=rules.FINAL_RATE, hide=True
+        )[0]
 
     def go_to(self, size: int) -> None:
         """Go back to a size, or to the next above it if this fold skipped it, and drop the rest."""

@@ -20,6 +20,7 @@ SMALL = 0.1  # It leaves this much anyway, and a smaller gain is no structure.
 OF_SMALL_GAIN = 0.01  # But where the whole gain is a few nats, a real factor gains less than that.
 ERRORS = 2  # standard errors
 MAJOR_SHARE = 0.9  # of the gain, for the major latents of counts and images
+CLIFF = 3  # tolerances. If the last latent gains so much, none of them is minor.
 
 # How long each size trains.
 PERIOD = 100  # steps between measurements, each of which costs about as much as ten
@@ -32,6 +33,7 @@ UNFOLDING_IMAGES = Patience(500, 0.08, 0.005)  # So with many, any size gains th
 LAST = Patience(100, 0, 0.002)  # With no latent, only each column's noise is left to learn.
 MEAN_ROWS = 20_000  # Of pixels, only their mean is, and this many give it within a tolerance.
 FINAL = Patience(200, 0, 0.002)  # The model that is handed over.
+FINAL_RATE = 0.5  # of Adam's, for that model
 SIZES_IN_MAX_STEPS = 8  # One size gets this part of `max_steps`.
 USUAL_STEPS = 4_000  # What that comes to by default.
 FEWEST_STEPS = 300  # With fewer at a size, no patience above can run out.
@@ -39,6 +41,11 @@ FEWEST_STEPS = 300  # With fewer at a size, no patience above can run out.
 # The prior on the decoder's weights, which is chosen on held-out rows.
 STRENGTHS = (1.0, 8.0, 64.0, 512.0)  # The last leaves next to nothing but the linear part.
 TRIAL_STEPS = 300  # enough for the non-linear part to show whether it helps
+
+# The model of a table that the linear model has counted.
+NEARLY_LINEAR = 64.0  # the strength of that prior
+LITTLE_LOST = 0.02  # of the information, to gaps and ties. With less, training would add nothing.
+SIZES_BEYOND = 3  # the answer, on its curve
 
 # Which sizes are tried.
 LEAST_WIDTH = 16  # The spare latents must be there to catch what is not linear.
@@ -59,6 +66,10 @@ ROWS_FOR_A_NEIGHBOR = 16  # Among few rows, twenty neighbours reach right round 
 FEW_LATENTS = 12  # With more, the rows allow a mixture hardly more than one component.
 PRIOR_REACH = 3.0  # A fitted prior gains no more, so a worse size needs none.
 SAMPLE_ROWS = 1_500  # enough for its 24 components
+
+# The range on few images, where a network needs spare latents for the bends that it can't learn.
+ENOUGH_IMAGES = 10_000  # Below this the answer falls, at most as the root of their number.
+OF_DIMENSION = 0.5  # It stays above this share of the neighbours' estimate, which noise raises.
 
 # How many folds are used.
 FEWEST_TO_SEARCH = 20  # rows, of which four are held out

@@ -1,12 +1,10 @@
-"""Rotates factors so that they can be read, and counts those that a person would name."""
-
-from typing import NamedTuple
+"""Counts the factors that a person would name."""
 
 import numpy as np
 
 from fondue_tf.datasets.sampling import some, standardise
+from fondue_tf.search.linear.rotation import promax
 
-_MOST_ITERATIONS = 200
 _MOST_COLUMNS = 600
 _MOST_NAMED = 40  # factors
 _SALIENT = 0.3  # the usual least loading of a column that belongs to a factor
@@ -18,63 +16,6 @@ _LARGE = 0.05  # of the mean variance of the factors up to it
 _CLIFF = 1.5  # times the variance of the next component
 _MOSTLY = 0.45  # of the columns. In a survey, a quarter or fewer lean on a second factor.
 _LEAST_NOISE = 0.005  # of a column's variance
-
-
-class Oblique(NamedTuple):
-    """Factors that may be correlated.
-
-    Attributes:
-        pattern: Each column's weight on each factor, as (columns, factors).
-        correlations: Those between the factors.
-    """
-
-    pattern: np.ndarray
-    correlations: np.ndarray
-
-
-def varimax(loadings: np.ndarray) -> np.ndarray:
-    """Return the rotation that maximises the variance of the squared loadings (Kaiser, 1958)."""
-    rotation, before = np.eye(loadings.shape[1]), 0.0
-    for _ in range(_MOST_ITERATIONS):
-        turned = loadings @ rotation
-        squares = np.square(turned)
-        left, sizes, right = np.linalg.svd(loadings.T @ (turned * (squares - squares.mean(axis=0))))
-        rotation = left @ right
-        if sizes.sum() <= before * (1 + 1e-8):
-            break
-        before = sizes.sum()
-    return rotation
-
-
-def promax(loadings: np.ndarray, power: int = 4) -> Oblique:
-    """Rotate uncorrelated factors towards a power of their varimax loadings.
-
-    This is the method of Hendrickson and White (1964), after varimax with Kaiser's normalisation.
-    Each factor keeps the place and the sign of the given one that it is most like.
-
-    >>> promax(np.array([[0.8, 0.2], [0.8, 0.2], [0.2, 0.8], [0.2, 0.8]])).correlations.round(2)
-    array([[1.  , 0.46],
-           [0.46, 1.  ]])
-    """
-    transform = _promax_transform(loadings, power)
-    alike = np.linalg.pinv(transform).T  # the correlation of each given factor with each new one
-    order, free = np.arange(len(alike)), np.abs(alike)
-    for _ in range(len(alike)):
-        given, new = np.unravel_index(free.argmax(), free.shape)
-        order[given], free[given], free[:, new] = new, -1, -1
-    signs = np.where(np.diag(alike[:, order]) < 0, -1, 1)
-    alike = alike[:, order] * signs
-    return Oblique(loadings @ transform[:, order] * signs, alike.T @ alike)
-
-
-def _promax_transform(loadings: np.ndarray, power: int) -> np.ndarray:
-    rotation = varimax(loadings / (np.linalg.norm(loadings, axis=1, keepdims=True) + 1e-12))
-    turned = loadings @ rotation
-    fitted = np.linalg.lstsq(turned, turned * np.abs(turned) ** (power - 1))[0]
-    lengths = np.linalg.norm(fitted, axis=0)
-    if not lengths.all() or np.linalg.cond(fitted / lengths) > 1e6:  # Some factor loads on nothing.
-        return rotation
-    return rotation @ (fitted * np.linalg.norm(np.linalg.inv(fitted), axis=1))
 
 
 def major_dim(values: np.ndarray, answer: int) -> int:

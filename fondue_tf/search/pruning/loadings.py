@@ -1,34 +1,53 @@
 """Relates a table's columns to its latents, and finds the axes on which that is easy to read."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from fondue_tf.datasets.dataset import Part
-from fondue_tf.datasets.preprocessing import Schema
-from fondue_tf.evaluation.factors import varimax
+from fondue_tf.datasets.preprocessing.factors import Factors
+from fondue_tf.records.seeds import generator
+from fondue_tf.search.linear.rotation import varimax
 
 
-def linear_view(part: Part, fitted: Schema) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows as a linear method would read them, and the column of each value.
+class View(NamedTuple):
+    """Some rows as a linear method would read them.
 
-    Values are standardised and a missing one is 0. The covariates' effects are taken out.
+    Attributes:
+        values: The standardised inputs, with the covariates' effects taken out. A missing one is
+            drawn given the rest of its row, which leaves the correlations as they are.
+        owners: The column of each input.
+        is_measured: Which of the values are the table's own.
     """
-    batch = fitted.batch(part)
-    values, owners, shares = fitted.linear(batch)
-    values = values if batch.mask is None else np.where(batch.mask[:, owners], values, shares)
+
+    values: np.ndarray
+    owners: np.ndarray
+    is_measured: np.ndarray
+
+
+def linear_view(part: Part, schema: Any) -> View:
+    """Read some rows of any schema."""
+    batch = schema.batch(part)
+    values, owners, shares = schema.linear(batch)
+    is_measured = np.ones(values.shape, bool) if batch.mask is None else batch.mask[:, owners] > 0
+    if not is_measured.all():
+        filler = Factors(np.array(schema.loadings), np.array(schema.noise))
+        values = filler.fill(np.where(is_measured, values - shares, np.nan), generator(0, "gaps"))
     values = values - values.mean(axis=0)
     if batch.covariates is not None:
         values -= batch.covariates @ np.linalg.lstsq(batch.covariates, values, 1e-4)[0]
     # Over the roots of their shares, the levels of a category are uncorrelated with unit variance.
     spread = np.where(shares > 0, np.sqrt(shares), values.std(axis=0))
-    return (values / np.maximum(spread, 1e-4)).astype(np.float32), owners
+    return View((values / np.maximum(spread, 1e-4)).astype(np.float32), owners, is_measured)
 
 
-def loadings(values: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """Return the correlation of each standardised value with each factor, from the latents' means.
+def loadings(view: View, means: np.ndarray) -> np.ndarray:
+    """Return the correlation of each input with each factor, in the rows where it was measured.
 
     A mean varies less than its factor, by just as much as it misses, so no correction is needed.
     """
-    return values.T.astype(float) @ (means - means.mean(axis=0)) / len(values)
+    products = (view.values * view.is_measured).T.astype(float) @ (means - means.mean(axis=0))
+    return products / np.maximum(view.is_measured.sum(axis=0), 1)[:, None]
 
 
 def readable_rotation(found: np.ndarray, major: int) -> np.ndarray:

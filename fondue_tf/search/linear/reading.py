@@ -1,0 +1,61 @@
+"""Gives the linear model a table's numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.preprocessing.column_schema import ColumnSchema
+from fondue_tf.datasets.preprocessing.columns import WILD
+from fondue_tf.datasets.sampling import standardise
+
+_FEWEST_CELLS = 5  # in a column, for its correlations to mean anything
+_CONSTANT = 1e-6  # of the size of a column's values. A smaller spread is rounding.
+
+
+class Numbers(NamedTuple):
+    """The columns that are numbers, ratings or a choice between two levels.
+
+    Attributes:
+        values: The rows, standardised, with NaN for a cell that is missing or wild.
+        inputs: The input of the schema that each column is.
+    """
+
+    values: np.ndarray
+    inputs: np.ndarray
+
+
+def read_numbers(part: Part, schema: ColumnSchema, as_written: bool = False) -> Numbers:
+    """Read some rows, with the covariates' effects taken out.
+
+    They are on the model's normal scale, unless they are wanted `as_written`.
+    """
+    batch = schema.batch(part)
+    is_usable = batch.mask > 0
+    is_wild = (batch.targets[:, 0] >= WILD) | (batch.targets[:, -1] <= -WILD)
+    is_usable[:, schema.numbers] &= ~is_wild
+    places = np.flatnonzero([len(column.shares) <= 2 for column in schema.described])
+    inputs = schema.starts[places]
+    cells = schema.reduce(part)[:, places] if as_written else batch.inputs[:, inputs]
+    values = np.where(is_usable[:, places], cells, np.nan).astype(float)
+    is_kept = varies(values)
+    values = values[:, is_kept]
+    if batch.covariates is not None:
+        design = np.hstack([batch.covariates, np.ones((len(values), 1))])
+        for column in values.T:
+            rows = ~np.isnan(column)
+            column -= design @ np.linalg.lstsq(design[rows], column[rows], 1e-4)[0]
+    return Numbers(standard_scores(values), inputs[is_kept])
+
+
+def varies(values: np.ndarray) -> np.ndarray:
+    """Tell for each column whether it has enough cells, and they differ."""
+    is_measured = ~np.isnan(values)
+    most = values.max(axis=0, initial=-np.inf, where=is_measured)
+    least = values.min(axis=0, initial=np.inf, where=is_measured)
+    return (is_measured.sum(axis=0) >= _FEWEST_CELLS) & (most - least > _CONSTANT * np.abs(most))
+
+
+def standard_scores(values: np.ndarray) -> np.ndarray:
+    """Standardise each column's measured cells, and keep NaN in the others."""
+    return np.where(np.isnan(values), np.nan, standardise(values))

@@ -1,0 +1,91 @@
+"""Measures whether what a factor model leaves of the correlations is more than chance."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fondue_tf.search.linear.factor_model import Fitted, Sample
+
+_LAGS = 0.25  # of the rows, over which a resemblance is followed
+_LEAST_OVERLAP = 0.25  # of the usual overlap. A pair with less isn't magnified any further.
+
+
+class Leftover(NamedTuple):
+    """What is left of a table after some factors.
+
+    Attributes:
+        covariance: That of the table, in which gaps no longer shrink what the model misses.
+        rows: The number of whole, independent, normal rows that would be as precise.
+        eigenvalues: The variances of the remaining directions over their mean, largest first.
+        chance: About the largest that noise alone reaches.
+        surprise: How far the first is above that, on the scale of Tracy and Widom's law. It is
+            -1.2 on average in noise, over 1 one time in twenty, and over 3 one time in 600.
+    """
+
+    covariance: np.ndarray
+    rows: float
+    eigenvalues: np.ndarray
+    chance: float
+    surprise: float
+
+
+def freedom(width: int, size: int) -> int:
+    """Return how many more correlations there are than so many factors could fit at will.
+
+    >>> freedom(3, 1), freedom(9, 3)
+    (0, 12)
+    """
+    return ((width - size) ** 2 - width - size) // 2
+
+
+def leftover(sample: Sample, fitted: Fitted, is_series: bool = False) -> Leftover:
+    """Test a fit that has some `freedom`. The rows of a series may resemble their neighbours."""
+    model = fitted.model
+    overlap = sample.overlap[~np.eye(sample.width, dtype=bool)].mean()
+    covariance = fitted.covariance
+    if sample.has_gaps:  # This gives every pair the same sampling error.
+        shares = np.maximum(sample.overlap, _LEAST_OVERLAP * overlap)
+        covariance = model.covariance + (covariance - model.covariance) / np.sqrt(shares * overlap)
+    unit = np.sqrt(model.noise)
+    misses = np.nan_to_num(sample.values - model.scores(sample.values) @ model.loadings.T) / unit
+    rows = sample.rows * overlap / _unevenness(misses, sample.rows * sample.overlap)
+    if is_series:
+        rows /= _persistence(misses)
+
+    eigenvalues = np.linalg.eigvalsh(covariance / np.outer(unit, unit))[::-1][model.size :]
+    eigenvalues /= eigenvalues.mean()
+    # The centre and scale of the largest eigenvalue of noise (Johnstone, 2001; Ma, 2012).
+    width = len(eigenvalues)
+    count = max(rows - 1 - model.size, 1)
+    roots = np.sqrt([count - 0.5, width - 0.5])
+    centre = roots.sum() ** 2 / count
+    scale = roots.sum() * np.cbrt((1 / roots).sum()) / count
+    # Fitting each column's noise has already taken out a part of the sampling error.
+    kept = np.sqrt(freedom(sample.width, model.size) / (width * (width + 1) / 2))
+    chance = 1 + kept * (centre - 1)
+    surprise = (eigenvalues[0] - chance) / (kept * scale)
+    return Leftover(covariance, rows, eigenvalues, chance, surprise)
+
+
+def _unevenness(misses: np.ndarray, counts: np.ndarray) -> float:
+    """Return how much more the residuals' products vary than if they were independent normals.
+
+    They do when some rows are noisier than others, as are people who like the ends of a scale.
+    """
+    squares = np.square(misses)
+    found = np.square(squares.sum(axis=1)).sum() - np.square(squares).sum()
+    covariance = misses.T @ misses / np.maximum(counts, 1)
+    variances = np.diag(covariance)
+    signal = np.maximum(np.square(covariance) - np.outer(variances, variances) / (counts + 1), 0)
+    usual = counts * (np.outer(variances, variances) + 2 * signal)
+    return max(found / max(usual.sum() - np.trace(usual), 1e-12), 1.0)
+
+
+def _persistence(misses: np.ndarray) -> float:
+    """Return how much more they vary since neighbours are alike, by Bartlett's formula."""
+    count, width = misses.shape
+    power = np.square(np.abs(np.fft.rfft(misses, 2 * count, axis=0)))
+    lagged = np.fft.irfft(power, axis=0)[: int(_LAGS * count) + 1]
+    alike = lagged[1:] / np.maximum(lagged[0], 1e-12)
+    pairs = np.square(alike.sum(axis=1)).sum() - np.square(alike).sum()
+    return max(1 + 2 * pairs / (width * (width - 1)), 1.0)

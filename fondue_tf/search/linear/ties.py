@@ -1,0 +1,57 @@
+"""Takes out of a table's correlations the curvature that ratings and yes/no answers put in.
+
+If two columns are steps cut from normals that correlate at ρ, their own correlation is the sum of
+aₖ bₖ ρᵏ, where aₖ and bₖ are the Hermite coefficients of their steps (Mehler's formula). Only the
+first term follows a factor model. The others would pass for factors of difficulty.
+"""
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermevander
+from scipy.special import factorial, ndtri
+
+_TERMS = 10  # The rest add under 0.01 to a correlation, up to ρ = 0.85.
+_HEAVY_TIE = 0.15  # of the rows. Finer steps bend a correlation by less than 0.001.
+_NEWTON_STEPS = 6
+
+
+def curvature(values: np.ndarray, correlations: np.ndarray) -> np.ndarray:
+    """Return the part of each correlation that comes from ties, for standardised columns."""
+    coefficients = hermite_coefficients(values)
+    found = np.zeros_like(correlations)
+    tied = np.flatnonzero(coefficients[1:].any(axis=0))
+    if len(tied) < 2:
+        return found
+    pairs = np.ix_(tied, tied)
+    weights = coefficients[:, tied, None] * coefficients[:, None, tied]
+    seen = correlations[pairs]
+    latent = np.clip(seen / weights[0], -1, 1)
+    for _ in range(_NEWTON_STEPS):
+        total, slope = _series(weights, latent)
+        latent = np.clip(latent + (seen - total) / np.maximum(slope, weights[0] / 2), -1, 1)
+    found[pairs] = _series(weights, latent)[0] - weights[0] * latent
+    np.fill_diagonal(found, 0)
+    return found
+
+
+def hermite_coefficients(values: np.ndarray) -> np.ndarray:
+    """Return (degrees from 1, columns). The first is a column's correlation with its normal."""
+    return np.array([_hermite(column) for column in np.ascontiguousarray(values.T)]).T
+
+
+def _series(weights: np.ndarray, latent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return Mehler's sum and its slope, by Horner's rule."""
+    total = np.zeros_like(latent)
+    slope = np.zeros_like(latent)
+    for weight in weights[::-1]:
+        slope = slope * latent + total + weight
+        total = (total + weight) * latent
+    return total, slope
+
+
+def _hermite(column: np.ndarray) -> np.ndarray:
+    steps, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    if counts.max() < _HEAVY_TIE * counts.sum():
+        return np.eye(_TERMS)[0]
+    cuts = ndtri(np.cumsum(counts)[:-1] / counts.sum())
+    jumps = np.diff(steps) * np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi)
+    return jumps @ hermevander(cuts, _TERMS - 1) / np.sqrt(factorial(np.arange(1, _TERMS + 1)))

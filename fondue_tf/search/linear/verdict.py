@@ -1,0 +1,104 @@
+"""Decides what a linear model can say about a table, and whether that is enough."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fondue_tf.datasets.dataset import Part
+from fondue_tf.datasets.preprocessing.base import dense_sample
+from fondue_tf.datasets.preprocessing.column_schema import ColumnSchema
+from fondue_tf.datasets.splitting import Splitter
+from fondue_tf.records.seeds import generator
+from fondue_tf.search.linear import series
+from fondue_tf.search.linear.bends import measure_bends
+from fondue_tf.search.linear.count import Count, count_factors
+from fondue_tf.search.linear.reading import read_numbers
+
+_MOST_ROWS = 20_000  # as for the network
+_MOST_COLUMNS = 2_000  # The cost grows as their cube.
+_FEWEST_COLUMNS = 2
+_FEWEST_ROWS = 15
+
+
+class Verdict(NamedTuple):
+    """What a linear model finds.
+
+    Attributes:
+        count: The number of linear factors.
+        values: The rows that were counted on.
+        inputs: The input of the schema that each of their columns is. It is None for a series,
+            whose rows are changes.
+        is_straight: Whether the count was tested, and no bend was found. The table then needs at
+            least this many latents.
+        why_not_enough: What only the network can judge, in a few words, or "".
+        trending: The number of columns that have a steady trend.
+    """
+
+    count: Count
+    values: np.ndarray
+    inputs: np.ndarray | None
+    is_straight: bool
+    why_not_enough: str
+    trending: int = 0
+
+
+def judge(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
+    """Count a table's linear factors, or return None if it has too few numbers, or too many."""
+    if schema.output_shape[0] > _MOST_COLUMNS:
+        return None
+    if splitter.held_out_by.kind == "time":
+        return _of_series(splitter, schema)
+    first_of_unit = np.unique(splitter.units[splitter.rows], return_index=True)[1]
+    part = Part(splitter.data, splitter.rows[np.sort(first_of_unit)])
+    values, inputs = read_numbers(dense_sample(part, _MOST_ROWS), schema)
+    if not _is_countable(values):
+        return None
+    count = count_factors(values)
+    is_straight = _is_straight(values, count)
+    doubts = {
+        "it found no factor": not count.size,
+        "its factors have no clear end": not count.is_tested,
+        "the table bends": not is_straight,
+        "the rows come in groups": splitter.held_out_by.kind == "groups",
+        "it can't read categories": any(len(column.shares) > 2 for column in schema.described),
+    }
+    why = next((doubt for doubt, holds in doubts.items() if holds), "")
+    return Verdict(count, values, inputs, is_straight, why)
+
+
+def _of_series(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
+    """Count on the shortest steps that show a factor. A trend that columns share is one too."""
+    steps = np.diff(splitter.units[splitter.rows])
+    is_in_order = (steps >= 0).all() or (steps <= 0).all()
+    rows = splitter.rows[np.argsort(splitter.units[splitter.rows], kind="stable")]
+    rows = splitter.rows if is_in_order else rows
+    most = len(dense_sample(Part(splitter.data, rows), _MOST_ROWS).rows)
+    values = read_numbers(Part(splitter.data, rows[:most]), schema, as_written=True).values
+    if len(values) < series.STRETCHES:
+        return None
+    if not is_in_order:  # Only the order of the stretches is known.
+        values = series.stretch_means(values, len(np.unique(splitter.units[rows[:most]])))
+    tried = []
+    for changes in filter(_is_countable, series.changes(values)):
+        tried.append((count_factors(changes, is_series=True), changes))
+        if tried[-1][0].size:
+            break
+    if not tried:
+        return None
+    count, changes = tried[-1] if tried[-1][0].size else tried[0]
+    is_straight = _is_straight(changes, count)
+    trending = series.trending(values)
+    if trending >= _FEWEST_COLUMNS:
+        high = max(count.high, count.size + 1)
+        count = count._replace(size=max(count.size, 1), low=max(count.low, 1), high=high)
+    return Verdict(count, changes, None, is_straight, "the rows are a series", trending)
+
+
+def _is_countable(values: np.ndarray) -> bool:
+    return len(values) >= _FEWEST_ROWS and values.shape[1] >= _FEWEST_COLUMNS
+
+
+def _is_straight(values: np.ndarray, count: Count) -> bool:
+    if not count.is_tested:
+        return False
+    return not measure_bends(values, count.fitted.model, generator(0, "twin")).are_large
