@@ -9,7 +9,7 @@ from absl import flags
 
 from experiments.lab import runner
 from experiments.lab.runner import Lab
-from experiments.studies import images, summary
+from experiments.studies import benchmark, images, summary
 from experiments.studies.cases import CASES
 from experiments.studies.checks import GRID_TABLES, Grid, NewGroups
 from experiments.studies.counting import REAL, Count, file_of
@@ -43,8 +43,10 @@ def experiment(lab: Lab) -> None:
     lab.run(checks)
     lab.run(peers)
     summary.write(lab, lab.finished([*pruned, *peers]), lab.finished(checks))
+    if lab.wants(benchmark.NAME):
+        benchmark.study(lab)
     images.study(lab)
 
 
 if __name__ == "__main__":
-    runner.main(experiment, datasets=[*KINDS, *REAL, *CASES])
+    runner.main(experiment, datasets=[*KINDS, *REAL, *CASES, benchmark.NAME])

@@ -111,7 +111,7 @@ class Count(Job):
             began = time.process_time()
             result = fondue_tf.find_latent_dim(source, method=self.method, seed=seed).to_dict()
             seconds = time.process_time() - began
-        kept = {key: result.get(key) for key in (*_KEPT, "held_out_by", "derived")}
+        kept = {key: result.get(key) for key in (*_KEPT, "held_out_by", "derived", "decided_by")}
         return kept | {"seconds": seconds}
 
     def _source(self, seed: int) -> str | pd.DataFrame:

@@ -27,6 +27,30 @@ def parallel_analysis(table: pd.DataFrame, shuffles: int = 20) -> int:
     return int(np.cumprod(beats).sum())
 
 
+def common_factors(table: pd.DataFrame, shuffles: int = 20) -> int:
+    """Do parallel analysis of common factors, as `fa.parallel` of R's psych does.
+
+    The eigenvalues are those of the pairwise correlations, less the unique variances of one factor.
+    Shuffling keeps each column's ties and its number of gaps.
+    """
+    values = table.to_numpy(float)
+    rng = np.random.default_rng(0)
+    chance = [_reduced_eigenvalues(rng.permuted(values, axis=0)) for _ in range(shuffles)]
+    beats = _reduced_eigenvalues(values) > np.quantile(chance, 0.95, axis=0)
+    return int(np.cumprod(beats).sum())
+
+
+def _reduced_eigenvalues(values: np.ndarray, iterations: int = 8) -> np.ndarray:
+    is_measured = (~np.isnan(values)).astype(np.float32)
+    scores = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0))
+    reduced = scores.T @ scores / np.maximum(is_measured.T @ is_measured, 1)
+    np.fill_diagonal(reduced, 0)
+    for _ in range(iterations):  # Principal axes, which settle at the least residuals.
+        variances, axes = np.linalg.eigh(reduced)
+        np.fill_diagonal(reduced, np.minimum(variances[-1] * axes[:, -1] ** 2, 1))
+    return np.linalg.eigvalsh(reduced)[::-1]
+
+
 def minka_pca(table: pd.DataFrame) -> int:
     """Count the components by Minka's evidence, which never answers 0.
 

@@ -65,6 +65,7 @@ def _details(runs: list[dict[str, Any]], is_real: bool) -> dict[str, Any]:
     more = {"major_dim": _listed([run["major_dim"] for run in runs]), "range": ", ".join(ranges)}
     found = {
         "held out": (runs[0].get("held_out_by") or {}).get("kind"),
+        "decided by": ", ".join(dict.fromkeys(str(run.get("decided_by")) for run in runs)),
         "derived": len(runs[0].get("derived") or ()),
     }
     return (

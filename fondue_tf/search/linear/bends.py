@@ -20,7 +20,7 @@ _PREDICTORS = (2, 4, 8)  # the strongest factors. Few rows can only afford the t
 _FARTHEST = 3.0  # deviations. The cube of a row beyond would decide a regression by itself.
 _RIDGE = 3.0  # rows
 _LEAST_NOISE = 0.01  # behind a tied column of the twin
-_SURE = 3.0  # standard errors, for any of a few factors
+_SURE = 2.0  # standard errors. Chance rarely gains anything on rows that are left out.
 _SURE_OF_A_PAIR = 6.0  # standard errors, for any of thousands of pairs of columns
 
 # Styles of answering bend every real survey a little, and stay under these.

@@ -34,7 +34,7 @@ _LEAST_NOISE = 0.3  # for the first division, which one nearly noiseless column 
 _FREE_LOADING = (
     1.3  # nats. It is a little over Akaike's price, and was chosen like those of scales.
 )
-_PLAUSIBLE = 5.0  # nats under the best evidence, for a size to be in the range
+_PLAUSIBLE = 6.0  # nats under the best evidence, for a size to be in the range
 
 
 class Count(NamedTuple):
@@ -86,11 +86,12 @@ def count_factors(values: np.ndarray, is_series: bool = False) -> Count:
     high = size + int(left.surprise > (_MAYBE if size else _MAYBE_ANY))
     if not 0 < size <= _MANY:
         return Count(size, sure, high, fitted, is_tested=True)
-    evidence = _evidence(fitted, left)
+    # Scales can also show that a doubtful factor is chance. One scale is no model of its own.
+    evidence = _evidence(fitted, left, fewest=min(max(sure, 2), size))
     best = max(evidence, key=evidence.__getitem__)
     plausible = [each for each in evidence if evidence[each] > evidence[best] - _PLAUSIBLE]
-    low = sure if best == size else min(plausible)
-    if best > size:
+    low = min(plausible) if best > size else sure
+    if best != size:
         fitted = sample.fit(best, Fitted(fitted.model, left.covariance))
     return Count(best, low, max(high, *plausible), fitted, is_tested=True)
 
@@ -114,8 +115,8 @@ def _is_large(fitted: Fitted, left: Leftover) -> bool:
     return bool(gains[-1] >= min(_OF_GAIN * gains[1:-1].sum(), _ALWAYS_LARGE))
 
 
-def _evidence(fitted: Fitted, left: Leftover) -> dict[int, float]:
-    """Return the log-likelihood, less the price, of the best model of each size from this one."""
+def _evidence(fitted: Fitted, left: Leftover, fewest: int) -> dict[int, float]:
+    """Return the log-likelihood, less the price, of the best model of each size from `fewest`."""
     covariance = left.covariance
     width, size = fitted.model.loadings.shape
 
@@ -125,12 +126,12 @@ def _evidence(fitted: Fitted, left: Leftover) -> dict[int, float]:
     free_loadings = (size - 1) * width - math.comb(size, 2)
     evidence = {size: likelihood(fitted.model) - _FREE_LOADING * free_loadings}
     most = min(size + _MORE_SCALES, width // 2)
-    if most <= size:
+    if most < fewest:
         return evidence
     common = covariance - np.diag(np.maximum(fitted.model.noise, _LEAST_NOISE))
     axes = leading_axes(common, np.ones(width), most)[1]
     wider = None
-    for count in range(most, size - 1, -1):
+    for count in range(most, fewest - 1, -1):
         tried = [scales.from_axes(covariance, axes[:, :count])]
         if wider:
             tried.append(scales.merged(covariance, wider))

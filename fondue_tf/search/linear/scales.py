@@ -22,7 +22,7 @@ _FIRST_SLOPE = 0.5  # an ordinary loading, from which EM starts
 # scales of unequal lengths and correlations.
 _OF_DIVISIONS = 0.8  # of the logarithm of their number, since many divisions fit nearly as well
 _CORRELATION = 0.7
-_TWINS = 12.0  # for the largest correlation's lead over the mean. Twins are often one scale, split.
+_TWINS = 15.0  # for the largest correlation's lead over the mean. Twins are often one scale, split.
 
 
 class Scales(NamedTuple):

@@ -1,7 +1,7 @@
 """Takes out of a table's correlations the curvature that ratings and yes/no answers put in.
 
-If two columns are steps cut from normals that correlate at ρ, their own correlation is the sum of
-aₖ bₖ ρᵏ, where aₖ and bₖ are the Hermite coefficients of their steps (Mehler's formula). Only the
+If two columns are steps cut from normals that correlate at r, their own correlation is the sum of
+aₖ bₖ rᵏ, where aₖ and bₖ are the Hermite coefficients of their steps (Mehler's formula). Only the
 first term follows a factor model. The others would pass for factors of difficulty.
 """
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermevander
 from scipy.special import factorial, ndtri
 
-_TERMS = 10  # The rest add under 0.01 to a correlation, up to ρ = 0.85.
+_TERMS = 10  # The rest add under 0.01 to a correlation, up to r = 0.85.
 _HEAVY_TIE = 0.15  # of the rows. Finer steps bend a correlation by less than 0.001.
 _NEWTON_STEPS = 6
 

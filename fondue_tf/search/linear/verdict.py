@@ -18,6 +18,7 @@ _MOST_ROWS = 20_000  # as for the network
 _MOST_COLUMNS = 2_000  # The cost grows as their cube.
 _FEWEST_COLUMNS = 2
 _FEWEST_ROWS = 15
+_MOSTLY = 0.5  # of the columns
 
 
 class Verdict(NamedTuple):
@@ -90,8 +91,12 @@ def _of_series(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
     trending = series.trending(values)
     if trending >= _FEWEST_COLUMNS:
         high = max(count.high, count.size + 1)
-        count = count._replace(size=max(count.size, 1), low=max(count.low, 1), high=high)
-    return Verdict(count, changes, None, is_straight, "the rows are a series", trending)
+        low = max(count.low, 1) if is_straight else 1
+        count = count._replace(size=max(count.size, 1), low=low, high=high)
+    # If most columns trend, every held-out stretch is out of range, and can judge no network.
+    is_enough = trending >= max(_FEWEST_COLUMNS, _MOSTLY * len(schema.described))
+    why = "" if is_enough else "the rows are a series"
+    return Verdict(count, changes, None, is_straight, why, trending)
 
 
 def _is_countable(values: np.ndarray) -> bool:
