@@ -29,6 +29,7 @@ PARTS = {
     "single": "search.single",
     "algorithm1": "search.algorithm_1",
     "table": "large.small_table",
+    "surveys": "tables.beside_keras",
     "large-table": "large.large_table",
     "pipeline": "pipeline.cross_validation",
     "counts": "large.counts",

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from fondue_tf.evaluation.factors import major_dim, promax, varimax
+
+from fondue_tf.search.linear.major import major_dim
+from fondue_tf.search.linear.rotation import promax, varimax
 
 
 @pytest.fixture
@@ -15,10 +17,11 @@ def turn(angle):
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
 
-def test_varimax_is_the_best_of_all_angles(rng):
+def test_varimax_is_the_best_of_all_angles_after_kaisers_normalisation(rng):
     loadings = rng.normal(size=(12, 2))
-    best = max(np.square(loadings @ turn(a)).var(axis=0).sum() for a in np.linspace(0, 1.6, 5000))
-    assert np.square(loadings @ varimax(loadings)).var(axis=0).sum() == pytest.approx(best, 1e-5)
+    unit = loadings / np.linalg.norm(loadings, axis=1, keepdims=True)
+    best = max(np.square(unit @ turn(a)).var(axis=0).sum() for a in np.linspace(0, 1.6, 5000))
+    assert np.square(unit @ varimax(loadings)).var(axis=0).sum() == pytest.approx(best, 1e-5)
 
 
 @pytest.mark.parametrize("angle", [0.0, 0.1, 0.3])

@@ -35,6 +35,11 @@ def test_it_finds_the_two_factors_and_gives_fondues_answer_beside(found):
     assert (passed[found.fondue_dim], passed[found.fondue_dim + 1]) == (True, False)
 
 
+def test_the_answer_on_few_images_is_called_an_upper_bound(found):
+    assert "Take 2 as an upper bound" in found.notes[0]
+    assert found.latent_dim_range[0] == 1
+
+
 def test_the_saved_model_beats_pca_on_new_images_by_what_its_report_says(found):
     known, new = (blobs(1500, seed).reshape(1500, -1) / 255 for seed in (0, 1))
     pca = PCA(2).fit(known)
@@ -105,6 +110,13 @@ def test_a_hundred_views_of_a_circle_show_a_thin_surface_within_the_range(real_d
     result = find_latent_dim(real_data("photos/teapot.npz"), seed=1)
     assert result.status == "ok"
     assert result.latent_dim_range[0] <= result.surface_dim <= 2
+
+
+@pytest.mark.slow
+def test_the_range_on_few_faces_reaches_their_three_factors(real_data):
+    faces = np.load(real_data("photos/isomap_faces.npz"))["x"]
+    result = find_latent_dim(np.random.default_rng(0).permutation(faces)[:200])
+    assert result.latent_dim_range[0] <= 3 < result.latent_dim
 
 
 @pytest.mark.slow

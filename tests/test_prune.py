@@ -4,16 +4,17 @@ import dataclasses
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from fondue_tf.evaluation.factors import varimax
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn.decomposition import FactorAnalysis
 
-from fondue_tf import VAE, ModelConfig, find_latent_dim, load_data, load_model, load_run
+from fondue_tf import VAE, ModelConfig, evaluation, find_latent_dim, load_data, load_model, load_run
 from fondue_tf.errors import ConfigError, DataError
 from fondue_tf.models.prior import Prior
+from fondue_tf.search.linear.rotation import varimax
 from fondue_tf.search.pruning.choice import choose
 from fondue_tf.search.run import median_of
 
@@ -32,7 +33,7 @@ def test_with_no_flags_it_finds_the_traits_of_a_mixed_table(pruned):
     assert (pruned.status, pruned.method, pruned.latent_dim) == ("ok", "prune", 3)
     assert (pruned.major_dim, pruned.linear_dim, pruned.latent_dim_range) == (3, 3, (3, 3))
     sizes = [row.latent_dim for row in pruned.loss_by_size]
-    assert sizes == list(range(16, -1, -1))
+    assert (pruned.decided_by, sizes) == ("network", list(range(16, -1, -1)))
     assert load_run(pruned.run_dir).result == pruned
 
 
@@ -88,6 +89,70 @@ def test_the_losses_are_those_of_factor_analysis_where_that_is_the_truth():
     assert again.trained.loss < again.fit.loss + 0.3
 
 
+def survey(rows, factors, each):
+    rng = np.random.default_rng(0)
+    values = 0.7 * rng.normal(size=(rows, factors)).repeat(each, axis=1)
+    return values + np.sqrt(0.51) * rng.normal(size=values.shape)
+
+
+def test_a_straight_table_gets_its_factor_analysis_with_no_training(fondue):
+    values = survey(100, 4, 6)
+    np.save("t.npy", values)
+    code, out, _ = fondue("search", "t.npy", "--json")
+    assert (code, out["decided_by"], out["train_steps"]) == (0, "linear", 0)
+    assert (out["latent_dim"], out["major_dim"]) == (4, 4)
+    theirs = FactorAnalysis(4, tol=1e-6).fit(stats.zscore(values)).components_.T
+    ours = np.array([column["loadings"] for column in out["columns"]])
+    np.testing.assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=0.05)
+    latents = load_model(out["run_dir"]).encode(values)
+    np.testing.assert_allclose(stats.zscore(values).T @ latents / 100, ours, atol=0.2)
+    printed = fondue("search", "t.npy")[1]
+    assert f"{ours[0].max():.2f}" in printed[: printed.index("after varimax")]
+
+
+def test_the_untrained_model_has_the_likelihood_and_the_p_values_of_the_truth():
+    values = survey(6000, 2, 4)
+    model = find_latent_dim(values[:2000]).model
+    truth = stats.multivariate_normal(cov=np.kron(np.eye(2), 0.49 + 0.51 * np.eye(4)))
+    loss = evaluation.score(model, values[2000:]).loss.mean()
+    assert loss == pytest.approx(truth.entropy(), abs=0.15)
+    assert 0.03 < np.mean(evaluation.outliers(model, values[2000:]).p_value < 0.05) < 0.07
+
+
+@pytest.mark.slow
+def test_planned_gaps_leave_the_counts_and_the_loadings_as_they_are():
+    values = survey(900, 3, 7)
+    rows, columns = np.indices(values.shape)
+    holed = np.where((columns % 7 == 0) | (columns % 3 == rows % 3), values, np.nan)
+    result = find_latent_dim(holed, model=SMALL)
+    assert (result.latent_dim, result.major_dim, result.linear_dim) == (3, 3, 3)
+    assert result.train_steps > 0
+    largest = np.abs([column.loadings for column in result.columns]).max(axis=1)
+    np.testing.assert_allclose(largest, 0.7, atol=0.12)
+
+
+def test_series_that_trend_together_are_not_called_independent():
+    walks = np.random.default_rng(0).normal(0.8, 1, (200, 8)).cumsum(axis=0)
+    table = pd.DataFrame(100 + walks).add_prefix("level")
+    result = find_latent_dim(table, model=SMALL, time="rows")
+    assert (result.status, result.latent_dim, result.decided_by) == ("ok", 1, "changes")
+    assert "steady trend" in " ".join(result.notes)
+    assert abs(np.corrcoef(result.model.encode(table)[:, 0], np.arange(200))[0, 1]) > 0.9
+
+
+@pytest.mark.slow
+def test_a_category_does_not_hide_the_factors_of_a_small_survey():
+    table = pd.DataFrame(survey(100, 4, 6)).add_prefix("q").assign(town=list("abcd") * 25)
+    result = find_latent_dim(table.sample(frac=1, random_state=0), model=SMALL, groups="none")
+    assert (result.status, result.latent_dim, result.model.latent_dim) == ("ok", 4, 4)
+
+
+def test_a_loss_that_falls_steeply_up_to_the_answer_has_no_minor_latent():
+    steep = np.array([569, 367, 276, 156, 111, 92, 93])[:, None].repeat(50, axis=1)
+    gentle = np.array([569, 367, 276, 156, 111, 97, 92, 93])[:, None].repeat(50, axis=1)
+    assert (choose(steep).major, choose(gentle).major, choose(gentle).answer) == (5, 4, 6)
+
+
 def test_independent_columns_of_any_shape_have_no_structure(fondue):
     rng = np.random.default_rng(0)
     two_peaks = rng.normal(size=(2000, 4)) + 8 * rng.integers(2, size=(2000, 4))
@@ -104,7 +169,7 @@ def test_independent_columns_of_any_shape_have_no_structure(fondue):
     ("status", "arguments"), [("at_max_dim", {"max_dim": 2}), ("undertrained", {"max_steps": 80})]
 )
 def test_a_doubt_is_named(status, arguments):
-    result = find_latent_dim(linear(4), model=SMALL, **arguments)
+    result = find_latent_dim(np.tanh(linear(4, noise=0.1) / 2), model=SMALL, **arguments)
     assert (result.status, result.model) == (status, None)
     assert f"--{next(iter(arguments))}" in result.advice
 

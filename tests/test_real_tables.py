@@ -139,6 +139,7 @@ def test_unrelated_sensors_that_drift_have_no_structure():
 @pytest.mark.slow
 def test_a_start_that_is_too_narrow_is_widened_and_many_sizes_are_bisected(monkeypatch):
     monkeypatch.setattr("fondue_tf.search.pruning.method.linear_dim", lambda *_: 1)
+    monkeypatch.setattr("fondue_tf.search.pruning.linear_answer.judge", lambda *_: None)
     rng = np.random.default_rng(0)
     values = rng.normal(size=(3000, 41)) @ rng.normal(size=(41, 150)) + 2 * rng.normal(
         size=(3000, 150)
@@ -148,7 +149,7 @@ def test_a_start_that_is_too_narrow_is_widened_and_many_sizes_are_bisected(monke
     assert sum(row.trained for row in found.loss_by_size) < 25
 
 
-def test_the_range_runs_from_may_be_as_good_to_not_measurably_worse():
+def test_the_range_runs_from_may_be_as_good_to_within_an_error_of_the_best():
     excess = np.array([40, 9, 0.3, 0.15, 0.08, 0.01, 0, 0.02])[:, None]
     noise = np.tile([-1.0, 1.0], 200) * np.array([9, 9, 1.2, 0.2, 0.2, 0.2, 0, 0.2])[:, None]
     assert choose(excess + noise)[:3] == (3, 2, 5)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from experiments.studies import goals, peers
+from experiments.studies.benchmark_tables import Cell
 from experiments.studies.checks import Grid, NewGroups
 from experiments.studies.counting import REAL
 from experiments.studies.structured import GROUPED, KINDS
@@ -31,9 +32,24 @@ def test_a_peer_counts_clear_linear_factors(peer, rows, columns):
     assert peer(pd.DataFrame(values + rng.normal(0, 0.5, values.shape))) == 2
 
 
-@pytest.mark.parametrize("peer", [peers.parallel_analysis, peers.factor_analysis])
+@pytest.mark.parametrize(
+    "peer", [peers.parallel_analysis, peers.common_factors, peers.factor_analysis]
+)
 def test_a_peer_finds_nothing_in_noise(peer):
     assert peer(KINDS["noise_normal"].make(0)) == 0
+
+
+def test_the_benchmarks_tables_have_the_published_design():
+    cell = Cell(factors=2, items=6, correlation=0.4, rows=5000)
+    covariance = cell.make(0).cov().to_numpy()
+    slopes = np.sqrt(np.diag(covariance) - 1)
+    between = covariance / np.outer(slopes, slopes)
+    assert 0.2 < slopes.min() < slopes.max() < 1.05
+    assert np.median(between[:6, 6:]) == pytest.approx(0.4, abs=0.07)
+    ratings = cell.make(0, "ratings")
+    assert set(ratings.stack().dropna()) == {1, 2, 3, 4, 5}
+    assert ratings.isna().to_numpy().mean() == pytest.approx(0.1, abs=0.01)
+    assert peers.common_factors(ratings) == 2
 
 
 def test_text_and_missing_values_become_standard_columns():

@@ -25,12 +25,12 @@ from fondue_tf.sweeps import remember
 
 NAME = "benchmark"
 
-_CHECK_EVERY = 37  # cells. It shares no factor with the design's sides, so it meets all levels.
+_CHECK_EVERY = 61  # cells. It shares no factor with the design's sides, so it meets all levels.
 
 
 @dataclass(frozen=True)
 class Draw(Job):
-    """One table of each cell. The defaults were chosen on the draws from 100, and not on these."""
+    """One table of each cell. Draws 0 and 100 to 104 were used to choose the defaults."""
 
     form: str
     draw: int
@@ -76,7 +76,8 @@ class Draw(Job):
 
 def study(lab: Lab) -> None:
     """Write `study_benchmark`, with a row for each form. `--seeds` gives the number of draws."""
-    done = lab.run(Draw(form, draw) for draw in range(lab.seeds_given or 1) for form in FORMS)
+    draws = range(1, 1 + (lab.seeds_given or 1))
+    done = lab.run(Draw(form, draw) for draw in draws for form in FORMS)
     if not done:
         return
     runs = pd.DataFrame(run | {"form": job.form} for job, result in done for run in result["runs"])

@@ -19,7 +19,8 @@ _SURE = 3.0  # Noise gets this far once in 600 tables.
 _AFTER_FAINT = -1.0  # about the median of noise
 _FOR_EACH_E_FOLD = 2.0  # of the last factor's strength over that of chance
 _MAYBE = 1.0  # Noise gets this far once in 20 tables.
-_MAYBE_ANY = 2.0  # And this far once in 100, after which we don't say that there is no factor.
+_MISFIT = 2.6  # Noise has this much, of all its eigenvalues together, once in 200 tables.
+_MAYBE_ANY = 2.0  # Past this on either scale, we don't say that there is no factor.
 
 # What the next factor must gain, in nats for one row.
 _OF_GAIN = 0.01  # of what the others gain
@@ -74,8 +75,8 @@ def count_factors(values: np.ndarray, is_series: bool = False) -> Count:
         if freedom(sample.width, size) <= 0 or size >= sample.rows - 2:
             return Count(size, sure, size, fitted, is_tested=False)
         left = leftover(sample, fitted, is_series)
-        is_large = _is_large(fitted, left)
-        if not (is_large and left.surprise > _needed(fitted, left)):
+        stands_out = left.surprise > _needed(fitted, left) or (not size and left.misfit > _MISFIT)
+        if not (stands_out and _is_large(fitted, left)):
             break
         obvious = int(np.sum(left.eigenvalues > _OBVIOUS * left.chance))
         if size > _MANY and not obvious:
@@ -83,8 +84,12 @@ def count_factors(values: np.ndarray, is_series: bool = False) -> Count:
         fitted = sample.fit(size + 1 + obvious // _AT_ONCE, fitted)
         if left.surprise > _SURE:
             sure = fitted.model.size
-    high = size + int(left.surprise > (_MAYBE if size else _MAYBE_ANY))
-    if not 0 < size <= _MANY:
+    if not size:
+        is_undecided = max(left.surprise, left.misfit) > _MAYBE_ANY
+        return Count(0, 0, int(is_undecided), fitted, is_tested=True)
+    sure = max(sure, 1)
+    high = size + int(left.surprise > _MAYBE)
+    if size > _MANY:
         return Count(size, sure, high, fitted, is_tested=True)
     # Scales can also show that a doubtful factor is chance. One scale is no model of its own.
     evidence = _evidence(fitted, left, fewest=min(max(sure, 2), size))

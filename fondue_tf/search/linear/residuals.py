@@ -20,6 +20,8 @@ class Leftover(NamedTuple):
         chance: About the largest that noise alone reaches.
         surprise: How far the first is above that, on the scale of Tracy and Widom's law. It is
             -1.2 on average in noise, over 1 one time in twenty, and over 3 one time in 600.
+        misfit: How far the sum of all their squared deviations is above chance, as a normal score.
+            It shows several factors that are each too faint to be a surprise.
     """
 
     covariance: np.ndarray
@@ -27,6 +29,7 @@ class Leftover(NamedTuple):
     eigenvalues: np.ndarray
     chance: float
     surprise: float
+    misfit: float
 
 
 def freedom(width: int, size: int) -> int:
@@ -61,10 +64,15 @@ def leftover(sample: Sample, fitted: Fitted, is_series: bool = False) -> Leftove
     centre = roots.sum() ** 2 / count
     scale = roots.sum() * np.cbrt((1 / roots).sum()) / count
     # Fitting each column's noise has already taken out a part of the sampling error.
-    kept = np.sqrt(freedom(sample.width, model.size) / (width * (width + 1) / 2))
+    degrees = freedom(sample.width, model.size)
+    kept = np.sqrt(degrees / (width * (width + 1) / 2))
     chance = 1 + kept * (centre - 1)
     surprise = (eigenvalues[0] - chance) / (kept * scale)
-    return Leftover(covariance, rows, eigenvalues, chance, surprise)
+    # That sum is about χ², whose cube root is about normal (Wilson and Hilferty, 1931).
+    ratio = count / 2 * np.square(eigenvalues - 1).sum() / degrees
+    variance = 2 / (9 * degrees)
+    misfit = (np.cbrt(ratio) - 1 + variance) / np.sqrt(variance)
+    return Leftover(covariance, rows, eigenvalues, chance, surprise, misfit)
 
 
 def _unevenness(misses: np.ndarray, counts: np.ndarray) -> float:

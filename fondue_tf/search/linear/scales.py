@@ -20,9 +20,9 @@ _FIRST_SLOPE = 0.5  # an ordinary loading, from which EM starts
 
 # What a model's numbers cost, in nats. These were chosen on the benchmark's tuning draws, and on
 # scales of unequal lengths and correlations.
-_OF_DIVISIONS = 0.8  # of the logarithm of their number, since many divisions fit nearly as well
-_CORRELATION = 0.7
-_TWINS = 15.0  # for the largest correlation's lead over the mean. Twins are often one scale, split.
+_OF_DIVISIONS = 0.7  # of the logarithm of their number, since many divisions fit nearly as well
+_CORRELATION = 0.6
+_TWINS = 20.0  # for the largest correlation's lead over the mean. Twins are often one scale, split.
 
 
 class Scales(NamedTuple):

@@ -117,6 +117,10 @@ def _search_network(
             choice = choose(losses, np.concatenate(units), trained)
             problem.progress.check(_check(every, choice))
             answer, is_level = choice.answer, _is_level(choice, most)
+            if (
+                not schema.is_image
+            ):  # The next fold can hurry past the sizes that are clearly spare.
+                floor = min(floor, choice.high + rules.SIZES_BEYOND)
         if not is_level and width < widest:
             paths, floor, width = [], answer, min(2 * width, widest)
             problem.progress.note(f"The loss is still falling, so pruning starts from {width}.")

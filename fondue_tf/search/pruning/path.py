@@ -271,7 +271,10 @@ class Pruning:
         count = max((size - self._floor) // 2, 1)
         if not self._harmed and last.loss <= target:
             idle = int((self._latent_kl() < rules.IDLE_KL).sum())
-            count = max(count, idle * (self._floor < size), int(size * rules.FIRST_DROP))
+            # Images need the steps between small drops, to pull their surface flat.
+            is_gaining = last.loss <= best and not self.model.preprocessing.is_image
+            share = rules.DROP_WHILE_GAINING if is_gaining else rules.FIRST_DROP
+            count = max(count, idle * (self._floor < size), int(size * share))
         found = self._train(gates=self._without(min(count, size - 1)))
         found, stage = self._recover(found, last.bonus, target, rules.BRIEF)
         # On a slow slope the answer lies where the tolerance ends, and that is what to bisect for.

@@ -45,7 +45,6 @@ TRIAL_STEPS = 300  # enough for the non-linear part to show whether it helps
 # The model of a table that the linear model has counted.
 NEARLY_LINEAR = 64.0  # the strength of that prior
 LITTLE_LOST = 0.02  # of the information, to gaps and ties. With less, training would add nothing.
-SIZES_BEYOND = 3  # the answer, on its curve
 
 # Which sizes are tried.
 LEAST_WIDTH = 16  # The spare latents must be there to catch what is not linear.
@@ -53,6 +52,8 @@ SPARE = 1.5  # The width over the linear count, likewise.
 CURVED = 4  # Images with more strong components for each dimension need far fewer latents.
 LEVELLED = 0.8  # Unless the answer is within this share of the width, the loss may still fall.
 FIRST_DROP = 1 / 8  # of the size, at least, until a drop does harm
+DROP_WHILE_GAINING = 1 / 4  # Likewise, while each drop lowers the loss.
+SIZES_BEYOND = 3  # the answer, that are worth measuring one by one
 SINGLY = 32  # Up to this size, a drop of several that does harm is tried again one at a time.
 IDLE_KL = 0.02  # Latents that carry less are dropped together.
 LOST = 5  # tolerances. With two sizes this far above the target, no smaller one will reach it.
