@@ -135,7 +135,7 @@ def test_items_of_unequal_difficulty_make_no_factor(rng):
 
 def test_planned_gaps_change_neither_the_count_nor_the_filler(rng):
     values = in_booklets(items(rng, 1500, 3, 7))
-    model = verdict_on(values).count.fitted.model
+    model = verdict_on(pd.DataFrame(values).add_prefix("q")).count.fitted.model
     filler = fit_factors(values, 24, np.zeros(21))
     for loadings in (model.loadings, filler.loadings):
         assert loadings.shape == (21, 3)

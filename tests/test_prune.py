@@ -114,7 +114,7 @@ def test_the_untrained_model_has_the_likelihood_and_the_p_values_of_the_truth():
     values = survey(6000, 2, 4)
     model = find_latent_dim(values[:2000]).model
     truth = stats.multivariate_normal(cov=np.kron(np.eye(2), 0.49 + 0.51 * np.eye(4)))
-    loss = evaluation.score(model, values[2000:]).loss.mean()
+    loss = evaluation.evaluate(model, values[2000:]).loss
     assert loss == pytest.approx(truth.entropy(), abs=0.15)
     assert 0.03 < np.mean(evaluation.outliers(model, values[2000:]).p_value < 0.05) < 0.07
 
@@ -124,7 +124,7 @@ def test_planned_gaps_leave_the_counts_and_the_loadings_as_they_are():
     values = survey(900, 3, 7)
     rows, columns = np.indices(values.shape)
     holed = np.where((columns % 7 == 0) | (columns % 3 == rows % 3), values, np.nan)
-    result = find_latent_dim(holed, model=SMALL)
+    result = find_latent_dim(pd.DataFrame(holed).add_prefix("q"), model=SMALL)
     assert (result.latent_dim, result.major_dim, result.linear_dim) == (3, 3, 3)
     assert result.train_steps > 0
     largest = np.abs([column.loadings for column in result.columns]).max(axis=1)

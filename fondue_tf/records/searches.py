@@ -96,7 +96,7 @@ class ColumnFit(Record):
 
     Attributes:
         kind: `real`, `ordered`, `category` or `count`.
-        explained: The share of it that the latents explain, from 0 to 1, on held-out rows.
+        explained: The share of it that the latents explain, from 0 to 1.
         loadings: Its correlation with each latent. Those of a category have no sign.
         pattern: Its weight on each major factor, after an oblique rotation.
     """
@@ -154,7 +154,6 @@ class SearchResult(Shown):
     major_dim: int | None = None
     linear_dim: int | None = None
     surface_dim: int | None = None
-    decided_by: str | None = None
     fondue_dim: int | None = None
     informative_dim: int | None = None
     advice: str | None = None
@@ -183,4 +182,5 @@ class SearchResult(Shown):
     warnings: tuple[str, ...] = ()
     run_dir: str | None = None
     device: str | None = None
+    decided_by: str | None = None
     model: Any = field(default=None, repr=False, compare=False, metadata=TRANSIENT)

@@ -22,13 +22,14 @@ def curvature(values: np.ndarray, correlations: np.ndarray) -> np.ndarray:
     if len(tied) < 2:
         return found
     pairs = np.ix_(tied, tied)
-    weights = coefficients[:, tied, None] * coefficients[:, None, tied]
+    coefficients = coefficients[:, tied]
+    linear = np.outer(coefficients[0], coefficients[0])
     seen = correlations[pairs]
-    latent = np.clip(seen / weights[0], -1, 1)
+    latent = np.clip(seen / linear, -1, 1)
     for _ in range(_NEWTON_STEPS):
-        total, slope = _series(weights, latent)
-        latent = np.clip(latent + (seen - total) / np.maximum(slope, weights[0] / 2), -1, 1)
-    found[pairs] = _series(weights, latent)[0] - weights[0] * latent
+        total, slope = _series(coefficients, latent)
+        latent = np.clip(latent + (seen - total) / np.maximum(slope, linear / 2), -1, 1)
+    found[pairs] = _series(coefficients, latent)[0] - linear * latent
     np.fill_diagonal(found, 0)
     return found
 
@@ -38,11 +39,12 @@ def hermite_coefficients(values: np.ndarray) -> np.ndarray:
     return np.array([_hermite(column) for column in np.ascontiguousarray(values.T)]).T
 
 
-def _series(weights: np.ndarray, latent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _series(coefficients: np.ndarray, latent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return Mehler's sum and its slope, by Horner's rule."""
     total = np.zeros_like(latent)
     slope = np.zeros_like(latent)
-    for weight in weights[::-1]:
+    for degree in coefficients[::-1]:
+        weight = np.outer(degree, degree)
         slope = slope * latent + total + weight
         total = (total + weight) * latent
     return total, slope
@@ -50,7 +52,7 @@ def _series(weights: np.ndarray, latent: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _hermite(column: np.ndarray) -> np.ndarray:
     steps, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    if counts.max() < _HEAVY_TIE * counts.sum():
+    if len(steps) < 2 or counts.max() < _HEAVY_TIE * counts.sum():
         return np.eye(_TERMS)[0]
     cuts = ndtri(np.cumsum(counts)[:-1] / counts.sum())
     jumps = np.diff(steps) * np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi)
