@@ -62,12 +62,13 @@ class Draw(Job):
             data = fondue_tf.load_data(table)
             splitter = Splitter.of(data, 0)
             verdict = judge(splitter, ColumnSchema.fit(splitter.split()[0]))
-            found = linear = verdict.count[:3] if verdict and not verdict.why_not_enough else None
+            linear = verdict.count[:3] if verdict and not verdict.why_not_enough else None
+            found: tuple = linear or ()
             if is_checked or not linear:
                 result = fondue_tf.find_latent_dim(data).to_dict()
                 found = goals.answer_of(result), *(result["latent_dim_range"] or (None, None))
         return cell._asdict() | {
-            **dict(zip(("answer", "low", "high"), found or (), strict=True)),
+            **dict(zip(("answer", "low", "high"), found, strict=True)),
             "searched": is_checked or not linear,
             "agrees": found == linear if is_checked and linear else None,
             "peer": peers.common_factors(table),

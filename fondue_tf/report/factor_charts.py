@@ -113,13 +113,16 @@ def _losses(axes: Axes, result: SearchResult) -> None:
         for row in result.loss_by_size
         if row.trained
     ]
-    sizes, losses, _ = np.array(rows).T
+    sizes, losses, errors = np.array(rows).T
     is_pruned = (result.decided_by or "network") == "network"
     is_early = (sizes > sizes[losses.argmin()]) & is_pruned
-    axes.errorbar(*np.array(rows)[~is_early].T, fmt="o-", markersize=4, capsize=2)
+    kept = ~is_early
+    axes.errorbar(sizes[kept], losses[kept], errors[kept], fmt="o-", markersize=4, capsize=2)
     if is_early.any():
-        hollow = {"color": COLORS[-1], "markerfacecolor": "none", "markersize": 4}
-        axes.plot(sizes[is_early], losses[is_early], "o", label="trained less", **hollow)
+        early = sizes[is_early], losses[is_early]
+        axes.plot(
+            *early, "o", color=COLORS[-1], fillstyle="none", markersize=4, label="trained less"
+        )
     low, high = result.latent_dim_range or (0, 0)
     if low != high:
         axes.axvspan(low, high, color=COLORS[5], alpha=0.15, label=f"range: {low} to {high}")

@@ -57,7 +57,7 @@ def measure_bends(values: np.ndarray, model: FactorModel, rng: np.random.Generat
     )
     dependence = float(np.max(own - usual))
     is_sure = dependence * np.sqrt(len(values)) > _SURE_OF_A_PAIR
-    return Bends(_bent_share(*scores, model.strengths), dependence * is_sure)
+    return Bends(_bent_share(scores[0], scores[1], model.strengths), dependence * is_sure)
 
 
 def _twin(values: np.ndarray, model: FactorModel, rng: np.random.Generator) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Decides what a linear model can say about a table, and whether that is enough."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,7 +21,8 @@ _FEWEST_ROWS = 15
 _MOSTLY = 0.5  # of the columns
 
 
-class Verdict(NamedTuple):
+@dataclass(frozen=True)
+class Verdict:
     """What a linear model finds.
 
     Attributes:
