@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.datasets import make_swiss_roll
 from sklearn.decomposition import FactorAnalysis
 
 from experiments.studies import peers
@@ -173,6 +174,15 @@ def test_a_circle_beside_a_factor_is_not_overlooked(rng):
     angles = rng.uniform(0, 2 * np.pi, 1000)
     circle = np.stack([np.cos(angles), np.sin(angles)], 1) + 0.2 * rng.normal(size=(1000, 2))
     assert "bends" in verdict_on(np.hstack([circle, items(rng, 1000, 1, 6)])).why_not_enough
+
+
+@pytest.mark.parametrize("shape", ["circle", "sphere", "roll"])
+def test_a_surface_that_no_product_predicts_is_a_bend_too(rng, shape):
+    points = rng.normal(size=(1500, 2 if shape == "circle" else 3))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    points = make_swiss_roll(1500, random_state=0)[0] if shape == "roll" else points
+    values = stats.zscore(points @ rng.normal(size=(points.shape[1], 12)))
+    assert "bends" in verdict_on(values + 0.05 * rng.normal(size=values.shape)).why_not_enough
 
 
 @pytest.mark.parametrize("is_shuffled", [False, True])

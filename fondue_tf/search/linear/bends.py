@@ -1,14 +1,16 @@
 """Tests whether a table bends, so that a linear model would miscount its factors.
 
-On a bent surface some linear factors are functions of the others, and the count is too high.
+On a bent surface some linear factors are functions of the others, or all of them lie on a thinner
+surface, as those of a sphere do. Then the count is too high.
 Columns that depend on each other without correlating, as those of a circle do, make it too low.
-Coarse ratings mimic both a little. So each is measured against a twin of the table, which is drawn
+Coarse ratings mimic these a little. So each is measured against a twin of the table, which is drawn
 from the linear model and cut into the same steps.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from fondue_tf.datasets.sampling import rank_scores, some
 from fondue_tf.search.linear import ties
@@ -23,9 +25,15 @@ _LEAST_NOISE = 0.01  # behind a tied column of the twin
 _SURE = 2.0  # standard errors. Chance rarely gains anything on rows that are left out.
 _SURE_OF_A_PAIR = 6.0  # standard errors, for any of thousands of pairs of columns
 
+_MOST_FILLED = 8  # factors. Neighbours can't measure more dimensions.
+_NEIGHBOR_ROWS = 1_500
+_NEIGHBORS = (10, 60)  # Few stay on one turn of a roll, and many reach past the noise.
+_THINNER_BY_CHANCE = 1.8  # over the root of the number of rows. It is about three standard errors.
+
 # Styles of answering bend every real survey a little, and stay under these.
 _BENT_SHARE = 0.2
 _DEPENDENT = 0.4
+_THINNER = 0.08
 
 
 class Bends(NamedTuple):
@@ -35,14 +43,16 @@ class Bends(NamedTuple):
         share: The largest share of a factor that products and cubes of the others predict.
         dependence: The largest rank correlation of one column's size with another's value or size,
             in what the factors leave.
+        thinness: The share of their dimensions that the factors don't fill.
     """
 
     share: float
     dependence: float
+    thinness: float
 
     @property
     def are_large(self) -> bool:
-        return self.share > _BENT_SHARE or self.dependence > _DEPENDENT
+        return self.share > _BENT_SHARE or self.dependence > _DEPENDENT or self.thinness > _THINNER
 
 
 def measure_bends(values: np.ndarray, model: FactorModel, rng: np.random.Generator) -> Bends:
@@ -57,7 +67,29 @@ def measure_bends(values: np.ndarray, model: FactorModel, rng: np.random.Generat
     )
     dependence = float(np.max(own - usual))
     is_sure = dependence * np.sqrt(len(values)) > _SURE_OF_A_PAIR
-    return Bends(_bent_share(scores[0], scores[1], model.strengths), dependence * is_sure)
+    share = _bent_share(scores[0], scores[1], model.strengths)
+    return Bends(share, dependence * is_sure, _thinness(scores[0], scores[1], model.strengths, rng))
+
+
+def _thinness(
+    scores: np.ndarray, twin: np.ndarray, strengths: np.ndarray, rng: np.random.Generator
+) -> float:
+    if not 1 < len(strengths) <= _MOST_FILLED:
+        return 0.0
+    rows = some(len(scores), _NEIGHBOR_ROWS)
+    # Draws from the posterior are normal under the model, and unlike the scores they have no ties.
+    doubt = rng.standard_normal(scores[rows].shape) / np.sqrt(1 + strengths)
+    thinness = float(
+        np.max(1 - _dimensions(scores[rows] + doubt) / _dimensions(twin[rows] + doubt))
+    )
+    return thinness if thinness > _THINNER_BY_CHANCE / np.sqrt(len(rows)) else 0.0
+
+
+def _dimensions(points: np.ndarray) -> np.ndarray:
+    """Return Levina and Bickel's estimate from each number of neighbours."""
+    counts = np.minimum(_NEIGHBORS, len(points) // 2)
+    logs = np.log(KDTree(points).query(points, counts.max() + 1)[0][:, 1:]).mean(axis=0)
+    return np.array([1 / (logs[count - 1] - logs[: count - 1].mean()) for count in counts])
 
 
 def _twin(values: np.ndarray, model: FactorModel, rng: np.random.Generator) -> np.ndarray:
