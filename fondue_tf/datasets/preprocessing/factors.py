@@ -69,7 +69,8 @@ def fit_factors(values: np.ndarray, most: int, fixed_noise: np.ndarray) -> Facto
     filled = np.where(present, values, 0).astype(np.float32)
     noise = np.square(filled).sum(axis=0) / counts
     # The largest eigenvalue that independent columns reach (Marchenko and Pastur, 1967).
-    edge = _MARGIN * (1 + np.sqrt(np.count_nonzero(noise) / len(values))) ** 2
+    # A drawn cell only repeats the fit, so it counts for nothing.
+    edge = _MARGIN * (1 + np.sqrt(np.count_nonzero(noise) / counts.mean())) ** 2
     axes = None
     loadings = np.empty((len(noise), 0))
     for iteration in range(1, _ITERATIONS + 1):

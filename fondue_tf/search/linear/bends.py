@@ -28,7 +28,7 @@ _SURE_OF_A_PAIR = 6.0  # standard errors, for any of thousands of pairs of colum
 _MOST_FILLED = 8  # factors. Neighbours can't measure more dimensions.
 _NEIGHBOR_ROWS = 1_500
 _NEIGHBORS = (10, 60)  # Few stay on one turn of a roll, and many reach past the noise.
-_THINNER_BY_CHANCE = 1.8  # over the root of the number of rows. It is about three standard errors.
+_THINNER_BY_CHANCE = 1.8  # over the root of the number of rows. It is about four standard errors.
 
 # Styles of answering bend every real survey a little, and stay under these.
 _BENT_SHARE = 0.2
