@@ -219,7 +219,7 @@ def _conclude(
 ) -> SearchResult:
     first, answer = paths[0], choice.answer
     status, cause = _status(problem, paths, choice, is_level)
-    if verdict and status in ("ok", "no_structure") and _overrules(verdict, answer):
+    if verdict and status in ("ok", "no_structure") and _overrules(problem, verdict, answer):
         count = verdict.count
         low = count.low if verdict.is_straight else 1
         fields["latent_dim_range"] = max(low, answer), max(count.high, choice.high)
@@ -253,9 +253,10 @@ def _conclude(
     return dataclasses.replace(result, notes=tuple(notes))
 
 
-def _overrules(verdict: Verdict, answer: int) -> bool:
+def _overrules(problem: Problem, verdict: Verdict, answer: int) -> bool:
     """Tell whether the linear model has shown factors that the network's held-out rows couldn't."""
-    return verdict.count.size > answer and (verdict.is_straight or not answer)
+    read_most = verdict.values.shape[1] >= rules.MOSTLY_NUMBERS * len(problem.models.schema.kinds)
+    return verdict.count.size > answer and ((verdict.is_straight and read_most) or not answer)
 
 
 def _range(

@@ -44,6 +44,7 @@ TRIAL_STEPS = 300  # enough for the non-linear part to show whether it helps
 
 # The model of a table that the linear model has counted.
 NEARLY_LINEAR = 64.0  # the strength of that prior
+MOSTLY_NUMBERS = 0.75  # of the columns. With more categories, the network makes a better model.
 LITTLE_LOST = 0.02  # of the information, to gaps and ties. With less, training would add nothing.
 
 # Which sizes are tried.
