@@ -125,6 +125,8 @@ class _VAEEstimator(BaseEstimator):
                 found = find_latent_dim(data, model=model, **options)
                 if found.status == "no_structure":
                     doubt = f"No latent beats a model in which the columns are independent. {_ONE}"
+                elif found.status == "inconclusive":
+                    doubt = f"{found.advice} {_ONE}"
                 elif found.status == "undertrained" and self.steps:
                     size = (
                         found.latent_dim

@@ -144,6 +144,9 @@ def _show_sweep(result: SweepResult, out: Console) -> None:
 
 @show.register
 def _show_search(result: SearchResult, out: Console) -> None:
+    if loadings := sentences.loadings_table(result):
+        out.print(_table(*loadings))
+        out.print(f"These are the major loadings of at least {sentences.SALIENT}, after varimax.")
     out.print(_table(*(sentences.seed_table if result.runs else sentences.trial_table)(result)))
     out.print(sentences.headline(result), style="bold")
     for sentence in sentences.explanation(result):

@@ -96,7 +96,7 @@ class ColumnFit(Record):
 
     Attributes:
         kind: `real`, `ordered`, `category` or `count`.
-        explained: The share of it that the latents explain, from 0 to 1, on held-out rows.
+        explained: The share of it that the latents explain, from 0 to 1.
         loadings: Its correlation with each latent. Those of a category have no sign.
         pattern: Its weight on each major factor, after an oblique rotation.
     """
@@ -134,8 +134,9 @@ class SearchResult(Shown):
         notes: How the method arrived at its answer, in sentences.
         device: What the work ran on.
         model: The `VAE` at the answer's size, if the status is `ok`. It is not in the JSON form.
-        latent_dim_range: From `prune`, the smallest size that may be as good as the best, and the
-            smallest that is not measurably worse.
+        latent_dim_range: From `prune`, the fewest and the most latents that the data may need.
+        decided_by: From `prune`, what gave the answer: the `linear` model, that model on the
+            `changes` of a series, or the `network`.
         major_dim: From `prune`, the number of factors by which to describe the data.
         surface_dim: From `prune`, the dimension that the latents fill, if it is less than theirs.
         fondue_dim: From `prune` on images, the answer of Algorithm 1 on its wide model, if that is
@@ -181,4 +182,5 @@ class SearchResult(Shown):
     warnings: tuple[str, ...] = ()
     run_dir: str | None = None
     device: str | None = None
+    decided_by: str | None = None
     model: Any = field(default=None, repr=False, compare=False, metadata=TRANSIENT)
