@@ -167,12 +167,14 @@ class _VAEEstimator(BaseEstimator):
         rows = self._rows(X, allow_shift=True)[1]
         return -outliers(self.model_, rows).score.astype(float)
 
-    def sample(self, n_samples: int = 1, random_state: Any = None) -> Any:
-        """Draw new rows. They come with no guarantee of privacy."""
+    def sample(
+        self, n_samples: int = 1, random_state: Any = None, given: Mapping[str, Any] | None = None
+    ) -> Any:
+        """Draw new rows, which have the values in `given`. They have no guarantee of privacy."""
         check_is_fitted(self)
         state = self.random_state if random_state is None else random_state
         seed = check_random_state(state).randint(MAX_SEED)
-        return self._like_input(self.model_.sample(n_samples, seed=seed))
+        return self._like_input(self.model_.sample(n_samples, seed=seed, given=given))
 
     def _like_input(self, values: np.ndarray, index: Any = None) -> Any:
         frame = self._types.frame(values, self.model_.preprocessing, index)
@@ -191,6 +193,8 @@ class VAETransformer(TransformerMixin, _VAEEstimator):
         steps: The length of training. By default it goes on for as long as it helps.
         allow_shift: Whether `transform` goes on with data in another unit, or in which a whole
             column is far outside its training range. By default that is refused.
+        scaled: Whether distances between the latents are those of the data, as between principal
+            components. Use that for neighbours and clusters. By default each has a variance near 1.
 
     Attributes:
         n_components_: The latent size.
@@ -205,6 +209,27 @@ class VAETransformer(TransformerMixin, _VAEEstimator):
     (178, 3)
     """
 
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        random_state: Any = None,
+        kinds: Mapping[Any, str] | None = None,
+        hidden_units: int | None = None,
+        steps: int | None = None,
+        allow_shift: bool = False,
+        scaled: bool = False,
+    ) -> None:
+        super().__init__(
+            n_components,
+            random_state=random_state,
+            kinds=kinds,
+            hidden_units=hidden_units,
+            steps=steps,
+            allow_shift=allow_shift,
+        )
+        self.scaled = scaled
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
@@ -213,13 +238,13 @@ class VAETransformer(TransformerMixin, _VAEEstimator):
     def transform(self, X: Any) -> np.ndarray:
         """Return the mean of each row's latents."""
         rows = self._rows(X, self.allow_shift)[1]
-        return self.model_.encode(rows)
+        return self.model_.encode(rows, scaled=self.scaled)
 
     def inverse_transform(self, X: Any) -> Any:
         """Return the row that each row of latents stands for, in the training table's types."""
         check_is_fitted(self)
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return self._like_input(self.model_.decode(check_array(X)), index)
+        return self._like_input(self.model_.decode(check_array(X), scaled=self.scaled), index)
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
         """Return `z0`, `z1` and so on."""
@@ -228,10 +253,14 @@ class VAETransformer(TransformerMixin, _VAEEstimator):
 
 
 class VAEImputer(OneToOneFeatureMixin, TransformerMixin, _VAEEstimator):
-    """Fills a table's missing values. The arguments and attributes are `VAETransformer`'s.
+    """Fills a table's missing values. It takes `VAETransformer`'s arguments, but for `scaled`.
 
     A column that isn't modelled, such as one of free text, gets its commonest value. If no five
-    rows share one, a date gets the median and text gets `missing_value`.
+    rows share one, a date gets the median and text gets `missing_value`. If the training rows
+    came in groups or in order of time, the rows of one call of `transform` help to fill each other.
+
+    Args:
+        fill_skipped: Whether to fill the questions that another answer skips, as a pipeline needs.
 
     References:
         Nazábal, Olmos, Ghahramani and Valera (2020), Handling incomplete heterogeneous data using
@@ -244,17 +273,38 @@ class VAEImputer(OneToOneFeatureMixin, TransformerMixin, _VAEEstimator):
     True
     """
 
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        random_state: Any = None,
+        kinds: Mapping[Any, str] | None = None,
+        hidden_units: int | None = None,
+        steps: int | None = None,
+        allow_shift: bool = False,
+        fill_skipped: bool = True,
+    ) -> None:
+        super().__init__(
+            n_components,
+            random_state=random_state,
+            kinds=kinds,
+            hidden_units=hidden_units,
+            steps=steps,
+            allow_shift=allow_shift,
+        )
+        self.fill_skipped = fill_skipped
+
     def transform(self, X: Any) -> Any:
         """Return the table with its missing values filled, and every other cell as it was."""
         frame, rows = self._rows(X, self.allow_shift)
-        values = impute(self.model_, rows)
+        values = impute(self.model_, rows, fill_skipped=self.fill_skipped)
         filled = self._types.fill(frame, values, np.isnan(rows.read()), self.model_.preprocessing)
         is_frame = isinstance(X, pd.DataFrame)
         return filled.set_axis(X.columns, axis=1) if is_frame else filled.to_numpy(float)
 
 
 class VAEOutlierDetector(OutlierMixin, _VAEEstimator):
-    """Finds odd rows. It takes `VAETransformer`'s other arguments, but for `allow_shift`.
+    """Finds odd rows. It takes `VAETransformer`'s other arguments, but `allow_shift` and `scaled`.
 
     Args:
         contamination: The share of the training rows to call outliers. With `auto`, a row is one

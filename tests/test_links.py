@@ -8,6 +8,7 @@ import pytest
 
 from fondue_tf import ModelConfig, TrainConfig, evaluation, load_data, load_model, train
 from fondue_tf.datasets import load_for
+from fondue_tf.errors import FondueError
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
 
@@ -126,3 +127,37 @@ def test_a_row_without_its_covariate_is_no_outlier():
     model = train(ModelConfig(1), data, training=TrainConfig(steps=300)).model
     for fresh in (frame[1500:].assign(site=np.nan), frame[1500:].to_numpy()):
         assert np.mean(evaluation.outliers(model, fresh).p_value < 0.05) < 0.1
+
+
+def test_a_given_number_moves_the_columns_on_both_sides_as_their_covariance_says(model):
+    rows = as_frame(model, model.sample(4000, given={"s4": 1.5}))
+    assert_rules_hold(rows)
+    assert not rows.duplicated().any()
+    np.testing.assert_allclose(rows[STEPS].mean(), 1.5 * CHAIN[4], atol=0.1)
+    np.testing.assert_allclose(rows[STEPS].std(), np.sqrt(1 - CHAIN[4] ** 2), atol=0.07)
+
+
+def test_a_category_a_derived_column_and_a_one_hot_column_can_be_given(model):
+    given = {"Role": "Wife", "land": "UK", "by_b": 1}
+    rows = as_frame(model, model.sample(300, given=given))
+    assert_rules_hold(rows)
+    assert (rows[["role", "land", "by_b"]] == ["wife", "UK", 1]).all(axis=None)
+    assert (rows["sex"] == "female").mean() > 0.97
+    assert (rows["town"] == "Ayr").mean() == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        ({"age": 3}, "no column 'age'"),
+        ({"role": "aunt"}, "one of 'child', 'husband'"),
+        ({"rent": "cheap"}, "Give a number"),
+        ({"rent": "<40"}, "Give a number"),
+        ({"rent": np.nan}, "Give a number"),
+        ({"rent": [40, 50]}, "one value"),
+        ({"rent": 5000}, "nothing like 5000"),
+    ],
+)
+def test_a_value_that_cannot_be_given_is_refused(model, given, said):
+    with pytest.raises(FondueError, match=said):
+        model.sample(5, given=given)

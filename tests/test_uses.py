@@ -5,9 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
+from scipy.spatial.distance import pdist
+from sklearn.decomposition import PCA
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import scale
 
-from fondue_tf import evaluation, load_data
+from fondue_tf import evaluation, load_data, load_model
+from fondue_tf.sklearn import VAETransformer
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
 
@@ -132,5 +137,105 @@ def test_images_are_scored_too(fondue):
     assert (found["score"].idxmax(), found["p_value"][7] < 0.01) == (7, True)
     fondue("score", "run", "new.npy", "--output=pair.npy")
     assert np.allclose(np.load("pair.npy"), found[["reconstruction", "kl", "score", "p_value"]])
+    assert fondue("score", "run", "new.npy", "--output=odd.png")[0] == 0
+    first = np.array(Image.open("odd.png").convert("L"))[16 : 16 + 88 : 11, : 3 * 88 : 11]
+    shown, _, heat = np.split(first, 3, axis=1)
+    errors = np.abs(images - load_model("run").reconstruct(images))
+    np.testing.assert_allclose(shown, images[7, ..., 0] * (255 / 16), atol=1)
+    assert np.corrcoef(heat.ravel(), errors[7].ravel())[0, 1] > 0.95
     assert "for tables" in fondue("impute", "run", "new.npy")[2]
     assert not list(Path("run").glob("*impute*"))
+    assert "needs a model of a table" in fondue("sample", "run", "--given=pixel3:1")[2]
+
+
+def test_scaled_latents_have_the_distances_of_the_data(fondue, tmp_path):
+    """Twelve columns share one factor and three another, which plain latents count alike."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(900, 2)).repeat([12, 3], axis=1) + rng.normal(0, 0.2, (900, 15))
+    frame = pd.DataFrame(values).add_prefix("x")
+    fitted = VAETransformer(2, steps=100, random_state=0, scaled=True).fit(frame)
+    model = fitted.model_
+    scaled = fitted.transform(frame)
+    components = PCA(2).fit_transform(scale(values))
+    np.testing.assert_allclose(scaled.std(axis=0), components.std(axis=0), rtol=0.05)
+    assert np.corrcoef(pdist(scaled), pdist(components))[0, 1] > 0.99
+    assert np.corrcoef(pdist(model.encode(frame)), pdist(components))[0, 1] < 0.95
+    np.testing.assert_allclose(
+        fitted.inverse_transform(scaled), model.reconstruct(frame), atol=1e-3
+    )
+    model.save(tmp_path / "m.keras")
+    frame.to_csv("new.csv", index=False)
+    fondue("encode", "m.keras", "new.csv", "--scaled", "--output=z.npy")
+    np.testing.assert_allclose(np.load("z.npy"), scaled, atol=1e-4)
+    onnxruntime = pytest.importorskip("onnxruntime")
+    assert fondue("export", "m.keras", "--scaled", "--output=m.onnx")[0] == 0
+    given = {name: frame[[name]].to_numpy() for name in frame}
+    np.testing.assert_allclose(
+        onnxruntime.InferenceSession("m.onnx").run(None, given)[0], scaled, atol=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("run", "source"), [("format_1/mixed", "mixed.csv"), ("format_2/pruned", "mixed.csv")]
+)
+def test_a_model_without_scaled_latents_says_how_to_get_them(fondue, run, source):
+    run = Path(__file__).parent / "saved" / run
+    source = run.parent / source
+    for words in (("encode", run, source, "--output=z.npy"), ("export", run, "--output=m.onnx")):
+        code, _, err = fondue(*words, "--scaled")
+        assert (code, "add_scaling" in err) == (2, True)
+    model = load_model(run)
+    evaluation.add_scaling(model, source)
+    model.save("m.keras")
+    again = load_model("m.keras")
+    assert np.all(np.diff(again.encode(source, scaled=True).std(axis=0)) <= 0)
+    np.testing.assert_array_equal(again.sample(20), model.sample(20))
+
+
+def test_the_flag_gives_several_values(fondue, pruned):
+    flags = ["--given=colour:green,A0:5", "--given=noise:0.25", "--count=500", "--output=new.csv"]
+    assert fondue("sample", pruned.run_dir, *flags)[0] == 0
+    rows = pd.read_csv("new.csv")
+    assert (rows[["colour", "a0", "noise"]] == ["green", 5, 0.25]).all(axis=None)
+    # A rating of 5 is a normal above 1.2, whose mean is 1.69, and two items correlate at 0.72.
+    assert rows["a3"].mean() == pytest.approx(1.69 * 0.72, abs=0.15)
+    for flag, said in (("a0", "COLUMN:VALUE"), ("a0:1,a0:2", "twice"), ("a0:2.5", "nothing like")):
+        code, _, err = fondue("sample", pruned.run_dir, f"--given={flag}", "--output=new.csv")
+        assert (code, said in err) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_covariate_can_be_given(fondue):
+    rng = np.random.default_rng(0)
+    sites = rng.choice(["Ayr, north", "Ely: east"], 600)
+    values = (
+        rng.normal(size=(600, 1)) + rng.normal(size=(600, 4)) + 3 * (sites == "Ely: east")[:, None]
+    )
+    pd.DataFrame(values).add_prefix("x").assign(site=sites).to_csv("t.csv", index=False)
+    fondue("train", "t.csv", "--covariates=site", "--latent_dim=1", "--steps=100", "--run_dir=run")
+    for site, mean in (("Ayr, north", 0), ("Ely: east", 3)):
+        fondue("sample", "run", f"--given=site:{site}", "--count=2000", "--output=new.csv")
+        rows = pd.read_csv("new.csv")
+        assert (rows.pop("site") == site).all()
+        np.testing.assert_allclose(rows.mean(), mean, atol=0.3)
+
+
+def test_an_h5ad_gets_the_scaled_latents_too(fondue):
+    anndata = pytest.importorskip("anndata")
+    saved = Path(__file__).parent / "saved/format_3"
+    model = load_model(saved / "counts")
+    counts = np.load(saved / "counts.npy")
+    evaluation.add_scaling(model, counts)
+    model.save("m.keras")
+    cells = anndata.AnnData(counts.astype("float32"))
+    cells.var_names = list(model.preprocessing.names)
+    cells.write_h5ad("cells.h5ad")
+    for flags in ((), ("--scaled",)):
+        Path("out.h5ad").unlink(missing_ok=True)
+        assert fondue("encode", "m.keras", "cells.h5ad", "--output=out.h5ad", *flags)[0] == 0
+        found = anndata.read_h5ad("out.h5ad").obsm
+        expected = model.encode(counts, scaled=bool(flags))
+        np.testing.assert_allclose(found["X_fondue"], expected, atol=1e-4)
+        np.testing.assert_allclose(
+            found["X_fondue_scaled"], model.encode(counts, scaled=True), atol=1e-4
+        )

@@ -1,5 +1,6 @@
 """Gathering what is decided about a source before any training. This needs no Keras."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +9,7 @@ from fondue_tf.data.dataset import Dataset
 from fondue_tf.data.names import flag
 from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.detection.derived import find_derived
+from fondue_tf.detection.skips import find_skips
 from fondue_tf.preprocessing import Schema
 from fondue_tf.records.inspection import InspectedColumn, Inspection
 
@@ -35,6 +37,7 @@ def inspect(
         schema = CountSchema.fit(training)
     else:
         schema = ColumnSchema.fit(training, find_derived(training))
+        schema = dataclasses.replace(schema, skipping=find_skips(training.data))
     return inspection_of(splitter, schema)
 
 
@@ -45,7 +48,10 @@ def inspection_of(splitter: Splitter, schema: Schema) -> Inspection:
     # A table's preprocessing is said column by column.
     description = f"{data.describe()}; {schema.describe()}" if schema.is_image else data.describe()
     by = splitter.held_out_by
-    return Inspection(description, len(data), by, schema.rules, columns, data.test is not None)
+    has_test = data.test is not None
+    return Inspection(
+        description, len(data), by, schema.rules, columns, has_test, schema.skip_rules
+    )
 
 
 def columns_of(schema: Schema) -> Iterator[InspectedColumn]:

@@ -4,8 +4,8 @@ The terms are chosen one by one, while each gains more than chance would (as in 
 A table whose latents leave nothing over gets next to none.
 """
 
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from keras import ops
@@ -34,15 +34,17 @@ _RIDGE = 0.04  # a prior deviation of 5 for each weight
 
 def fit_chain(model: VAE, training: Part) -> Links:
     """Link each column to its latents and to the columns before it, for sampling and scoring."""
-    schema: Any = model.preprocessing
-    fitted = _unlinked(model)
+    schema = links.schema_of(model)
+    if schema is None:
+        return ()
+    fitted = _unlinked(model, schema)
     if len(schema.owners) > _WIDEST:
         return tuple(fitted)
     batch, places = _batch(schema, training), links.order(schema)
     tensors = batch.map(ops.convert_to_tensor)
     latents = inference.draw_latents(model, model.infer(tensors), generator(0, "links"))
     guess = inference.redraw(model, tensors, latents)
-    cells = np.where(batch.mask[:, schema.owners], batch.inputs, guess)
+    cells = schema.cells(batch, guess)
     candidates, turn = _Candidates(schema, Rows.of(cells, guess)), np.argsort(places)
     for place in places:
         fitted[place] = _fit_column(schema, batch, place, candidates, turn < turn[place], fitted)
@@ -51,13 +53,15 @@ def fit_chain(model: VAE, training: Part) -> Links:
 
 def fit_filling(model: VAE, part: Part) -> Links:
     """Link each column to the guesses that are made without it, and to all the other columns."""
-    schema: Any = model.preprocessing
-    fitted, rng = _unlinked(model), generator(0, "links")
+    schema = links.schema_of(model)
+    if schema is None:
+        return ()
+    fitted = _unlinked(model, schema)
+    rng = generator(0, "links")
     if len(schema.owners) > _WIDEST:
         return tuple(fitted)
     batch, places = _batch(schema, part), np.arange(len(fitted))
-    for fold in range(min(_FOLDS, len(places))):
-        is_hidden = places % _FOLDS == fold
+    for is_hidden in folds(schema):
         holed = schema.hide(batch, is_hidden)
         tensors = holed.map(ops.convert_to_tensor)
         posterior = model.infer(tensors)
@@ -65,23 +69,35 @@ def fit_filling(model: VAE, part: Part) -> Links:
             inference.redraw(model, tensors, latents)
             for latents in (posterior[0], inference.draw_latents(model, posterior, rng))
         )
-        cells = np.where(batch.mask[:, schema.owners], batch.inputs, guess)
-        candidates = _Candidates(schema, Rows.of(cells, guess, holed.inputs))
+        candidates = _Candidates(schema, Rows.of(schema.cells(batch, guess), guess, holed.inputs))
         doubts = np.sqrt(np.mean(np.square(drawn - guess), axis=0, dtype=float)).round(4)
         for place in places[is_hidden]:
-            found = _fit_column(schema, batch, place, candidates, places != place, fitted)
+            may_use = (places != place) & ~_are_skipped_by(schema, place)
+            found = _fit_column(schema, batch, place, candidates, may_use, fitted)
             doubt = doubts[schema.starts[place]].item()
             fitted[place] = tuple(Link(e.terms, e.weights, e.scale, doubt) for e in found)
     return tuple(fitted)
+
+
+def folds(schema: ColumnSchema) -> Iterator[np.ndarray]:
+    """Mark the columns that are hidden together, to get each one's guess without it."""
+    places = np.arange(len(schema.described))
+    return (places % _FOLDS == fold for fold in range(min(_FOLDS, len(places))))
+
+
+def _are_skipped_by(schema: ColumnSchema, place: int) -> np.ndarray:
+    """Mark the columns that a category skips. Its rules say what their gaps tell of it."""
+    gate = schema.modelled.names[place] if place in schema.slots else None
+    own = [skip for skip in schema.skipping if schema.names[skip.gate] == gate]
+    return np.isin(schema.modelled.names, [schema.names[n] for skip in own for n in skip.skipped])
 
 
 def _batch(schema: ColumnSchema, part: Part) -> Batch:
     return schema.batch(part.sample(max(_CELLS // len(schema.described), 1_000), 0))
 
 
-def _unlinked(model: VAE) -> list[tuple[Link, ...]]:
+def _unlinked(model: VAE, schema: ColumnSchema) -> list[tuple[Link, ...]]:
     """Return the links that leave the decoder's guesses as they are."""
-    schema: Any = model.preprocessing
     scales = dict(zip(schema.numbers, model.likelihood.scale.numpy().tolist(), strict=True))
     return [
         tuple(Link(scale=scales.get(place, 0.0)) for _ in links.choices(schema, place))

@@ -14,20 +14,18 @@ from keras import ops
 
 from fondue_tf.data.dataset import Part
 from fondue_tf.errors import RunError
+from fondue_tf.evaluation.blame import LARGEST, Evidence, blame
 from fondue_tf.evaluation.latents import represent
 from fondue_tf.evaluation.link_fitting import Links, fit_chain, fit_filling
+from fondue_tf.evaluation.scaling import add_scaling
 from fondue_tf.models import VAE, inference, links
 from fondue_tf.models.prior import Prior
 from fondue_tf.preprocessing import Batch
-from fondue_tf.preprocessing.layout import widths
 from fondue_tf.records.calibration import Calibration
 from fondue_tf.records.seeds import generator
 
 _ROWS = 4_000
 _VALUES = 2**22
-_LARGEST = 1e6  # A larger input would overflow the networks, and is as odd as can be anyway.
-_IMPOSSIBLE = 1e4  # the square that an unseen category, a changed constant or a broken rule adds
-_WILD = 100  # the square of a cell that is ten deviations out
 _LEAST_SCALE = 0.05  # of that of the typical column
 
 
@@ -80,6 +78,7 @@ def outlier_batches(model: VAE, data: Any) -> Iterator[Outliers]:
 
 def calibrate(model: VAE, training: Part, held_out: Part, others: Iterable[float] = ()) -> None:
     """Fit all that a trained model's uses need. `others` are held-out scores of similar models."""
+    add_scaling(model, training)
     training, held_out = _samples(model, training, held_out)
     usual = fit_scores(model, training, held_out)
     if model.likelihood.schema:
@@ -89,7 +88,7 @@ def calibrate(model: VAE, training: Part, held_out: Part, others: Iterable[float
     both = training
     if held_out.data is training.data:  # Nothing is measured on the filling, so all rows serve.
         both = Part(training.data, np.union1d(training.rows, held_out.rows))
-    filling = fit_filling(model, both) if model.preprocessing.maskable else ()
+    filling = fit_filling(model, both)
     scores = tuple(sorted([*usual.held_out, *others]))
     model.calibration = dataclasses.replace(usual, filling=filling, held_out=scores)
 
@@ -97,7 +96,7 @@ def calibrate(model: VAE, training: Part, held_out: Part, others: Iterable[float
 def fit_scores(model: VAE, training: Part, held_out: Part) -> Calibration:
     """Measure what is usual on a model's training rows, and the scores of its held-out rows."""
     training, held_out = _samples(model, training, held_out)
-    chain = fit_chain(model, training) if model.preprocessing.maskable else ()
+    chain = fit_chain(model, training)
     cells = [_cells(model, chain, batch) for _, batch in inference.batches(model, training)]
     latents, errors, values = map(np.concatenate, zip(*cells, strict=True))
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(latents.T, bias=True)))
@@ -132,14 +131,12 @@ def _scales(values: np.ndarray) -> tuple[float, ...]:
 
 
 def _cells(model: VAE, chain: Links, batch: Batch) -> _Cells:
-    batch = batch._replace(inputs=ops.clip(batch.inputs, -_LARGEST, _LARGEST))
+    batch = batch._replace(inputs=ops.clip(batch.inputs, -LARGEST, LARGEST))
     latents = model.infer(batch)[0]
     redrawn, batch = inference.redraw(model, batch, latents), batch.map(ops.convert_to_numpy)
-    schema: Any = model.preprocessing
-    if chain:
-        cells = np.where(batch.mask[:, schema.owners], batch.inputs, redrawn)
-        redrawn = links.redraw(schema, chain, links.Rows.of(cells, redrawn))
-    return _Cells(ops.convert_to_numpy(latents), *schema.residuals(batch, redrawn))
+    if chain and (schema := links.schema_of(model)):
+        redrawn = links.redraw(schema, chain, links.Rows.of(schema.cells(batch, redrawn), redrawn))
+    return _Cells(ops.convert_to_numpy(latents), *model.preprocessing.residuals(batch, redrawn))
 
 
 def _sums(
@@ -147,39 +144,11 @@ def _sums(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's sum of squares, and the name of the column with the largest."""
     latents, errors, values = _cells(model, usual.chain, batch)
-    layout: Any = model.preprocessing
-    misfit = np.square(errors / np.array(usual.error_scales))
-    rarity = np.square((values - np.array(usual.value_centres)) / np.array(usual.value_scales))
-    if layout.maskable:
-        starts = layout.starts[list(layout.slots)]
-        misfit[:, starts], rarity[:, starts] = errors[:, starts] ** 2, values[:, starts] ** 2
-    extra = np.square((latents - np.array(usual.latent_centre)) @ np.array(usual.whitening)).sum(1)
-    if layout.is_image or not layout:
-        blame = np.maximum(misfit, rarity)
-        if layout.kind == "components":  # No user knows those, so the worst pixel is named.
-            redrawn = layout.undo(inference.redraw(model, batch, ops.convert_to_tensor(latents)))
-            blame = np.abs(part.read() - redrawn).reshape(len(redrawn), -1)
-        why = np.array(layout.names)[blame.argmax(axis=1)]
-        return np.nan_to_num(misfit.sum(axis=1) + rarity.sum(axis=1) + extra, nan=1e30), why
-    if levels := layout.modelled.levels:
-        starts = np.cumsum([0, *widths(levels)[:-1]])
-        misfit, rarity = (np.maximum.reduceat(each, starts, axis=1) for each in (misfit, rarity))
-    cells = layout.reduce(part)
-    is_missing = np.isnan(cells)
-    is_unseen = (cells < 0) & np.array([bool(each) for each in levels] or False)
-    misfit = np.where(is_missing, 0, np.where(is_unseen, _IMPOSSIBLE, misfit))
-    rarity = np.where(is_missing | is_unseen, 0, rarity)
-    blame = np.maximum(misfit, rarity)
-    if layout.maskable:  # Ranks hide how far out a skewed column's value is.
-        centres, spreads = layout.moments
-        blame = np.fmax(blame, np.square(np.clip((cells - centres) / spreads, -_LARGEST, _LARGEST)))
-    why = np.array(layout.modelled.names, object)[blame.argmax(axis=1)]
-    why[is_missing.all(axis=1)] = ""
-    extra += usual.typical * is_missing.mean(axis=1)
-    is_tame = blame.max(axis=1) < _WILD  # A wild cell breaks its rules, and is itself to blame.
-    for name, breach in layout.breaches(part).items():
-        why, extra = np.where(is_tame & (breach > 1), name, why), extra + _IMPOSSIBLE * (breach > 1)
-    if part.data.changed is not None:
-        changed = part.data.changed[part.rows]
-        why, extra = np.where(changed != "", changed, why), extra + _IMPOSSIBLE * (changed != "")
-    return np.nan_to_num(misfit.sum(axis=1) + rarity.sum(axis=1) + extra, nan=1e30), why
+
+    def redraw() -> np.ndarray:
+        redrawn = inference.redraw(model, batch, ops.convert_to_tensor(latents))
+        return model.preprocessing.undo(redrawn)
+
+    sums, why = blame(model.preprocessing, Evidence(part, usual, errors, values, redraw))
+    white = (latents - np.array(usual.latent_centre)) @ np.array(usual.whitening)
+    return np.nan_to_num(sums + np.square(white).sum(axis=1), nan=1e30), why

@@ -1,21 +1,55 @@
-"""Makes filled cells agree with the derived columns of their rows."""
-
-from typing import Any
+"""Makes filled cells agree with the derived columns and the skipped questions of their rows."""
 
 import numpy as np
 
 from fondue_tf.data.dataset import Part
+from fondue_tf.preprocessing.column_schema import ColumnSchema
+
+_CONTRADICTION = 1e-30  # the weight of a level that a skipped question's answer rules out
+_LIKELIER_THAN_NOT = 0.5
 
 
-def modelled(schema: Any, part: Part) -> tuple[np.ndarray, np.ndarray]:
+def modelled(schema: ColumnSchema, part: Part) -> tuple[np.ndarray, np.ndarray]:
     """Return a copy of the modelled columns' values, and on which side each is only a limit."""
     values, sides = np.array(part.read(), float), part.data.censored
     data = schema.table(values, np.zeros(values.shape, int) if sides is None else sides[part.rows])
     data = schema.derived.reduce(data) if schema.derived else data
+    assert data.censored is not None
     return data.inputs, data.censored
 
 
-def allowed_levels(schema: Any, part: Part) -> dict[int, np.ndarray]:
+def level_weights(schema: ColumnSchema, part: Part) -> dict[int, np.ndarray]:
+    """For each category that a rule reads, say how well each level suits the rest of each row."""
+    weights = _allowed_levels(schema, part)
+    known = part.read()
+    for skip in schema.skipping:
+        place = schema.plain_places.get(schema.names[skip.gate])
+        if place in schema.slots:
+            suits = skip.likelihood(known, np.arange(len(schema.slots[place])))
+            # The least keeps a row that contradicts itself from having no level at all.
+            weights[place] = weights.get(place, 1) * np.maximum(suits, _CONTRADICTION)
+    return weights
+
+
+def with_numeric_gates(schema: ColumnSchema, values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Move each filled number that skips questions to the side that the row's gaps point to."""
+    values = values.copy()
+    for skip in schema.skipping:
+        if not skip.nearest:
+            continue
+        answers = values[:, skip.gate]
+        is_free = np.isnan(known[:, skip.gate])
+        is_answered = skip.is_answered(known)
+        nearest = np.array(skip.nearest)
+        rows = is_free & is_answered & skip.holds(answers)
+        answers[rows] = nearest[np.abs(answers[rows, None] - nearest).argmin(axis=1)]
+        if skip.explains > _LIKELIER_THAN_NOT:
+            rows = is_free & ~is_answered
+            answers[rows] = np.clip(answers[rows], skip.low, skip.high)
+    return values
+
+
+def _allowed_levels(schema: ColumnSchema, part: Part) -> dict[int, np.ndarray]:
     """For each category that a rule reads, mark the levels that contradict a row the least."""
     if not schema.derived:
         return {}
@@ -36,7 +70,7 @@ def allowed_levels(schema: Any, part: Part) -> dict[int, np.ndarray]:
     return allowed
 
 
-def reconcile(schema: Any, values: np.ndarray, is_filled: np.ndarray) -> np.ndarray:
+def reconcile(schema: ColumnSchema, values: np.ndarray, is_filled: np.ndarray) -> np.ndarray:
     """Solve each rule for its filled cells: an item from its total, or a total from its items."""
     if not schema.derived:
         return values

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,43 +11,50 @@ from fondue_tf.data.table_spec import TableSpec
 from fondue_tf.errors import ConfigError
 from fondue_tf.export import columns
 from fondue_tf.export.graph import Graph, Value, join
-from fondue_tf.preprocessing import Batch, Schema
+from fondue_tf.preprocessing import Batch, ImageComponents, ImageScaling, Schema
+from fondue_tf.preprocessing.base import Unscaled
 from fondue_tf.preprocessing.column_schema import ColumnSchema
 from fondue_tf.preprocessing.columns import WILD, Column, interval_means
+from fondue_tf.preprocessing.conditional import ConditionalSchema
+from fondue_tf.preprocessing.count_schema import CountSchema
 from fondue_tf.preprocessing.derived.wholes import OneHot, Shares
 from fondue_tf.preprocessing.layout import TableLayout, widths
 from fondue_tf.preprocessing.tables import TableScaling
 
 
-def batch(graph: Graph, schema: Any) -> Batch:
+def batch(graph: Graph, schema: Schema) -> Batch:
     """Declare a schema's inputs, and return what the encoder reads of them."""
-    if schema.kind not in _KINDS:
+    if type(schema) not in _BATCHES:
         raise ConfigError(f"A model whose preprocessing is {schema.kind!r} can't be exported.")
-    found = _KINDS[schema.kind](graph, schema)
-    if schema.covariate_width:
-        found = found._replace(covariates=_scaled(graph, schema.covariates, schema.spec).inputs)
-    return found.map(lambda value: value.astype("float32"))
+    return _BATCHES[type(schema)](graph, schema).map(lambda value: value.astype("float32"))
+
+
+def _with_covariates(graph: Graph, schema: ConditionalSchema, found: Batch) -> Batch:
+    if schema.covariates is None:
+        return found
+    return found._replace(covariates=_scaled(graph, schema.covariates, schema.spec).inputs)
 
 
 def _unscaled(graph: Graph, schema: Schema) -> Batch:
     return Batch(graph.input("inputs", "float32", schema.output_shape))
 
 
-def _counts(graph: Graph, schema: Schema) -> Batch:
+def _counts(graph: Graph, schema: CountSchema) -> Batch:
     graph.notes["columns"] = json.dumps(schema.names)
-    return Batch(graph.input("counts", "float32", schema.output_shape))
+    counts = graph.input("counts", "float32", schema.output_shape)
+    return _with_covariates(graph, schema, Batch(counts))
 
 
-def _unit(graph: Graph, schema: Any) -> Value:
+def _unit(graph: Graph, schema: ImageScaling) -> Value:
     zero, one = (schema.high, schema.low) if schema.inverted else (schema.low, schema.high)
     return (graph.input("pixels", "float32", schema.shape) - zero) / (one - zero)
 
 
-def _pixels(graph: Graph, schema: Any) -> Batch:
+def _pixels(graph: Graph, schema: ImageScaling) -> Batch:
     return Batch(_unit(graph, schema).apply("Clip", 0, 1))
 
 
-def _components(graph: Graph, schema: Any) -> Batch:
+def _components(graph: Graph, schema: ImageComponents) -> Batch:
     return Batch((_unit(graph, schema).apply("Flatten") - schema.centre) @ schema.projection)
 
 
@@ -106,7 +113,7 @@ def _columns(graph: Graph, schema: ColumnSchema) -> Batch:
             total = inputs.take(own).sum() * (everything == slots[pooled[0]])
             inputs = inputs.unless(graph.constant(np.isin(everything, own), bool), total)
     centred = _fill(inputs - schema.centre, np.array(schema.loadings), np.array(schema.noise))
-    return Batch(centred + schema.centre, mask=mask)
+    return _with_covariates(graph, schema, Batch(centred + schema.centre, mask=mask))
 
 
 def _one_category(rule: OneHot, table: Value) -> Value:
@@ -174,11 +181,11 @@ def _fill(values: Value, loadings: np.ndarray, noise: np.ndarray) -> Value:
     return values.filled(system.take(rank, 2) @ loadings.T)
 
 
-_KINDS: dict[str, Any] = {
-    "": _unscaled,
-    "columns": _columns,
-    "components": _components,
-    "counts": _counts,
-    "image": _pixels,
-    "table": _scaled,
+_BATCHES: dict[type[Schema], Callable[[Graph, Any], Batch]] = {
+    Unscaled: _unscaled,
+    ColumnSchema: _columns,
+    ImageComponents: _components,
+    CountSchema: _counts,
+    ImageScaling: _pixels,
+    TableScaling: _scaled,
 }

@@ -4,15 +4,18 @@ The latents keep what many columns share, and a `Link` adds what two or three do
 after the size is chosen, so they never change it. All of this is on the scale of a model's inputs.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from fondue_tf.preprocessing.column_schema import ColumnSchema
-from fondue_tf.preprocessing.columns import WILD, interval_means
+from fondue_tf.preprocessing.columns import WILD, Column, interval_means
 from fondue_tf.records.calibration import Link
+
+if TYPE_CHECKING:
+    from fondue_tf.models.vae import VAE
 
 VALUE, ERROR = 0, 1  # The first kinds of term. Each of the others bends at one of `BENDS`.
 BENDS = (-0.8, 0.0, 0.8)
@@ -57,6 +60,11 @@ class Rows(NamedTuple):
         return np.vstack([np.ones_like(guess), guess, self.linear[own], self.terms(terms)])
 
 
+def schema_of(model: "VAE") -> ColumnSchema | None:
+    """Return a model's schema if it is one whose columns have links, and otherwise None."""
+    return model.preprocessing if isinstance(model.preprocessing, ColumnSchema) else None
+
+
 def order(schema: ColumnSchema) -> list[int]:
     """Return the columns as they are drawn: categories, from the smallest, and then numbers."""
     return [*sorted(schema.slots, key=lambda place: len(schema.slots[place])), *schema.numbers]
@@ -97,18 +105,40 @@ def sample(
     chain: Sequence[Sequence[Link]],
     guess: np.ndarray,
     rng: np.random.Generator,
-) -> np.ndarray:
-    """Draw the modelled columns in their own units, each given its latents and those before it."""
-    rows, values = Rows.of(guess, guess), np.empty((len(guess), len(chain)))
+    fixed: Mapping[int, float],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw the modelled columns in their own units, each given its latents and those before it.
+
+    The columns at some places have `fixed` values. How likely each row found them is returned too.
+    """
+    rows = Rows.of(guess, guess)
+    values = np.empty((len(guess), len(chain)))
+    weights = np.ones(len(guess))
     for place in order(schema):
-        expected, column = predict(schema, chain[place], rows, place), schema.described[place]
-        if column.shares:
+        expected = predict(schema, chain[place], rows, place)
+        column = schema.described[place]
+        if column.shares and place in fixed:
+            chances = schema.level_chances(place, expected.T)
+            weights *= chances[:, int(fixed[place])] / (chances.sum(axis=1) + 1e-300)
+            values[:, place] = fixed[place]
+        elif column.shares:
             values[:, place] = pick(schema.level_chances(place, expected.T), rng)
+        elif place in fixed:
+            weights *= _likelihood(column, fixed[place], expected[0], chain[place][0].scale)
+            values[:, place] = fixed[place]
         else:
             scores = rng.normal(expected[0], chain[place][0].scale)
             values[:, place] = column.valid(column.from_normal(scores))
         rows.cells[schema.owners == place] = as_inputs(schema, place, values[:, place])
-    return values
+    return values, weights
+
+
+def _likelihood(column: Column, value: float, means: np.ndarray, scale: float) -> np.ndarray:
+    """Return the chance of a value that stands for an interval, or else its relative density."""
+    lower, upper = (
+        (end - means.astype(float)) / scale for end in column.to_normal(np.array([value]))
+    )
+    return np.where(upper > lower, ndtr(upper) - ndtr(lower), np.exp(-(lower**2) / 2))
 
 
 def pick(chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:

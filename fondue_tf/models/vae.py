@@ -1,7 +1,7 @@
 """The variational autoencoder."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -12,7 +12,7 @@ from fondue_tf import backend
 from fondue_tf.backend import Tensor
 from fondue_tf.data.dataset import Part, check_datum_shape
 from fondue_tf.errors import ConfigError, check_integer
-from fondue_tf.models import inference, registry
+from fondue_tf.models import inference, registry, sampling
 from fondue_tf.models.covariance import Covariance, Parameters
 from fondue_tf.models.diagonal import Diagonal, RotatedDiagonal
 from fondue_tf.models.likelihoods.base import Likelihood
@@ -21,7 +21,7 @@ from fondue_tf.models.prior import Prior
 from fondue_tf.models.reseeding import reseed, seeded_building
 from fondue_tf.preprocessing import Batch, Schema, restore
 from fondue_tf.preprocessing.base import Unscaled
-from fondue_tf.records.calibration import Calibration
+from fondue_tf.records.calibration import Calibration, Scaling
 from fondue_tf.records.seeds import derive_seed
 from fondue_tf.records.settings import checked
 
@@ -54,6 +54,7 @@ class VAE(keras.Model):
 
     Attributes:
         prior: Where `sample` draws latents. A table's is fitted to those of its training rows.
+        scaling: What `encode` does to latents that are `scaled`, or None if it was never fitted.
         gates: 1 for each latent that is on, and 0 for one that a search has turned off.
         prior_weight: What the prior on the weights counts for beside one row's loss.
         prior_strength: How many times stronger than usual the decoder's is.
@@ -86,6 +87,7 @@ class VAE(keras.Model):
         self.hidden_units = None if hidden_units is None else checked("hidden_units", hidden_units)
         self.preprocessing, self.prior = preprocessing or Unscaled(shape), Prior(self.latent_dim)
         self.calibration: Calibration | None = None
+        self.scaling: Scaling | None = None
         # What may change between steps is a variable, since a Python number is compiled in.
         self.prior_weight = self.add_weight((), "zeros", trainable=False, name="prior_weight")
         self.prior_strength = self.add_weight((), "ones", trainable=False, name="prior_strength")
@@ -152,7 +154,7 @@ class VAE(keras.Model):
         self.preprocessing = preprocessing
         is_trained = self.compiled and int(ops.convert_to_numpy(self.optimizer.iterations)) > 0
         if self.architecture == "mlp" and preprocessing.is_image and not is_trained:
-            self.encoder.background = getattr(preprocessing, "background", 0.0)
+            self.encoder.background = preprocessing.background
 
     def start(self, rows: Part) -> None:
         """Set an untrained model's weights from its training rows, if its networks know how."""
@@ -302,27 +304,39 @@ class VAE(keras.Model):
         return self.covariance.distribution(*self.infer(ops.convert_to_tensor(x)))
 
     def encode(
-        self, data: Any, *, sampled: bool = False, seed: int = 0, allow_shift: bool = False
+        self,
+        data: Any,
+        *,
+        scaled: bool = False,
+        sampled: bool = False,
+        seed: int = 0,
+        allow_shift: bool = False,
     ) -> np.ndarray:
         """Return the mean representation of each datum, or a sample from its posterior.
 
-        Data in another unit, or far outside the training range, is refused unless `allow_shift`.
+        Between `scaled` latents, distances are those of the data, and the first vary most. Data in
+        another unit, or far outside the training range, is refused unless `allow_shift`.
         """
         rows = inference.rows(self, data, allow_shift)
-        return np.concatenate(list(inference.encode(self, rows, sampled, seed)))
+        return np.concatenate(list(inference.encode(self, rows, sampled, seed, scaled)))
 
-    def decode(self, latents: Any) -> np.ndarray:
+    def decode(self, latents: Any, *, scaled: bool = False) -> np.ndarray:
         """Return the expected datum for each row of (n, latent_dim) latents."""
-        return self.preprocessing.undo(inference.expected(self, latents))
+        return self.preprocessing.undo(inference.expected(self, latents, scaled))
 
     def reconstruct(self, data: Any, *, allow_shift: bool = False) -> np.ndarray:
         """Return the decoding of each datum's mean, at its own covariates and total."""
         rows = inference.rows(self, data, allow_shift)
         return np.concatenate(list(inference.reconstruct(self, rows)))
 
-    def sample(self, count: int = 1, *, seed: int = 0) -> np.ndarray:
-        """Return `count` new data, drawn from the model."""
-        return np.concatenate(list(inference.sample(self, count, seed)))
+    def sample(
+        self, count: int = 1, *, seed: int = 0, given: Mapping[str, Any] | None = None
+    ) -> np.ndarray:
+        """Return `count` new data, drawn from the model. A question that a row skips is NaN.
+
+        `given` has a value for some of a table's columns or covariates, which every row then has.
+        """
+        return np.concatenate(list(sampling.sample(self, count, seed, given)))
 
     def get_config(self) -> dict[str, Any]:
         # The networks are stored as they are, so a saved model outlives changes to the registry.
@@ -340,13 +354,13 @@ class VAE(keras.Model):
             "preprocessing": self.preprocessing.to_config() if self.preprocessing else None,
             "prior": self.prior.to_dict(),
             "calibration": self.calibration and self.calibration.to_dict(),
+            "scaling": self.scaling and self.scaling.to_dict(),
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "VAE":
-        own = {
-            k: v for k, v in config.items() if k not in ("preprocessing", "prior", "calibration")
-        }
+        fitted = ("preprocessing", "prior", "calibration", "scaling")
+        own = {name: value for name, value in config.items() if name not in fitted}
         # A covariance can't be built before `attach`, so its recorded build is left to ours.
         if "covariance" in own:
             own["covariance"] = {**own["covariance"], "build_config": None}
@@ -362,6 +376,7 @@ class VAE(keras.Model):
         prior, calibration = config.get("prior"), config.get("calibration")
         self.prior = Prior.from_dict(prior) if prior else Prior(self.latent_dim)
         self.calibration = calibration and Calibration.from_dict(calibration)
+        self.scaling = Scaling.from_dict(config["scaling"]) if config.get("scaling") else None
 
     # Keras leaves the state of a seed generator out of its files. Without it, training that
     # goes on from a saved model would draw the noise of its first steps again.

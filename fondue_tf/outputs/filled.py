@@ -22,9 +22,16 @@ _ENOUGH_CELLS = 10  # Fewer don't show how a column is written, so the training 
 
 
 def count_gaps(data: Dataset) -> int:
-    """Return how many cells of new data `write_filled` fills."""
+    """Return how many cells of new data `write_filled` may fill."""
     table = _table_of(data)
     return sum(int(_gaps(data, name).sum()) for name in table.spec.inputs if name in table.cells)
+
+
+def count_left(data: Dataset, filling: np.ndarray) -> int:
+    """Return how many of those a filling leaves empty."""
+    table = _table_of(data)
+    own = zip(table.spec.inputs, np.isnan(filling).T, strict=True)
+    return sum(int((_gaps(data, name) & left).sum()) for name, left in own if name in table.cells)
 
 
 def write_filled(
@@ -96,7 +103,7 @@ def _fill(cells: pd.DataFrame, data: Dataset, values: np.ndarray) -> pd.DataFram
         column = table.cells[name]
         if column.vector:
             vectors.setdefault(column.vector, []).append(place)
-        elif len(rows := np.flatnonzero(_gaps(data, name))):
+        elif len(rows := np.flatnonzero(_gaps(data, name) & ~np.isnan(values[:, place]))):
             spec = _as_written(table, name)
             filled[column.name] = _filled_column(
                 cells[column.name], rows, values[rows, place], spec

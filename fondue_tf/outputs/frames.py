@@ -82,6 +82,7 @@ class FrameTypes:
         }
         for name in frame:
             is_missing = gaps[name] if name in gaps else frame[name].isna().to_numpy()
+            is_missing = is_missing & known[name].notna().to_numpy()
             if is_missing.any():
                 filled[name] = _with_cells(frame[name], known[name], is_missing)
         return filled
@@ -89,6 +90,10 @@ class FrameTypes:
 
 def _typed(numbers: np.ndarray, examples: pd.Series, schema: ColumnSchema, name: str) -> Any:
     """Return a column's numbers as cells of the type of some `examples`."""
+    is_gap = np.isnan(numbers)
+    if is_gap.any():  # pandas chooses a type that can hold a gap.
+        cells = pd.Series(_typed(numbers[~is_gap], examples, schema, name), np.flatnonzero(~is_gap))
+        return cells.reindex(np.arange(len(numbers))).array
     if len(examples):
         nearest = np.abs(numbers[:, None] - examples.index.to_numpy()).argmin(axis=1)
         return examples.take(nearest).array

@@ -1,7 +1,7 @@
 """`encode`, `score`, `impute`, `reconstruct`, `traverse` and `sample`, to a file of any kind."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,17 @@ from fondue_tf.datasets import Dataset
 from fondue_tf.errors import ConfigError, check_integer
 from fondue_tf.evaluation import examples, imputation, outliers
 from fondue_tf.evaluation.losses import LossTerms, score_batches
-from fondue_tf.models import VAE, inference
-from fondue_tf.outputs import filled, grids, tables
+from fondue_tf.models import VAE, inference, sampling
+from fondue_tf.models import given as given_values
+from fondue_tf.outputs import error_maps, filled, grids, tables
 from fondue_tf.outputs.tables import Columns, Rows
+from fondue_tf.preprocessing.count_schema import CountSchema
 from fondue_tf.records import OutputResult
 from fondue_tf.records.progress import Progress
 from fondue_tf.runs import atomic
 
 GRID_RECONSTRUCTIONS = 64
+_GRID_ODDEST = 32
 _GRID_SAMPLES = 1_024
 _TRAVERSED = 32
 _WRITERS = {".npy": tables.write_npy, ".csv": tables.write_csv, ".parquet": tables.write_parquet}
@@ -34,29 +37,44 @@ def encode(
     kept: Columns,
     sampled: bool = False,
     seed: int = 0,
+    scaled: bool = False,
 ) -> OutputResult:
     """Write each row's mean representation, or a sample from its posterior."""
-    batches = inference.encode(model, data.whole(), sampled, seed)
+    batches = inference.encode(model, data.whole(), sampled, seed, scaled)
     columns = [f"z{number}" for number in range(model.latent_dim)]
     return _write(Rows(batches, len(data), columns, ids=_ids(data), last=kept), path, progress)
 
 
 def encode_cells(
-    model: VAE, data: Dataset, path: Path, source: str, options: ReadOptions, **drawing: Any
+    model: VAE,
+    data: Dataset,
+    path: Path,
+    source: str,
+    options: ReadOptions,
+    scaled: bool = False,
+    **drawing: Any,
 ) -> OutputResult:
-    """Write a copy of single-cell data that holds each cell's latents."""
+    """Write a copy of single-cell data that holds each cell's latents, and the scaled ones."""
     from fondue_tf.outputs import cells as single_cell
 
     latents = model.encode(data.whole(), **drawing)
+    for_distances = inference.scaling(model).apply(latents) if scaled or model.scaling else None
+    if scaled:
+        latents = inference.scaling(model).apply(latents)
     with atomic.replacing(path, "another --output") as temporary:
-        single_cell.write_h5ad(source, latents, temporary, options)
+        single_cell.write_h5ad(source, latents, temporary, options, for_distances)
     return OutputResult(str(path), len(latents))
 
 
 def score(
     model: VAE, data: Dataset, path: Path, progress: Progress, kept: Columns, seed: int = 0
 ) -> OutputResult:
-    """Write each row's reconstruction term and KL, and how odd it is if the model can tell."""
+    """Write each row's reconstruction term and KL, and how odd it is if the model can tell.
+
+    A PNG shows the oddest images, each beside its redrawing and a map of its errors.
+    """
+    if _is_grid(model, path):
+        return _draw_oddest(model, data, path, progress, kept)
     batches, last = score_batches(model, data.whole(), seed), kept
     if model.calibration and (odd := outliers(model, data.whole())):
         if path.suffix.lower() == ".npy":
@@ -74,15 +92,25 @@ def impute(
     progress: Progress,
     draws: int | None = None,
     seed: int = 0,
+    fill_skipped: bool = False,
 ) -> OutputResult:
     """Write a table with its missing values filled."""
-    if model.preprocessing.kind == "counts":
+    if model.likelihood.schema is CountSchema:
         raise ConfigError("Counts have no missing values. `reconstruct` gives their expected ones.")
-    values = imputation.impute(model, data.whole(), draws=draws, seed=seed)
+    values = imputation.impute(
+        model, data.whole(), draws=draws, seed=seed, fill_skipped=fill_skipped
+    )
+    fillings = values if draws else values[None]
+    suffix = path.suffix.lower()
     has_cells = data.table is not None and isinstance(data.inputs, np.ndarray)
-    count = filled.count_gaps(data) if has_cells else np.isnan(data.inputs[:]).sum()
-    progress.note(f"Filled {count:,} missing values.")
-    fillings, suffix = values if draws else values[None], path.suffix.lower()
+    gaps = filled.count_gaps(data) if has_cells else np.isnan(data.inputs[:]).sum()
+    skipped = filled.count_left(data, fillings[0]) if has_cells else np.isnan(fillings[0]).sum()
+    progress.note(f"Filled {gaps - skipped:,} missing values.")
+    if skipped:
+        progress.note(
+            f"Left {skipped:,} cells empty, since another answer skips them. `fondue inspect` "
+            "names the rules, and --fill_skipped fills them."
+        )
     numbers = [("draw", np.arange(len(fillings)).repeat(len(data)))] if draws else []
     if has_cells and suffix in (".csv", ".parquet"):
         with atomic.replacing(path, "another --output") as temporary:
@@ -119,17 +147,39 @@ def traverse(
     return _draw(model, images, path, across=len(examples.STOPS))
 
 
-def sample(model: VAE, count: int, path: Path, progress: Progress, seed: int = 0) -> OutputResult:
-    """Write new rows, drawn from the model."""
+def sample(
+    model: VAE, count: int, path: Path, progress: Progress, seed: int = 0, given: Sequence[str] = ()
+) -> OutputResult:
+    """Write new rows, drawn from the model. They have the values in `given`, as COLUMN:VALUE."""
+    schema = model.preprocessing
+    values = given_values.parse(schema, given) if given else {}
     if not _is_grid(model, path):
-        schema = model.preprocessing
-        rows = Rows(inference.sample(model, count, seed), count, schema.names, schema.writers)
-        return _write(rows, path, progress)
+        batches = sampling.sample(model, count, seed, values)
+        # A covariate is no column of a sample, so its value is added.
+        told = given_values.read(schema, values).told if path.suffix.lower() != ".npy" else {}
+        last = [(name, np.full(count, cell)) for name, cell in told.items()]
+        return _write(Rows(batches, count, schema.names, schema.writers, last=last), path, progress)
     if count > _GRID_SAMPLES:
         raise ConfigError(
             f"A PNG holds up to {_GRID_SAMPLES:,} images. Lower --count, or use .npy."
         )
     return _draw(model, model.sample(count, seed=seed), path)
+
+
+def _draw_oddest(
+    model: VAE, data: Dataset, path: Path, progress: Progress, kept: Columns
+) -> OutputResult:
+    if kept:
+        raise ConfigError("A PNG holds only images. With --keep, write .csv or .parquet.")
+    found = outliers(model, data.whole())
+    part = Part(data, np.argsort(-found.score, kind="stable")[:_GRID_ODDEST])
+    originals = model.preprocessing.shown(part.read())
+    redrawn = model.preprocessing.shown(model.reconstruct(part))
+    captions = [f"p={found.p_value[row]:.2g}  {data.ids[row]}" for row in part.rows]
+    with atomic.replacing(path, "another --output") as temporary:
+        error_maps.write_error_maps(originals, redrawn, captions, temporary)
+    progress.note("Each image is followed by its redrawing, and then by a map of their difference.")
+    return OutputResult(str(path), len(originals))
 
 
 def _is_grid(model: VAE, path: Path) -> bool:

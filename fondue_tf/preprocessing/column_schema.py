@@ -13,6 +13,7 @@ from fondue_tf.data.dataset import Part
 from fondue_tf.data.privacy import RARE
 from fondue_tf.data.table_spec import TableSpec
 from fondue_tf.errors import warn
+from fondue_tf.preprocessing import skips
 from fondue_tf.preprocessing.base import Linear, check_varies, dense_sample
 from fondue_tf.preprocessing.batch import Batch
 from fondue_tf.preprocessing.columns import (
@@ -28,6 +29,8 @@ from fondue_tf.preprocessing.conditional import ConditionalSchema
 from fondue_tf.preprocessing.derived import Derived
 from fondue_tf.preprocessing.factors import Factors, count_components, fit_factors
 from fondue_tf.preprocessing.layout import TableLayout, widths
+from fondue_tf.preprocessing.panel import Panel
+from fondue_tf.preprocessing.skips import Skip
 
 _FITTED_ROWS = 20_000
 _FACTOR_ROWS = 4_000
@@ -50,6 +53,8 @@ class ColumnSchema(ConditionalSchema):
         noise: Its variances.
         reduced: The layout of the modelled columns, if some were derived.
         has_limits: Whether some cell was only known to lie beyond a limit.
+        skipping: The rules by which some answers leave other columns empty.
+        panel: How the rows belong together, or None if each stands alone.
     """
 
     kind = "columns"
@@ -60,6 +65,8 @@ class ColumnSchema(ConditionalSchema):
     derived: Derived | None = None
     reduced: TableLayout | None = None
     has_limits: bool = False
+    skipping: tuple[Skip, ...] = ()
+    panel: Panel | None = None
 
     @classmethod
     def fit(cls, part: Part, derived: Derived | None = None) -> Self:
@@ -191,6 +198,13 @@ class ColumnSchema(ConditionalSchema):
     def width(self) -> int:
         return len(self.derived.columns if self.derived else self.described)
 
+    @functools.cached_property
+    def plain_places(self) -> dict[str, int]:
+        """The place among the modelled columns of each of the table's that is modelled as it is."""
+        rules = self.derived.shares if self.derived else ()
+        plain = set(self.names) - {name for rule in rules for name in rule.sources}
+        return {name: place for place, name in enumerate(self.modelled.names) if name in plain}
+
     def reduce(self, part: Part) -> np.ndarray:
         return self.derived.reduce(self.table(part.read())).inputs if self.derived else part.read()
 
@@ -206,24 +220,46 @@ class ColumnSchema(ConditionalSchema):
                 whole.inputs[:, place] = own.coded_as(self.categories[name])
         return whole.inputs
 
+    @property
+    def skip_rules(self) -> tuple[dict[str, Any], ...]:
+        assert self.spec is not None
+        return skips.summary(self.skipping, [self.spec[name] for name in self.spec.inputs])
+
+    def without_skipped(self, values: np.ndarray, may_change: Any = True) -> np.ndarray:
+        """Return whole rows in which the skipped cells are empty, if they `may_change`."""
+        return skips.blank(self.skipping, values, may_change) if self.skipping else values
+
     def breaches(self, part: Part) -> dict[str, np.ndarray]:
-        if not self.derived:
-            return {}
-        censored = None if part.data.censored is None else part.data.censored[part.rows]
-        found = self.derived.breaches(self.table(part.read(), censored))
-        return {rule.name: each for rule, each in zip(self.derived.rules, found.T, strict=True)}
+        found = {}
+        if self.derived:
+            censored = None if part.data.censored is None else part.data.censored[part.rows]
+            sizes = self.derived.breaches(self.table(part.read(), censored))
+            found = dict(zip((rule.name for rule in self.derived.rules), sizes.T, strict=True))
+        if self.skipping:
+            for place, is_broken in skips.broken(self.skipping, part.read()).items():
+                name = self.names[place]
+                found[name] = np.where(is_broken, np.inf, found.get(name, 0))
+        return found
 
     def prepare(self, values: np.ndarray, censored: np.ndarray | None, hidden: Any) -> Batch:
         if self.derived:
             reduced = self.derived.reduce(self.table(values, censored))
             values, censored = reduced.inputs, reduced.censored
         values = values if hidden is None else np.where(hidden, np.nan, values)
+        return self.prepare_modelled(values, censored)
+
+    def prepare_modelled(self, values: np.ndarray, censored: np.ndarray | None = None) -> Batch:
+        """Do as `prepare` does, for rows of the modelled columns."""
         scores, bounds = self._scores(values, censored)
         inputs = self._filler.fill(scores - self.centre) + self.centre
         is_measured = ~np.isnan(values)
         is_measured[:, list(self.slots)] &= values[:, list(self.slots)] >= 0
         targets = np.nan_to_num(bounds[:, : 1 + (self.has_intervals or censored is not None)])
         return Batch(inputs, targets, is_measured).map(lambda array: array.astype(np.float32))
+
+    def cells(self, batch: Batch, guess: np.ndarray) -> np.ndarray:
+        """Return a batch's inputs, with a guess in place of each that wasn't measured."""
+        return np.where(batch.mask[:, self.owners], batch.inputs, guess)
 
     def hide(self, batch: Batch, is_hidden: np.ndarray) -> Batch:
         """Return a batch as if some of its columns, or cells, were missing too."""

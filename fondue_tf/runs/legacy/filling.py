@@ -1,15 +1,16 @@
-"""Fills a table as the models of format 2 did: by a blend of the decoder and one normal."""
+"""Fills and samples a table as the models of format 2 did, which had no links."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from keras import ops
 
+from fondue_tf.backend import Tensor
 from fondue_tf.data.blocks import chunks
 from fondue_tf.models import VAE, inference
 from fondue_tf.preprocessing import Batch
+from fondue_tf.preprocessing.column_schema import ColumnSchema
 from fondue_tf.records.calibration import Calibration
 from fondue_tf.records.seeds import generator
 
@@ -19,19 +20,25 @@ _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
 
 @dataclass(frozen=True)
 class BlendCalibration(Calibration):
-    """A calibration without links.
+    """A calibration that fills by a blend of the decoder and one normal.
 
     Attributes:
+        offsets: What `sample` adds to the decoder's outputs.
         input_factor: The lower triangle of the Cholesky factor of the inputs' covariance, by rows.
         linear_share: The weight of the linear guess when a missing number is filled.
     """
 
+    offsets: tuple[float, ...] = ()
     input_factor: tuple[float, ...] = ()
     linear_share: float = 0.0
 
-    def best_guess(self, model: VAE, batch: Batch, seed: int) -> np.ndarray:
+    def adjust_outputs(self, outputs: Tensor) -> Tensor:
+        return outputs + np.array(self.offsets or 0, np.float32)
+
+    def adjust_guess(self, guess: np.ndarray, model: VAE, batch: Batch, seed: int) -> np.ndarray:
         """Return each number's mean, made valid, and each category's likeliest level."""
-        schema: Any = model.preprocessing
+        schema = model.preprocessing
+        assert isinstance(schema, ColumnSchema)
         mean, parameters = model.infer(batch)
         half = generator(seed, "expected").standard_normal((_PAIRS, 1, model.covariance.noise_dim))
         noises = (ops.convert_to_tensor(x.repeat(len(mean), 0), "float32") for x in (*half, *-half))
@@ -46,7 +53,7 @@ class BlendCalibration(Calibration):
             values[:, place] = column.valid(_WEIGHTS @ column.from_normal(scores) / _WEIGHTS.sum())
         return values
 
-    def _linear(self, schema: Any, batch: Batch) -> np.ndarray:
+    def _linear(self, schema: ColumnSchema, batch: Batch) -> np.ndarray:
         """Return the inputs with each missing one replaced by its mean, given its row."""
         values = np.asarray(batch.inputs) - schema.centre
         if self.input_factor:
