@@ -13,11 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from sklearn import datasets
-from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier, IsolationForest
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_score, train_test_split
 from sklearn.neighbors import NearestNeighbors
@@ -25,6 +23,8 @@ from sklearn.preprocessing import scale
 
 import fondue_tf
 from experiments.lab.jobs import Job
+from experiments.studies import features, panels, steering
+from experiments.studies.filling import error, one_hot, with_holes
 from experiments.studies.tables import KINDS
 from fondue_tf import Progress
 from fondue_tf.sklearn import VAEImputer, VAEOutlierDetector, VAETransformer
@@ -32,15 +32,15 @@ from fondue_tf.sklearn import VAEImputer, VAEOutlierDetector, VAETransformer
 # From a peer's name and a table, to what it makes of that and its processor seconds.
 Peer: TypeAlias = Callable[[str, pd.DataFrame], tuple[pd.DataFrame, float]] | None
 
-_HIDDEN = 0.2
 _SPOILED = 4  # deviations
-_NEIGHBORS = 10
 
 
 def read(name: str, folder: str) -> pd.DataFrame:
     """Read a table of scikit-learn's, a generated one, or a real one without its ids."""
     if name == "ruled":
         return _ruled()
+    if name == "jobs_survey":
+        return steering.jobs_survey()
     if name in KINDS:
         return KINDS[name].make(0)
     if hasattr(datasets, f"load_{name}"):
@@ -114,21 +114,20 @@ def judge_fresh_rows(table: pd.DataFrame, seed: int, peer: Peer) -> dict[str, fl
 def fill(table: pd.DataFrame, seed: int, peer: Peer) -> dict[str, float]:
     """Hide a fifth of the cells. Return each tool's error, share of right categories, and time."""
     table = table.loc[:, table.nunique() > 1]
-    holed = table.mask(np.random.default_rng(seed).random(table.shape) < _HIDDEN)
+    holed = with_holes(table, seed)
     numbers, texts = (list(table.select_dtypes(**{k: "number"})) for k in ("include", "exclude"))
     is_hidden, found = holed.isna() & table.notna(), {}
     tools = {
         "ours": VAEImputer(random_state=seed).fit_transform,
-        "IterativeImputer": functools.partial(_one_hot, IterativeImputer(random_state=seed)),
-        "KNNImputer": functools.partial(_one_hot, KNNImputer()),
+        "IterativeImputer": functools.partial(one_hot, IterativeImputer(random_state=seed)),
+        "KNNImputer": functools.partial(one_hot, KNNImputer()),
     }
     filled = {"miceforest": peer("miceforest", holed)} if peer else {}
     for name, tool in tools.items():
         began = time.process_time()
         filled[name] = tool(holed), time.process_time() - began
     for name, (made, seconds) in filled.items():
-        errors = (made[numbers] - table[numbers]) / table[numbers].std()
-        found[f"error, {name}"] = np.sqrt(np.mean(errors.to_numpy()[is_hidden[numbers]] ** 2))
+        found[f"error, {name}"] = error(made, table[numbers], holed)
         found[f"seconds, {name}"] = seconds
         if texts:
             found[f"right, {name}"] = (
@@ -139,26 +138,6 @@ def fill(table: pd.DataFrame, seed: int, peer: Peer) -> dict[str, float]:
             found[f"sex, {name}"] = (made["sex"] == table["sex"])[is_hidden["sex"]].mean()
             found[f"wives female, {name}"] = (made["sex"][wives] == "Female").mean()
     return dict(sorted(found.items()))
-
-
-def _one_hot(imputer: Any, holed: pd.DataFrame) -> pd.DataFrame:
-    """Fill a table with an imputer that takes only numbers."""
-    parts = {
-        name: pd.get_dummies(cells, dtype=float).mask(cells.isna(), axis=0)
-        if cells.dtype == object
-        else ((cells - cells.mean()) / cells.std()).to_frame()
-        for name, cells in holed.items()
-    }
-    wide = pd.concat(parts, axis=1)
-    wide[:] = imputer.fit_transform(wide.to_numpy())
-    return pd.DataFrame(
-        {
-            name: wide[name].idxmax(axis=1)
-            if cells.dtype == object
-            else wide[name, name] * cells.std() + cells.mean()
-            for name, cells in holed.items()
-        }
-    )
 
 
 def synthesise(table: pd.DataFrame, seed: int, peer: Peer) -> dict[str, float]:
@@ -212,39 +191,21 @@ def _telling(real: pd.DataFrame, new: pd.DataFrame, seed: int) -> float:
     return cross_val_score(classifier, both, is_new, cv=folds, scoring="roc_auc").mean()
 
 
-def compare_features(table: pd.DataFrame, seed: int, peer: Peer) -> dict[str, float]:
-    """Judge our latents and as many of PCA's: by predicting `income`, or by the neighbours kept."""
-    labels = table.pop("income") if "income" in table else None
-    known, fresh = train_test_split(np.arange(len(table)), test_size=0.3, random_state=seed)
-    ours = np.asarray(VAETransformer(random_state=seed).fit(table.iloc[known]).transform(table))
-    wide, numbers = pd.get_dummies(table, dtype=float), list(table.select_dtypes("number"))
-    wide[numbers] = scale(table[numbers])
-    linear = PCA(ours.shape[1], random_state=seed).fit(wide.iloc[known]).transform(wide)
-
-    def neighbors(points: np.ndarray) -> np.ndarray:
-        index = NearestNeighbors(n_neighbors=_NEIGHBORS, metric="cosine").fit(points[known])
-        return index.kneighbors_graph(points[fresh]).toarray()
-
-    found: dict[str, float] = {"latents": ours.shape[1]}
-    for name, points in (("ours", ours), ("PCA", linear)):
-        if labels is None:
-            shared = neighbors(points) * neighbors(wide.to_numpy())
-            found[f"neighbours kept, {name}"] = shared.sum(axis=1).mean() / _NEIGHBORS
-        else:
-            classifier = LogisticRegression().fit(points[known], labels.iloc[known])
-            scores = classifier.decision_function(points[fresh])
-            found[f"AUC, {name}"] = roc_auc_score(labels.iloc[fresh], scores)
-    return found
-
-
 _OUTLIERS = ("cardio", "mammography", "thyroid", "vowels", "ionosphere", "pendigits", "satimage-2")
 TASKS: dict[str, tuple[Callable[[pd.DataFrame, int, Peer], dict[str, float]], tuple[str, ...]]] = {
     "filling": (fill, ("adult", "credit_data", "wine", "breast_cancer", "bfi", "naval")),
     "sampling": (synthesise, ("adult", "ruled", "credit_data", "ames")),
     "outliers": (find_outliers, _OUTLIERS),
     "fresh_rows": (judge_fresh_rows, ("curved_unequal", "thyroid")),
-    "features": (compare_features, ("adult", "sentence_embeddings")),
+    "skipping": (steering.skip_questions, ("jobs_survey", "ames")),
+    "given": (steering.sample_given, ("adult",)),
 }
+# These read their own data, from a name and a folder.
+READING_TASKS: dict[str, tuple[Callable[[str, str, int], dict[str, float]], tuple[str, ...]]] = {
+    "features": (features.compare_features, features.NAMES),
+    "panels": (panels.fill_panel, tuple(panels.PANELS)),
+}
+TABLES = {task: names for task, (_, names) in (*TASKS.items(), *READING_TASKS.items())}
 
 
 @dataclass(frozen=True)
@@ -266,9 +227,10 @@ class Use(Job):
         return self.table
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # The peers warn that they haven't converged.
-            peer = functools.partial(_run_peer, self.peers, self.seed) if self.peers else None
-            found = TASKS[self.task][0](read(self.table, self.folder), self.seed, peer)
+        peer = functools.partial(_run_peer, self.peers, self.seed) if self.peers else None
+        with warnings.catch_warnings(action="ignore"):  # The peers say that they haven't converged.
+            if self.task in READING_TASKS:
+                found = READING_TASKS[self.task][0](self.table, self.folder, self.seed)
+            else:
+                found = TASKS[self.task][0](read(self.table, self.folder), self.seed, peer)
         return {"found": {name: float(value) for name, value in found.items()}}
