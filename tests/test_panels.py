@@ -12,6 +12,11 @@ from fondue_tf.datasets.timeline import Timeline, timeline
 from fondue_tf.detection.panels import find_panel
 from fondue_tf.errors import DataWarning
 from fondue_tf.evaluation.kriging import krige
+from fondue_tf.evaluation.reconciling import reconcile
+from fondue_tf.preprocessing.column_schema import ColumnSchema
+from fondue_tf.preprocessing.derived import Derived
+from fondue_tf.preprocessing.derived.lookups import Lookup
+from fondue_tf.preprocessing.derived.wholes import OneHot
 from fondue_tf.preprocessing.panel import Panel
 from fondue_tf.records.results import HeldOutBy
 
@@ -147,6 +152,19 @@ def test_dates_give_the_order_and_the_lengths_of_the_steps():
     line = timeline(Panel(clocks=("date",)), data.whole(), data.inputs)
     np.testing.assert_allclose(line.times, days)
     np.testing.assert_allclose(data.inputs[line.order, 0], frame["a"])
+
+
+def test_one_hot_years_are_filled_from_the_year():
+    frame = firms(0, count=150, years=4)[["year", *NUMBERS]]
+    frame[["y1", "y2", "y3"]] = (frame[["year"]].to_numpy() == [2001, 2002, 2003]).astype(int)
+    part = load_data(frame).whole()
+    one_hot = OneHot("y", ("y1", "y2", "y3"), ((0, 1),) * 3, is_complete=False)
+    levels = (*one_hot.sources, "(none)")
+    bands = Lookup("y", ("year",), (), (2000.5, 2001.5, 2002.5), (3, 0, 1, 2), levels)
+    schema = ColumnSchema.fit(part, Derived.of(tuple(frame), [one_hot, bands]))
+    is_filled = np.broadcast_to(frame.columns.isin(["y1", "y2", "y3"]), frame.shape)
+    guess = np.where(is_filled, 0, part.read())
+    np.testing.assert_array_equal(reconcile(schema, guess, is_filled), part.read())
 
 
 def test_what_is_held_out_together_gives_the_panel():
