@@ -181,6 +181,8 @@ def _output(flags: _Flags) -> None:
     kinds = ".onnx" if flags.command == "export" else ".npy, .csv or .parquet"
     if flags.command in ("reconstruct", "sample"):
         kinds += ", or .png for a grid of images"
+    if flags.command == "score":
+        kinds += ", or .png for the oddest images with maps of their errors"
     if flags.command == "encode":
         kinds += ", or .h5ad for a copy of single-cell data with the latents"
     if flags.command == "traverse":
@@ -190,6 +192,9 @@ def _output(flags: _Flags) -> None:
     flags.add("output", "output", str, f"{kinds} (default: a file in the run folder)", "FILE")
     if flags.command == "encode":
         flags.add("output", "sampled", bool, "a sample from each posterior, in place of its mean")
+    if flags.command in ("encode", "export"):
+        text = "latents in which distances are those of the data, the most important first"
+        flags.add("output", "scaled", bool, text)
     if flags.command in ("encode", "score"):
         flags.add("output", "keep", str, "columns of the input to copy into the output", "A,B")
     if flags.command in ("encode", "impute", "reconstruct"):
@@ -197,8 +202,12 @@ def _output(flags: _Flags) -> None:
         flags.add("output", "allow_shift", bool, text)
     if flags.command == "impute":
         flags.add("output", "draws", int, "this many plausible fillings, in place of the best one")
+        flags.add("output", "fill_skipped", bool, "also fill the questions that an answer skips")
     if flags.command == "sample":
         flags.add("output", "count", int, f"how many (default: {DEFAULT_SAMPLES})")
+        text = "values that every row must have, of columns or covariates. Repeatable"
+        how = {"action": "append", "metavar": "COLUMN:VALUE,..."}
+        flags.section("output").add_argument("--given", help=text, **how)
 
 
 def _evaluation(flags: _Flags) -> None:

@@ -113,7 +113,8 @@ def evaluate(args: Namespace, progress: Progress) -> Record:
 def use(args: Namespace, progress: Progress) -> Record:
     """`fondue encode`, `score`, `impute`, `reconstruct`, `traverse` and `sample`."""
     source, command = getattr(args, "source", None), args.command
-    options = {} if command == "reconstruct" else _flags(args, "seed", "sampled", "draws")
+    names = ("seed", "sampled", "scaled", "draws", "fill_skipped", "given")
+    options = {} if command == "reconstruct" else _flags(args, *names)
     if command == "traverse":
         options = _flags(args, "row", "count")
     path = args.output and paths.check_output(args.output, args.model, source)
@@ -162,7 +163,8 @@ def use(args: Namespace, progress: Progress) -> Record:
 def export(args: Namespace, progress: Progress) -> Record:
     """`fondue export`."""
     beside = Path(args.model) if Path(args.model).is_dir() else Path(args.model).parent
-    return to_onnx(_open_model(args), args.output or beside / "encoder.onnx")
+    path = args.output or beside / "encoder.onnx"
+    return to_onnx(_open_model(args), path, **_flags(args, "scaled"))
 
 
 COMMANDS: dict[str, Callable[[Namespace, Progress], Record]] = {

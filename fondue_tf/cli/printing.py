@@ -61,6 +61,8 @@ def _show_inspection(result: Inspection, out: Console) -> None:
         out.print(_table_of_words(*table), soft_wrap=False)
         for sentence in more:
             out.print(sentence)
+    if result.skipped:
+        out.print(_table_of_words(*columns.skip_table(result)), soft_wrap=False)
     for sentence in columns.held_out(result):
         out.print(sentence)
 

@@ -31,7 +31,7 @@ def means(model: VAE, batch: Batch) -> Value:
     read = inputs - encoder.centre.numpy()
     if encoder.axes is not None:
         read = read @ encoder.axes.numpy()
-        extra = extra.sum() / (1 if batch.mask is None else len(model.preprocessing.kinds))
+        extra = extra.sum() / (extra * 0 + 1).sum()  # the mean, in any opset
     read = read if batch.covariates is None else join([read, batch.covariates])
     hidden = join([read, extra])
     for kernel, bias in ((encoder.kernel_1, encoder.bias_1), (encoder.kernel_2, encoder.bias_2)):

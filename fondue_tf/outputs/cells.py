@@ -16,6 +16,7 @@ from fondue_tf.readers import sources
 from fondue_tf.readers.single_cell.h5ad import import_anndata
 
 KEY = "X_fondue"
+SCALED_KEY = "X_fondue_scaled"
 
 
 def check_source(source: Any) -> None:
@@ -26,8 +27,14 @@ def check_source(source: Any) -> None:
     import_anndata()
 
 
-def write_h5ad(source: Any, latents: np.ndarray, target: Path, options: ReadOptions) -> None:
-    """Write `source` to `target`, with `latents` as `obsm["X_fondue"]`.
+def write_h5ad(
+    source: Any,
+    latents: np.ndarray,
+    target: Path,
+    options: ReadOptions,
+    scaled: np.ndarray | None = None,
+) -> None:
+    """Write `source` to `target`, with `latents` and any `scaled` ones in its `obsm`.
 
     An `.h5ad` file is copied as it is, without being loaded. `options` are those it was read with.
     """
@@ -49,7 +56,7 @@ def write_h5ad(source: Any, latents: np.ndarray, target: Path, options: ReadOpti
         target.write_bytes(content.getbuffer())
     # HDF5 crashes if a write fails, so Python takes the room first. What is left over is freed.
     with target.open("ab") as room:
-        room.write(bytes(4 * latents.size + 2**20))
+        room.write(bytes(8 * latents.size + 2**20))
     with h5py.File(target, "r+") as file:
         count = len(anndata.io.read_elem(file["obs"][file["obs"].attrs["_index"]]))
         if count != len(latents):
@@ -59,6 +66,9 @@ def write_h5ad(source: Any, latents: np.ndarray, target: Path, options: ReadOpti
         if "obsm" not in file:
             anndata.io.write_elem(file, "obsm", {})
         anndata.io.write_elem(file["obsm"], KEY, np.asarray(latents, np.float32))
+        file["obsm"].pop(SCALED_KEY, None)  # An earlier model's wouldn't match.
+        if scaled is not None:
+            anndata.io.write_elem(file["obsm"], SCALED_KEY, scaled)
 
 
 def _whole_copy(source: Any, options: ReadOptions) -> Any:

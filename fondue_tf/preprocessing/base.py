@@ -36,6 +36,7 @@ class Schema(Record):
     Attributes:
         kind: Its name in a saved model. One that was never fitted has none, and is false.
         is_image: Whether the rows are images.
+        background: The median intensity of images, as the model sees it.
         maskable: How many cells of a row can be left out of the loss, if any can.
         covariate_width: The width of a batch's covariates.
         derived: The rules of the columns that others fix, if there are any.
@@ -45,6 +46,7 @@ class Schema(Record):
 
     kind: ClassVar[str] = ""
     is_image = False
+    background = 0.0
     maskable = 0
     covariate_width = 0
     derived: Any = None
@@ -100,6 +102,11 @@ class Schema(Record):
         return tuple(row | {"from": tuple(row["from"])} for row in rows)
 
     @property
+    def skip_rules(self) -> tuple[dict[str, Any], ...]:
+        """The `columns` that some answers leave empty, that `rule`, and the column it is `from`."""
+        return ()
+
+    @property
     def modelled(self) -> "Schema":
         """The layout of the columns that the model sees, where others are derived from those."""
         return self
@@ -109,7 +116,7 @@ class Schema(Record):
         return part.read()
 
     def breaches(self, part: Part) -> dict[str, np.ndarray]:
-        """Return how far each row is from the rule of each derived column. Over 1, it breaks it."""
+        """Return how far each row is from the rules of each column. Over 1, it breaks one."""
         return {}
 
     def read_options(self, source: Any, **options: Any) -> ReadOptions:

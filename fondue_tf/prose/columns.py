@@ -3,6 +3,7 @@
 import collections
 import shlex
 
+from fondue_tf.errors import listing
 from fondue_tf.prose.sentences import Table, plain
 from fondue_tf.records.inspection import Inspection
 from fondue_tf.records.settings import Settings
@@ -18,6 +19,9 @@ def summary(inspection: Inspection) -> str:
     for lead, counts in (("Columns that are modelled", inputs), ("Other columns", others)):
         if counts:
             said.append(f"{lead}: {', '.join(f'{n:,} {word}' for word, n in counts.items())}.")
+    if skipped := {name for row in inspection.skipped for name in row["columns"]}:
+        gates = listing([*dict.fromkeys(repr(row["from"]) for row in inspection.skipped)])
+        said.append(f"Answers in {plain(gates)} skip {len(skipped):,} of the columns.")
     return " ".join(said)
 
 
@@ -59,6 +63,12 @@ def column_table(inspection: Inspection) -> tuple[Table, list[str]]:
         f"{hidden:,} more columns are like these. With --json, `fondue inspect` lists them all."
     ]
     return (["column", "role", "kind", "reason", "to undo"], rows), more if hidden else []
+
+
+def skip_table(inspection: Inspection) -> Table:
+    """Return the columns that are skipped, with their rules."""
+    rules = [[plain(", ".join(row["columns"])), plain(row["rule"])] for row in inspection.skipped]
+    return ["columns", "rule"], rules
 
 
 def rule_table(inspection: Inspection) -> Table:

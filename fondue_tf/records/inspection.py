@@ -35,6 +35,8 @@ class Inspection(Record):
         held_out_by: What is held out together. A run of format 1 or 2 didn't keep it.
         derived: The `name`, `rule` and sources (`from`) of each column that others fix.
         has_test: Whether the source has a test split, which is then what is held out.
+        skipped: The `columns` that some answers leave empty, that `rule`, and the column that it
+            is `from`.
     """
 
     description: str
@@ -43,4 +45,5 @@ class Inspection(Record):
     derived: tuple[dict[str, Any], ...]
     columns: tuple[InspectedColumn, ...]
     has_test: bool = False
+    skipped: tuple[dict[str, Any], ...] = ()
     warnings: tuple[str, ...] = ()

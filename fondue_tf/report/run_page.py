@@ -121,6 +121,9 @@ def _details(run: Run) -> Iterator[Section]:
             "Other columns fix these, so they aren't counted. Outputs rebuild them by these rules."
         )
         yield Section("Derived columns", [why], table=columns.rule_table(inspection))
+    if inspection.skipped:
+        why = "Another answer always leaves these empty, so `impute` and `sample` do too."
+        yield Section("Skipped questions", [why], table=columns.skip_table(inspection))
     warnings = dict.fromkeys([*inspection.warnings, *(result.warnings if result else ())])
     read = [columns.summary(inspection), *columns.held_out(inspection)]
     yield Section("What was read, and set aside", [*read, *(warnings or ["There was no warning."])])

@@ -52,7 +52,7 @@ def load_weights(model: VAE, file: Path) -> None:
     with _opening(file):
         model.load_weights(file)
         with zipfile.ZipFile(file) as archive:
-            model.recall(legacy.upgrade(json.loads(archive.read("config.json"))["config"]))
+            legacy.recall(model, json.loads(archive.read("config.json"))["config"])
 
 
 @contextlib.contextmanager

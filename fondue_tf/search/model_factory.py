@@ -13,6 +13,7 @@ from fondue_tf.errors import ConfigError
 from fondue_tf.models import VAE, building, registry
 from fondue_tf.records import ModelConfig
 from fondue_tf.records.request import Request
+from fondue_tf.records.results import HeldOutBy
 from fondue_tf.records.settings import Settings, custom
 from fondue_tf.runs.saved_models import load_model, load_weights
 from fondue_tf.training.schemas import fit_schema
@@ -44,7 +45,9 @@ class ModelFactory:
         example: A model of one latent, which shows a mistake at once, and what `auto` stands for.
     """
 
-    def __init__(self, model: ModelLike | None, settings: Settings, rows: Part) -> None:
+    def __init__(
+        self, model: ModelLike | None, settings: Settings, rows: Part, by: HeldOutBy
+    ) -> None:
         self.function, self._settings = model if callable(model) else None, settings.model
         if settings.general.model and not self.function:
             raise ConfigError("This run was made with a model function of your own. Pass it again.")
@@ -54,7 +57,7 @@ class ModelFactory:
             is_unit = self.example.likelihood.unit_interval
             self.schema = preprocessing.fit(rows, is_unit, settings.model.stretch)
         else:
-            self.schema = fit_schema(settings.model, rows)
+            self.schema = fit_schema(settings.model, rows, by)
             self.example = self.make(1, 0)
         covariance = self.example.covariance
         reason = covariance.why_not_searchable or (not covariance.is_bound and "it has no true KL")

@@ -59,7 +59,7 @@ class Search:
         splitter = Splitter.of(self.dataset, settings.seed, *settings.units(self.groups))
         if callable(self.model):  # Its inputs are fixed, and may include the column of groups.
             splitter = splitter.of_inputs(self.dataset)
-        models = ModelFactory(self.model, settings, splitter.split()[0])
+        models = ModelFactory(self.model, settings, splitter.split()[0], splitter.held_out_by)
         own = {
             k: v
             for k, v in optimizers.describe(models.example).to_dict().items()

@@ -89,7 +89,7 @@ def train(
             inference.rows(own, aligned.whole())  # refuses another shape
             splitter = splitter.of_inputs(aligned)
         else:
-            schema = fit_schema(settings.model, splitter.split()[0])
+            schema = fit_schema(settings.model, splitter.split()[0], splitter.held_out_by)
             model = building.build(settings.model, schema, settings.seed)
             settings = settings.replace(**_model_request(model).to_dict())
         if folder.path:

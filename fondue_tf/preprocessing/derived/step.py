@@ -103,7 +103,7 @@ class Derived(Record):
         """Move some cells of a whole table, in place, so that its rows keep the rules."""
         columns, free = self._columns_of(data), dict(zip(self.columns, is_free.T, strict=True))
         for rule in self.rules[len(self.one_hots) :]:
-            if columns.keys() >= {*rule.sources}:
+            if columns.keys() >= {*rule.sources, rule.name}:  # A one-hot category isn't there.
                 # A free cell of a derived column follows its sources, unless it was just moved.
                 rows = ~free[rule.name] | (rule in self.shares)
                 rule.solve(columns, {n: free[n] & rows for n in (*rule.sources, rule.name)}, valid)

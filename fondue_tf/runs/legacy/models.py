@@ -21,13 +21,26 @@ def upgrade(config: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-class _TableVAE:
+def recall(model: VAE, config: dict[str, Any]) -> None:
+    """Do as `VAE.recall` does, for a config of any format."""
+    model.recall(upgrade(config))
+    _keep_blend(model, config)
+
+
+def _keep_blend(model: VAE, config: dict[str, Any]) -> None:
+    """Give a table's model of format 2 its own calibration, even if it was saved again since."""
+    if not (model.calibration and model.preprocessing.maskable):
+        return
+    if "schema" in config or "input_factor" in config["calibration"]:
+        model.calibration = BlendCalibration.from_dict(config["calibration"])
+
+
+class _AnyVAE:
     @staticmethod
     def from_config(config: dict[str, Any]) -> VAE:
         model = VAE.from_config(upgrade(config))
-        if model.calibration and model.preprocessing.maskable:
-            model.calibration = BlendCalibration.from_dict(config["calibration"])
+        _keep_blend(model, config)
         return model
 
 
-CLASSES = {"fondue_tf>TableVAE": _TableVAE}
+CLASSES = {"fondue_tf>TableVAE": _AnyVAE, "fondue_tf>VAE": _AnyVAE}
