@@ -86,7 +86,7 @@ study: $(LAB_NEEDS) ## Compare `prune` with the usual ways to count factors
 TABLES ?= data/tables
 
 study-tables: $(BASE) ## Check the reader and its guesses on a folder of real tables (TABLES)
-	$(BIN)/python -m experiments.study_tables --tables="$(TABLES)" $(ARGS)
+	$(BIN)/python -m tests.tables_study.report --tables="$(TABLES)" $(ARGS)
 
 study-dimension: $(DEV) ## Compare the dimension estimators on manifolds of known dimension
 	$(BIN)/python -m experiments.study_dimension --results="$(RESULTS)" $(ARGS)

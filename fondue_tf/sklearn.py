@@ -68,16 +68,19 @@ class _VAEEstimator(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None) -> Self:
         """Find the latent size, unless it is given, and train the model. `y` is ignored.
 
         Rows with one value of `groups`, a column's name or a value for each, are held out together.
+        `sample_weight` says how much of the population each row stands for.
         """
         size = None if self.n_components == "auto" else self.n_components
         size = None if size is None else check_integer('n_components, unless "auto",', size)
         frame = self._frame(X, reset=True)
         with _quietly(FondueWarning), collect_warnings() as said:
             data = self._read(frame, list(X) if isinstance(X, pd.DataFrame) else [])
+            if sample_weight is not None:
+                data = dataclasses.replace(data, weights=_weights(sample_weight, len(frame)))
             result, doubt = self._fit(data, size, groups)
             self.result_ = dataclasses.replace(result, warnings=tuple(said))
         if self.model_ is None or self.result_.status == "diverged":
@@ -128,9 +131,8 @@ class _VAEEstimator(BaseEstimator):
                 elif found.status == "inconclusive":
                     doubt = f"{found.advice} {_ONE}"
                 elif found.status == "undertrained" and self.steps:
-                    size = (
-                        found.latent_dim
-                    )  # As with `max_iter`, a limit that was given only warns.
+                    # As with `max_iter`, a limit that was given only warns.
+                    size = found.latent_dim
                 else:
                     self.model_ = found.model
                     return found, None
@@ -339,11 +341,11 @@ class VAEOutlierDetector(OutlierMixin, _VAEEstimator):
         super().__init__(n_components, random_state=random_state, **options)  # type: ignore[arg-type]
         self.contamination = contamination
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None) -> Self:
         """Train the model, and set the score at which a row is an outlier."""
         if self.contamination != "auto":
             check_real('contamination, unless "auto",', self.contamination, high=0.5)
-        return super().fit(X, groups=groups)
+        return super().fit(X, groups=groups, sample_weight=sample_weight)
 
     def _finish(self, data: Dataset) -> None:
         if self.contamination == "auto":
@@ -360,6 +362,13 @@ class VAEOutlierDetector(OutlierMixin, _VAEEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """Return -1 for each outlier, and 1 for each other row."""
         return np.where(self.decision_function(X) < 0, -1, 1)
+
+
+def _weights(given: Any, count: int) -> np.ndarray:
+    weights = check_array(given, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != (count,):
+        raise ConfigError(f"sample_weight must have the shape ({count},); got {weights.shape}.")
+    return tables.check_weights(weights, "sample_weight")
 
 
 @contextlib.contextmanager

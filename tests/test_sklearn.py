@@ -129,8 +129,20 @@ def test_importing_and_using_it_prints_nothing(python, monkeypatch, first):
 @pytest.mark.parametrize("size", [1, "auto"])
 @pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
 def test_scikit_learns_own_checks(kind, size):
-    results = check_estimator(kind(size, steps=2, hidden_units=4), on_fail=None)
+    random = {"check_sample_weight_equivalence_on_dense_data": "Rows are held out at random."}
+    estimator = kind(size, steps=2, hidden_units=4)
+    results = check_estimator(estimator, on_fail=None, expected_failed_checks=random)
     failed = {
         each["check_name"]: each["exception"] for each in results if each["status"] == "failed"
     }
     assert (len(results) > 40, failed) == (True, {})
+
+
+def test_weighted_samples_have_the_populations_means():
+    rng = np.random.default_rng(0)
+    is_rare = np.arange(600) % 2
+    table = 4 * is_rare[:, None] + rng.normal(size=(600, 4))
+    weights = np.where(is_rare, 1, 9)
+    fitted = VAETransformer(1, steps=200, random_state=0).fit(table, sample_weight=weights)
+    expected = np.average(table, axis=0, weights=weights)
+    np.testing.assert_allclose(fitted.sample(4000).mean(axis=0), expected, atol=0.25)

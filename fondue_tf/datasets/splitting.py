@@ -28,6 +28,7 @@ _RESERVED = 300  # units, which give the share of 5% to about 1%
 _FEWEST_UNITS = 3
 _WEIGHTED_ROWS = 10_000  # So many draws follow the weights closely,
 _MOST_REPEATS = 3  # but a small table is made no more than this many times as long.
+_TRIMMED = 0.1  # of the total weight
 
 
 class Fold(NamedTuple):
@@ -101,6 +102,19 @@ class Splitter:
         if self.draws is None:
             return Part(self.data, rows)
         return Part(self.data, self.draws.rows[np.isin(self.draws.originals, rows)])
+
+    @property
+    def evidence(self) -> np.ndarray:
+        """The rows on which to count, none of them twice. Weights thin them to the population's."""
+        if self.data.weights is None:
+            return self.rows
+        weights = self.data.weights[self.rows]
+        # The few heaviest rows are cut down to the next, or most others would have to go.
+        falling = np.sort(weights)[::-1]
+        cut = np.cumsum(falling) - falling * np.arange(1, len(falling) + 1)
+        cap = falling[cut <= _TRIMMED * weights.sum()][-1]
+        chances = np.minimum(weights / cap, 1)
+        return self.rows[np.diff(np.rint(np.cumsum(chances)), prepend=0) > 0]
 
     def split(self) -> tuple[Part, Part]:
         """Return the training part, and the source's test split or else a tenth of the units."""

@@ -174,6 +174,9 @@ class _Table:
             self._rows = rows
             self._scores = column_scores(self._inputs[np.ix_(rows, self._columns)].astype(float))
         scores = self._scores[:, self._columns != partition.place]
+        if partition.place is not None and partition.values is not None and partition.is_sorted:
+            # What is sorted along with it may be a larger unit's id, or a measurement's own bands.
+            scores = scores[:, [not _only_rises_or_falls(column) for column in scores.T]]
         return scores[:, (np.abs(scores) > 0).any(axis=0)], partition.codes[at]
 
     def is_measured(self, partition: _Partition) -> bool:
@@ -186,10 +189,6 @@ class _Table:
         if partition.is_sorted and (partition.is_dense or partition.is_one_size):
             return False
         scores, codes = self.scores(partition)
-        if partition.is_sorted:  # The file may be sorted by a larger unit's id first.
-            steps = np.diff(scores, axis=0)
-            rises = (steps > 0).sum(axis=0)
-            scores = scores[:, rises < _RISING * (rises + (steps < 0).sum(axis=0))]
         ranks = rank_scores(codes[:, None].astype(float))
         strongest = np.abs(np.nanmean(ranks * scores, axis=0)).max(initial=0)
         return bool(strongest > (_FOLLOWS_SORTED if partition.is_sorted else _FOLLOWS))
@@ -204,6 +203,12 @@ class _Table:
             if len(inside) and len(across) and np.mean(inside > 0) >= _RISING > np.mean(across > 0):
                 return True
         return False
+
+
+def _only_rises_or_falls(column: np.ndarray) -> bool:
+    steps = np.diff(column[~np.isnan(column)])
+    rises, falls = np.sum(steps > 0), np.sum(steps < 0)
+    return bool(max(rises, falls) >= _RISING * (rises + falls))
 
 
 def find_ids(

@@ -2,7 +2,7 @@
 
 from fondue_tf.data.dataset import Dataset
 from fondue_tf.data.table_spec import TableSpec
-from fondue_tf.detection.series import is_named_as_time
+from fondue_tf.detection.words import suggests_time
 from fondue_tf.preprocessing.panel import Panel
 from fondue_tf.records.results import HeldOutBy
 
@@ -17,4 +17,4 @@ def find_panel(data: Dataset, by: HeldOutBy) -> Panel | None:
     # A name only suggests a clock. The file that is filled has to bear it out.
     columns = (data.spec or TableSpec()).columns
     names = [column.name for column in columns if column.role != "constant"]
-    return Panel(group, tuple(name for name in names if name != group and is_named_as_time(name)))
+    return Panel(group, tuple(name for name in names if name != group and suggests_time(name)))

@@ -29,7 +29,8 @@ def refuse_square(inputs: list[Candidate], name: str) -> None:
     if has_pair.all() and (np.isclose(matrix, matrix.T) | np.isnan(matrix + matrix.T)).all():
         raise DataError(
             f"{name} is a symmetric matrix, as of correlations or distances. Give the table that "
-            "it was computed from, with one row for each sample."
+            "it was computed from, with one row for each sample. Only `fondue dimension` reads "
+            "distances, from a .csv or .npy file, with --metric=precomputed."
         )
 
 

@@ -10,7 +10,7 @@ from scipy.special import gammaln
 
 from fondue_tf.data.dataset import Dataset, Part
 from fondue_tf.data.privacy import LEAST_ROWS
-from fondue_tf.detection.series import is_named_as_time
+from fondue_tf.detection.words import suggests_time
 from fondue_tf.preprocessing.base import dense_sample
 from fondue_tf.preprocessing.skips import Skip
 
@@ -155,7 +155,7 @@ def _periods(sample: Part, values: np.ndarray) -> Iterator[np.ndarray]:
     inputs = dict(zip(sample.data.source_names, values.T, strict=True))
     aside = {name: cells[sample.rows] for name, cells in sample.data.aside.items()}
     for name, cells in (inputs | aside).items():
-        if is_named_as_time(name) and not np.any(cells == 0):
+        if suggests_time(name) and not np.any(cells == 0):
             codes = np.unique(cells.astype(str), return_inverse=True)[1]
             if codes.max() < len(codes) / LEAST_ROWS:
                 yield codes

@@ -75,4 +75,4 @@ def _write_rows(result: DimensionResult, data: Dataset, suffix: str, path: Path)
     ids = data.id_column or ("file" if data.ids.dtype == object else "row"), data.ids
     values = iter([result.local.astype(np.float32)])
     parts = [("part", result.local_parts)]
-    writers[suffix](tables.Rows(values, len(data), ["dimension"], ids=ids, last=parts), path)
+    writers[suffix](tables.Rows(values, len(data), ["dimension"], ids=[ids], last=parts), path)

@@ -95,8 +95,8 @@ def train(
         if folder.path:
             check_savable(model)
         if not model.preprocessing:
-            training = splitter.split()[0].once()
-            model.adapt(preprocessing.fit(training, model.likelihood.unit_interval))
+            rows = splitter.split()[0].once()
+            model.adapt(preprocessing.fit(rows, model.likelihood.unit_interval))
         inspection = inspection_of(splitter, model.preprocessing)
         progress.note(columns.opening(inspection, settings, folder.name, backend.describe_device()))
         losses.warn_unless_bound(model)

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
 
-from experiments.studies.table_properties import PROPERTIES, Subject, failure_of
 from fondue_tf.data.grid import GridColumn, as_text
 from fondue_tf.data.number_format import NumberFormat
 from fondue_tf.data.spelling import spelled_like
 from fondue_tf.errors import DataError
+from tests.tables_study.properties import PROPERTIES, Subject, failure_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
 

@@ -279,3 +279,13 @@ def test_real_tables(real_data, name, expected):
 def test_a_part_is_read_in_its_own_order():
     part = load_data(np.eye(3)).whole()._replace(rows=np.array([2, 2, 0]))
     np.testing.assert_array_equal(part.read(), np.eye(3)[[2, 2, 0]])
+
+
+def test_the_rows_to_count_on_follow_the_weights_and_never_repeat():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(2000, 3)), columns=list("abc"))
+    table["w"] = np.exp(0.6 * table["a"])
+    rows = Splitter.of(load_data(table, weights="w"), 0).evidence
+    assert len(set(rows)) == len(rows) > 900
+    expected = np.average(table["a"], weights=table["w"])
+    assert table["a"][rows].mean() == pytest.approx(expected, abs=0.15)

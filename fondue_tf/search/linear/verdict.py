@@ -50,8 +50,9 @@ def judge(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
         return None
     if splitter.held_out_by.kind == "time":
         return _of_series(splitter, schema)
-    first_of_unit = np.unique(splitter.units[splitter.rows], return_index=True)[1]
-    part = Part(splitter.data, splitter.rows[np.sort(first_of_unit)])
+    rows = splitter.evidence
+    first_of_unit = np.unique(splitter.units[rows], return_index=True)[1]
+    part = Part(splitter.data, rows[np.sort(first_of_unit)])
     values, inputs = read_numbers(dense_sample(part, _MOST_ROWS), schema)
     if not _is_countable(values):
         return None

@@ -79,7 +79,7 @@ def columns(
         known: Loadings to report in place of the model's own, which saw fewer rows.
     """
     schema = model.preprocessing
-    rows = dense_sample(Part(problem.splitter.data, problem.splitter.rows), _LOADING_ROWS)
+    rows = dense_sample(problem.splitter.drawn(problem.splitter.rows), _LOADING_ROWS)
     view = loadings.linear_view(rows, schema)
     if schema.maskable:
         major = major_dim(view.values, model.latent_dim)

@@ -58,7 +58,7 @@ def search(problem: Problem) -> SearchResult:
     """Ask the linear model, and prune the network unless that settles it."""
     schema = problem.models.schema
     linear = linear_dim(
-        Part(problem.splitter.data, problem.splitter.rows), schema, problem.settings.seed
+        Part(problem.splitter.data, problem.splitter.evidence), schema, problem.settings.seed
     )
     known: dict[str, Any] = {"data_dimension": _rough_dimension(problem), "linear_dim": linear}
     verdict = linear_answer.verdict_on(problem)

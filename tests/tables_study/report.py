@@ -1,5 +1,6 @@
 """Checks the reader's properties and its guesses on a folder of real tables. It trains nothing."""
 
+import argparse
 import json
 import tempfile
 import traceback
@@ -7,21 +8,12 @@ import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from absl import app, flags
-
-from experiments.studies.table_guesses import Verdict, judge
-from experiments.studies.table_properties import PROPERTIES, Subject, failure_of
 from fondue_tf.errors import FondueError
+from tests.tables_study.guesses import Verdict, judge
+from tests.tables_study.properties import PROPERTIES, Subject, failure_of
 
-_TABLES = flags.DEFINE_string("tables", None, "a folder of .csv files", required=True)
-_LABELS = flags.DEFINE_string(
-    "labels",
-    str(Path(__file__).parents[1] / "data" / "real_tables.jsonl"),
-    "what each table's columns are, by its manual; a table with no label has no guess judged",
-)
-_CHECKS = flags.DEFINE_multi_enum(
-    "checks", ["properties", "guesses"], ["properties", "guesses"], "what to check"
-)
+_LABELS = Path(__file__).parents[2] / "data" / "real_tables.jsonl"
+_CHECKS = ["properties", "guesses"]
 _NO_TRACEBACK = "Nothing ends in a traceback."
 _FAULTS: dict[str, Callable[[Verdict], object]] = {
     "A harmful decision": lambda verdict: verdict.harms,
@@ -94,16 +86,21 @@ def _print_cases(sections: dict[str, dict[str, str]]) -> None:
             print(f"- {table}: {why}")
 
 
-def main(_: Sequence[str]) -> int:
-    paths = sorted(Path(_TABLES.value).glob("*.csv"))
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", type=Path, required=True, help="a folder of .csv files")
+    parser.add_argument("--labels", type=Path, default=_LABELS, help="what their columns are")
+    parser.add_argument("--checks", nargs="+", choices=_CHECKS, default=_CHECKS)
+    args = parser.parse_args()
+    paths = sorted(args.tables.glob("*.csv"))
     if not paths:
-        raise app.UsageError(f"{_TABLES.value} has no .csv file. Name a folder with TABLES=.")
+        parser.error(f"{args.tables} has no .csv file. Name a folder with TABLES=.")
     with warnings.catch_warnings(action="ignore"):
-        holds = "properties" not in _CHECKS.value or report_properties(paths)
-        if "guesses" in _CHECKS.value:
-            report_guesses(paths, Path(_LABELS.value))
+        holds = "properties" not in args.checks or report_properties(paths)
+        if "guesses" in args.checks:
+            report_guesses(paths, args.labels)
     return int(not holds)
 
 
 if __name__ == "__main__":
-    app.run(main)
+    raise SystemExit(main())
