@@ -288,7 +288,7 @@ def _stands_out(shares: np.ndarray, found: Resemblance) -> bool:
     # Columns that are correlated repeat one another's errors, so each counts as half.
     mean_error = found.error / np.sqrt(max(len(shares) / 2, 1))
     is_alike = shares.mean() > max(_ALIKE, _SURE * mean_error)
-    return bool(is_alike or shares.max() > max(_CONSTANT, _SURE * found.error))
+    return bool(is_alike or (shares > np.maximum(_CONSTANT, _SURE * found.errors)).any())
 
 
 def _differs_everywhere(partition: _Partition, table: _Table) -> bool:

@@ -205,7 +205,8 @@ def _is_na_a_code(blank: Candidate, columns: list[GridColumn]) -> bool:
         return True
     if any(has(other, "NA") and not has_two_letters(other) for other in columns):
         return False
-    if any(has(other, "") for other in columns):
+    is_id = len(column.distinct.cells) == len(column)  # Every row has a code of its own.
+    if is_id or any(has(other, "") for other in columns):
         return True
     raise DataError(
         f"Column {column.name!r} has NA among other codes of two letters. If that marks a missing "

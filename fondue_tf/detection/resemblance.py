@@ -7,6 +7,7 @@ import numpy as np
 from fondue_tf.data.sampling import rank_scores
 
 _OF_A_MISS = 1.5  # the variance of an offset less the mean of two others, in that of one
+_OF_A_NORMAL = 3.0  # kurtosis
 _SMALLEST_COMPONENT = 1e-6  # of a column's variance
 
 
@@ -18,11 +19,13 @@ class Resemblance(NamedTuple):
         own: The part of that which the groups of the two neighbouring values don't predict. It is
             near 0 if the value is a measurement, on which the score depends smoothly.
         error: The standard error of one of those, where groups don't differ.
+        errors: The same for each score. It is larger for a rare flag, on which a few rows decide.
     """
 
     shared: np.ndarray
     own: np.ndarray
     error: float
+    errors: np.ndarray
 
 
 def column_scores(values: np.ndarray) -> np.ndarray:
@@ -66,4 +69,6 @@ def resemblance(scores: np.ndarray, codes: np.ndarray) -> Resemblance:
 
     groups, rows = len(starts), len(codes)
     error = np.sqrt(2 * groups / max(rows - groups, 1) / rows)
-    return Resemblance(shared, np.minimum(own, shared), float(error))
+    kurtosis = (filled**4).sum(axis=0) / count / np.square(total)
+    errors = error * np.sqrt(np.maximum(kurtosis / _OF_A_NORMAL, 1))
+    return Resemblance(shared, np.minimum(own, shared), float(error), errors)

@@ -129,3 +129,8 @@ def test_a_doubt_about_a_column_is_settled_by_including_it(read, message):
 def test_what_nothing_settles_is_refused(read, table, message):
     with pytest.raises(DataError, match=message):
         read(table)
+
+
+def test_na_among_ids_of_two_letters_is_one_of_them(read):
+    codes = [first + second for first in "MNOP" for second in "ABCDEFGHIJ"]
+    assert read(FRAME[:40].assign(iso=codes)).ids.tolist() == codes

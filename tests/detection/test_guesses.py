@@ -7,6 +7,7 @@ import pytest
 from fondue_tf import load_data
 from fondue_tf.datasets import load_for
 from fondue_tf.datasets.inspection import inspect
+from fondue_tf.datasets.splitting import Splitter
 from fondue_tf.errors import DataError
 
 pytestmark = pytest.mark.filterwarnings("ignore::fondue_tf.errors.DataWarning")
@@ -197,3 +198,13 @@ def test_spectra_in_columns_and_a_long_table_are_refused_with_the_way_to_reshape
     with pytest.raises(DataError, match=r"pivot\(index='id', columns='item', values='value'\)"):
         load_data(long)
     assert len(load_data(long, include="item")) == 4 * N
+
+
+@pytest.mark.parametrize("name", ["mass", "school"])
+def test_a_sorted_measurement_with_ties_is_no_id_beside_its_bands_and_a_rare_flag(rng, name):
+    mass = np.sort(rng.normal(3000, 700, 190) // 14 * 14)
+    frame = pd.DataFrame(rng.normal(size=(190, 3))).add_prefix("x")
+    frame = frame.assign(low=mass < 2500, **{name: mass})
+    is_single = ~frame[name].duplicated(keep=False)
+    frame["rare"] = is_single & (is_single.cumsum() % 9 == 0)
+    assert name in Splitter.of(load_data(frame), 0).data.columns

@@ -156,6 +156,8 @@ def test_a_model_of_format_2_gives_the_outputs_that_it_gave(second, name, source
         ("3/tables", "commas", "commas.tsv"),
         ("3/tables", "labelled", "labelled.sav"),
         ("3/tables", "ordered", "ordered.parquet"),
+        (4, "panel", "panel.csv"),
+        (4, "linear", "plain.csv"),
     ],
 )
 def test_every_use_of_a_saved_model_gives_what_it_gave(version, name, source, rounding):
@@ -163,6 +165,7 @@ def test_every_use_of_a_saved_model_gives_what_it_gave(version, name, source, ro
     model, data = load_model(folder / name), folder / source
     uses = {
         "encode": lambda: model.encode(data)[:40],
+        "scaled": lambda: model.encode(data, scaled=True)[:40],
         "terms": lambda: np.stack(evaluation.score(model, data), axis=1)[:40],
         "sample": lambda: model.sample(6, seed=1),
         "reconstruct": lambda: model.reconstruct(data)[:4],
@@ -193,7 +196,9 @@ def test_a_fraction_that_format_3_took_for_a_unit_is_no_longer_written(fondue):
     assert evaluation.impute(load_model(folder / "commas"), "one.tsv").tolist() == [[32818, 3, 57]]
 
 
-@pytest.mark.parametrize("run", ["format_1/mixed", "format_2/sites", "format_3/table"])
+@pytest.mark.parametrize(
+    "run", ["format_1/mixed", "format_2/sites", "format_3/table", "format_4/panel"]
+)
 def test_an_old_run_can_be_inspected(fondue, run):
     folder = Path(__file__).parents[1] / "saved" / run
     code, out, _ = fondue("inspect", folder, "--json")

@@ -166,7 +166,8 @@ class Subject:
     def _read(self, path: Path) -> Rows:
         with path.open(newline="", encoding="utf-8") as file:
             rows = csv.reader(file, delimiter=self._separator, skipinitialspace=True)
-            return [row for row in rows if row]
+            # A space before a cell is padding, whether or not the quotes hold it.
+            return [[cell.lstrip(" ") for cell in row] for row in rows if row]
 
     def _write(self, name: str, rows: Rows) -> Path:
         path = self._folder / f"{name}.csv"
