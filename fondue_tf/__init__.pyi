@@ -21,6 +21,7 @@ from .search.find import find_latent_dim
 from .search.fondue.algorithm import fondue
 from .search.fondue.diagnosis import diagnose
 from .search.fondue.gap import search_with
+from .search.linear.alone import linear_count
 from .sweeps import sweep
 from .training import train
 
@@ -49,6 +50,7 @@ __all__ = [
     "find_latent_dim",
     "fondue",
     "intrinsic_dimension",
+    "linear_count",
     "load_data",
     "load_model",
     "load_run",

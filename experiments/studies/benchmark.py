@@ -18,9 +18,6 @@ from experiments.lab.runner import Lab, provenance
 from experiments.studies import goals, peers
 from experiments.studies.benchmark_tables import CELLS, FORMS, Cell
 from fondue_tf import Progress
-from fondue_tf.datasets.splitting import Splitter
-from fondue_tf.preprocessing.column_schema import ColumnSchema
-from fondue_tf.search.linear.verdict import judge
 from fondue_tf.sweeps import remember
 
 NAME = "benchmark"
@@ -60,9 +57,7 @@ class Draw(Job):
         table = cell.make(self.draw, self.form)
         with warnings.catch_warnings(action="ignore", category=fondue_tf.errors.DataWarning):
             data = fondue_tf.load_data(table)
-            splitter = Splitter.of(data, 0)
-            verdict = judge(splitter, ColumnSchema.fit(splitter.split()[0]))
-            linear = verdict.count[:3] if verdict and not verdict.why_not_enough else None
+            linear = fondue_tf.linear_count(data)
             found: tuple = linear or ()
             if is_checked or not linear:
                 result = fondue_tf.find_latent_dim(data).to_dict()

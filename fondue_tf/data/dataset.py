@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fondue_tf.data.blocks import blocks
+from fondue_tf.data.sampling import thinned
 from fondue_tf.data.sparse import SparseRows
 from fondue_tf.data.table_spec import TableSpec
 from fondue_tf.errors import DataError
@@ -256,6 +257,11 @@ class Part(NamedTuple):
     def once(self) -> "Part":
         """Each of the rows once, however often a weight repeats it."""
         return Part(self.data, np.unique(self.rows))
+
+    def typical(self) -> "Part":
+        """Some of the rows, once each, with chances in proportion to their repeats."""
+        rows, repeats = np.unique(self.rows, return_counts=True)
+        return Part(self.data, rows[thinned(repeats)]) if len(rows) < len(self.rows) else self
 
     def of_data(self) -> "Part":
         """Leave out the rows that hold units, totals or a note."""

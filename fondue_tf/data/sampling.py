@@ -35,3 +35,25 @@ def rank_scores(values: np.ndarray) -> np.ndarray:
         _, index, counts = np.unique(column, return_inverse=True, return_counts=True)
         ranks[place] = (np.cumsum(counts) - counts / 2)[index]
     return standardise(np.where(np.isnan(values), np.nan, ranks.T))
+
+
+def thinned(weights: np.ndarray, trimmed: float = 0.05) -> np.ndarray:
+    """Mark rows with chances in proportion to their weights, and none of them twice.
+
+    The share `trimmed` of the total is first cut off the heaviest, or most others would have to go.
+    """
+    falling = np.sort(weights)[::-1]
+    cut = np.cumsum(falling) - falling * np.arange(1, len(falling) + 1)
+    cap = falling[cut <= trimmed * weights.sum()][-1]
+    return whole_counts(np.minimum(weights / cap, 1)) > 0
+
+
+def whole_counts(expected: np.ndarray) -> np.ndarray:
+    """Round each count up or down, so that rows of like weight keep their share of the total.
+
+    Equal ones are taken in a fixed shuffled order, or a file's rhythm could beat with the rounding.
+    """
+    order = np.lexsort([np.random.default_rng(0).permutation(len(expected)), expected])
+    counts = np.empty(len(expected), int)
+    counts[order] = np.diff(np.rint(np.cumsum(expected[order])), prepend=0)
+    return counts

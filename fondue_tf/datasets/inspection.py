@@ -29,7 +29,7 @@ def inspect(
     from fondue_tf.preprocessing.count_schema import CountSchema
 
     splitter = Splitter.of(data, seed, groups, time)
-    training = splitter.split()[0].once()
+    training = splitter.split()[0]
     schema: Schema
     if data.is_image:
         schema = Schema()

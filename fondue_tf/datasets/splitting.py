@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fondue_tf.data.dataset import Dataset, Part
+from fondue_tf.data.sampling import thinned, whole_counts
 from fondue_tf.detection.ranges import find_ranges
 from fondue_tf.detection.units import Role, find_units
 from fondue_tf.errors import DataError
@@ -28,7 +29,6 @@ _RESERVED = 300  # units, which give the share of 5% to about 1%
 _FEWEST_UNITS = 3
 _WEIGHTED_ROWS = 10_000  # So many draws follow the weights closely,
 _MOST_REPEATS = 3  # but a small table is made no more than this many times as long.
-_TRIMMED = 0.1  # of the total weight
 
 
 class Fold(NamedTuple):
@@ -108,13 +108,7 @@ class Splitter:
         """The rows on which to count, none of them twice. Weights thin them to the population's."""
         if self.data.weights is None:
             return self.rows
-        weights = self.data.weights[self.rows]
-        # The few heaviest rows are cut down to the next, or most others would have to go.
-        falling = np.sort(weights)[::-1]
-        cut = np.cumsum(falling) - falling * np.arange(1, len(falling) + 1)
-        cap = falling[cut <= _TRIMMED * weights.sum()][-1]
-        chances = np.minimum(weights / cap, 1)
-        return self.rows[np.diff(np.rint(np.cumsum(chances)), prepend=0) > 0]
+        return self.rows[thinned(self.data.weights[self.rows])]
 
     def split(self) -> tuple[Part, Part]:
         """Return the training part, and the source's test split or else a tenth of the units."""
@@ -205,9 +199,7 @@ def _draws(data: Dataset, originals: np.ndarray) -> Draws | None:
     if data.weights is not None:
         weights = data.weights[rows]
         size = np.clip(_WEIGHTED_ROWS, len(rows), _MOST_REPEATS * len(rows))
-        # Rounding the running total, and not each count, keeps any stretch of rows at its share.
-        counts = np.diff(np.rint(np.cumsum(weights) / weights.sum() * size), prepend=0)
-        rows = rows.repeat(counts.astype(int))
+        rows = rows.repeat(whole_counts(weights / weights.sum() * size))
     elif (originals[rows] == rows).all():
         return None
     return Draws(rows, originals[rows])

@@ -127,7 +127,7 @@ def identify(column: Candidate, others: Others, is_first: bool, is_index: bool) 
 
 def is_stamp(constant: Candidate) -> bool:
     """Tell whether a constant column is the date or id of an export, which is meant to change."""
-    if words.says_id(constant.name) or words.suggests_date(constant.name):
+    if words.is_id_word(constant.name) or words.suggests_date(constant.name):
         return True
     if constant.levels:
         return bool(_DATE.match(normalize(constant.first)))

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from fondue_tf.data.dataset import Dataset, Part
 from fondue_tf.data.privacy import LEAST_ROWS
@@ -193,6 +192,8 @@ def _causes(
 
 def _surprise(run: _Run, is_gap: np.ndarray, is_open: np.ndarray) -> float:
     """Return −log of the chance that a run's open rows all have gaps, if those fell at random."""
+    from scipy.special import gammaln  # Only now, since `fondue dimension` shouldn't wait for it.
+
     rows = np.count_nonzero(is_open)
     gaps = np.count_nonzero(is_gap & is_open)
     own = np.count_nonzero(run.rows & is_open)

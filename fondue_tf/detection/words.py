@@ -38,6 +38,12 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
+def is_id_word(name: str) -> bool:
+    """Tell whether a name begins or ends with a word such as `id`."""
+    parts = words(name)
+    return bool(_IDS.intersection(parts[:1] + parts[-1:]))
+
+
 def says_id(name: str) -> bool:
     """Tell whether a name can hardly be anything but an id's, as `PatientID` or `subject no`."""
     parts = words(name)
@@ -45,7 +51,7 @@ def says_id(name: str) -> bool:
         return False
     joined = "".join(parts)
     is_numbered = any(joined.removesuffix(end) in _UNITS for end in ("id", "no", "nr", "code"))
-    return parts[0] in _IDS or parts[-1] in _IDS or (is_numbered and joined not in _UNITS)
+    return is_id_word(name) or (is_numbered and joined not in _UNITS)
 
 
 def suggests_id(name: str) -> bool:

@@ -1,11 +1,13 @@
 """Nearest neighbours, and the estimators of intrinsic dimension built on them.
 
 The estimator classes are imported on first use, since they import scikit-learn, which is slow.
+`calibration`, `pairs` and `signature` are exported for the script that makes the table.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from fondue_tf.dimension import calibration, pairs, signature
 from fondue_tf.dimension.local_plot import plot_local
 from fondue_tf.dimension.measure import estimate_dimension, intrinsic_dimension
 from fondue_tf.dimension.neighbors import Neighbors, nearest_neighbors
@@ -25,11 +27,14 @@ __all__ = [
     "Estimator",
     "Neighbors",
     "TwoNN",
+    "calibration",
     "estimate_dimension",
     "intrinsic_dimension",
     "nearest_neighbors",
+    "pairs",
     "plot_local",
     "plot_scales",
+    "signature",
 ]
 
 _MODULES = {

@@ -71,12 +71,14 @@ class ColumnSchema(ConditionalSchema):
     @classmethod
     def fit(cls, part: Part, derived: Derived | None = None) -> Self:
         """Fit the transforms on a sample of the rows, after setting aside the `derived` columns."""
-        fields, data = cls._fields(part), part.data
+        fields, data = cls._fields(part.once()), part.data
         if (width := data.inputs.shape[1]) > _SLOW_WIDTH:
             warn(
                 f"{data.name} has {width:,} columns, so this will be slow. If they are counts, "
                 "--genes=2000 keeps the most variable; otherwise choose some with --columns."
             )
+        # The scales follow the weights, but a weight must not make one row's value look common.
+        part = part.typical()
         fitted = dense_sample(part, _FITTED_ROWS).read()
         rows = dense_sample(part, _FACTOR_ROWS).read()
         fields["has_limits"] = data.censored is not None

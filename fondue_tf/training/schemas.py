@@ -23,12 +23,12 @@ def fit_schema(settings: ModelSettings, part: Part, by: HeldOutBy | None = None)
         raise ConfigError(
             f"`noise_scale` is for `likelihood=gaussian`, not {settings.likelihood}. Drop one."
         )
-    part = part.once()  # A weight must not make a row look common.
     kind = registry.LIKELIHOODS.get(settings.likelihood, Gaussian)
     if kind.schema is ColumnSchema:
         schema = ColumnSchema.fit(part, find_derived(part.data) if settings.derive else None)
         panel = find_panel(part.data, by) if by else None
         return dataclasses.replace(schema, skipping=find_skips(part.data), panel=panel)
+    part = part.once()  # A weight must not make a row look common.
     if kind.schema:
         return kind.schema.fit(part)
     return preprocessing.fit(part, kind.unit_interval, settings.stretch)

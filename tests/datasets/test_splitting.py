@@ -286,6 +286,6 @@ def test_the_rows_to_count_on_follow_the_weights_and_never_repeat():
     table = pd.DataFrame(rng.normal(size=(2000, 3)), columns=list("abc"))
     table["w"] = np.exp(0.6 * table["a"])
     rows = Splitter.of(load_data(table, weights="w"), 0).evidence
-    assert len(set(rows)) == len(rows) > 900
+    assert len(set(rows)) == len(rows) > 700
     expected = np.average(table["a"], weights=table["w"])
     assert table["a"][rows].mean() == pytest.approx(expected, abs=0.15)

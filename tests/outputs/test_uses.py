@@ -179,7 +179,7 @@ def test_scaled_latents_have_the_distances_of_the_data(fondue, tmp_path):
     ("run", "source"), [("format_1/mixed", "mixed.csv"), ("format_2/pruned", "mixed.csv")]
 )
 def test_a_model_without_scaled_latents_says_how_to_get_them(fondue, run, source):
-    run = Path(__file__).parent / "saved" / run
+    run = Path(__file__).parents[1] / "saved" / run
     source = run.parent / source
     for words in (("encode", run, source, "--output=z.npy"), ("export", run, "--output=m.onnx")):
         code, _, err = fondue(*words, "--scaled")
@@ -222,7 +222,7 @@ def test_a_covariate_can_be_given(fondue):
 
 def test_an_h5ad_gets_the_scaled_latents_too(fondue):
     anndata = pytest.importorskip("anndata")
-    saved = Path(__file__).parent / "saved/format_3"
+    saved = Path(__file__).parents[1] / "saved/format_3"
     model = load_model(saved / "counts")
     counts = np.load(saved / "counts.npy")
     evaluation.add_scaling(model, counts)
