@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -180,6 +181,10 @@ class _Measurement:
         own = self.settings.estimator
         least = max(formula.k, signature.NEIGHBORS) if self.finds_parts else formula.k
         points = inputs.points_of(sample, self.metric)
+        if sample.data.is_image and own.estimator == "calibrated":
+            # It draws some of the points, and a file, a folder and TFDS list them in three orders.
+            order = np.argsort([zlib.crc32(image.tobytes()) for image in points], kind="stable")
+            points, sample = points[order], Part(sample.data, sample.rows[order])
         found = neighbors_up_to(points, least, max(least, self.reach), own.engine, self.metric)
         name = own.estimator
         if (
