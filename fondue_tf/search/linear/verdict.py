@@ -19,6 +19,7 @@ _MOST_COLUMNS = 2_000  # The cost grows as their cube.
 _FEWEST_COLUMNS = 2
 _FEWEST_ROWS = 15
 _MOSTLY = 0.5  # of the columns
+_LEAST_GAIN = 0.02  # nats for one row, by the strongest direction. The network asks as much.
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Verdict:
 
 
 def judge(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
-    """Count a table's linear factors, or return None if it has too few numbers, or too many."""
+    """Count a table's linear factors, or return None if it can't judge them."""
     if schema.output_shape[0] > _MOST_COLUMNS:
         return None
     if splitter.held_out_by.kind == "time":
@@ -57,6 +58,8 @@ def judge(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
     if not _is_countable(values):
         return None
     count = count_factors(values)
+    if count.size and _is_faint(count):  # Noise gives one now and then, so held-out rows decide.
+        return None
     is_straight = _is_straight(values, count)
     doubts = {
         "it found no factor": not count.size,
@@ -99,6 +102,11 @@ def _of_series(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
     is_enough = trending >= max(_FEWEST_COLUMNS, _MOSTLY * len(schema.described))
     why = "" if is_enough else "the rows are a series"
     return Verdict(count, changes, None, is_straight, why, trending)
+
+
+def _is_faint(count: Count) -> bool:
+    strongest = np.linalg.eigvalsh(count.fitted.model.covariance)[-1]
+    return bool(strongest - 1 - np.log(strongest) < 2 * _LEAST_GAIN)
 
 
 def _is_countable(values: np.ndarray) -> bool:
