@@ -229,8 +229,10 @@ def search_until_killed(table, folder, report, delay):
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 def test_a_search_killed_at_twenty_moments_always_gives_the_same_answer(tmp_path):
     fuse, rng = Fuse(), np.random.default_rng(0)
-    table = rng.normal(size=(1500, 1)) + 0.5 * rng.normal(size=(1500, 8))
+    bent = np.sin(rng.uniform(-2, 2, (1500, 1)) * np.linspace(0.6, 1.8, 8) + np.arange(8))
+    table = bent + 0.15 * rng.normal(size=(1500, 8))
     alone = find_latent_dim(table, model=TINY, max_dim=3, progress=fuse)
+    assert alone.decided_by == "network"
     forks = multiprocessing.get_context("forkserver")
     forks.set_forkserver_preload(["fondue_tf.search.find", "fondue_tf.report.run_page"])
     for number, report in enumerate(np.linspace(1, fuse.count, 20).astype(int)):
