@@ -89,7 +89,7 @@ def test_copies_count_once(photos, copy):
     originals = order[kept(copies)] // 5
     assert (len(set(originals)), len(originals)) == (300, pytest.approx(300, rel=0.1))
     found, usual = estimate_dimension(copies), estimate_dimension(photos)
-    assert found.dimension == pytest.approx(usual.dimension, rel=0.2)
+    assert found.mle == pytest.approx(usual.mle, rel=0.2)
     assert found.n_duplicates == 1500 - len(originals)
 
 
@@ -97,8 +97,8 @@ def test_neighbouring_frames_count_once():
     steps = np.random.default_rng(0).normal(size=(4, 300))
     path = np.tanh(0.6 * lfilter([1], [1, -0.5], steps))
     frames = [np.interp(np.arange(3000) / 10, np.arange(300), each) for each in path]
-    found, usual = (estimate_dimension(blobs(*each)).dimension for each in (frames, path))
-    assert found == pytest.approx(usual, rel=0.2)
+    found, usual = (estimate_dimension(blobs(*each)) for each in (frames, path))
+    assert found.mle == pytest.approx(usual.mle, rel=0.2)
     assert len(kept(blobs(*frames))) < 1500
 
 
