@@ -34,7 +34,7 @@ def inspect(
     if data.is_image:
         schema = Schema()
     elif data.is_counts:
-        schema = CountSchema.fit(training)
+        schema = CountSchema.fit(training.once())
     else:
         schema = ColumnSchema.fit(training, find_derived(training.data))
         schema = dataclasses.replace(schema, skipping=find_skips(training.data))
