@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fondue_tf.data.blocks import blocks
-from fondue_tf.data.sampling import thinned
+from fondue_tf.data.sampling import content_order, thinned
 from fondue_tf.data.sparse import SparseRows
 from fondue_tf.data.table_spec import TableSpec
 from fondue_tf.errors import DataError
@@ -239,10 +239,7 @@ class Part(NamedTuple):
             return self
         rows, inputs = self.rows, self.data.inputs
         if self.data.is_image and len(rows) <= _MOST_SORTED:
-            # A file, a folder and TFDS list the same images in three orders. Sorting them by
-            # content first gives all three the same sample.
-            keys = [zlib.crc32(image.tobytes()) for part in blocks(inputs, rows) for image in part]
-            rows = rows[np.argsort(keys, kind="stable")]
+            rows = rows[content_order(image for part in blocks(inputs, rows) for image in part)]
         drawn = generator(seed, "sample").choice(rows, count, replace=False)
         return Part(self.data, np.sort(drawn))
 

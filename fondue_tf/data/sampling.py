@@ -1,5 +1,8 @@
 """Small views of a table, which bound the cost of looking for structure in it."""
 
+import zlib
+from collections.abc import Iterable
+
 import numpy as np
 
 _MOST_COLUMNS = 64
@@ -57,3 +60,8 @@ def whole_counts(expected: np.ndarray) -> np.ndarray:
     counts = np.empty(len(expected), int)
     counts[order] = np.diff(np.rint(np.cumsum(expected[order])), prepend=0)
     return counts
+
+
+def content_order(images: Iterable[np.ndarray]) -> np.ndarray:
+    """Order images by their content, since a file, a folder and TFDS list them in three orders."""
+    return np.argsort([zlib.crc32(image.tobytes()) for image in images], kind="stable")

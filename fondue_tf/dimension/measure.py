@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from fondue_tf import backend
 from fondue_tf.data.dataset import Part
+from fondue_tf.data.sampling import content_order
 from fondue_tf.data.sparse import SparseRows
 from fondue_tf.datasets import load_data
 from fondue_tf.detection.image_copies import without_copies
@@ -182,8 +182,7 @@ class _Measurement:
         least = max(formula.k, signature.NEIGHBORS) if self.finds_parts else formula.k
         points = inputs.points_of(sample, self.metric)
         if sample.data.is_image and own.estimator == "calibrated":
-            # It draws some of the points, and a file, a folder and TFDS list them in three orders.
-            order = np.argsort([zlib.crc32(image.tobytes()) for image in points], kind="stable")
+            order = content_order(points)  # It draws some of them.
             points, sample = points[order], Part(sample.data, sample.rows[order])
         found = neighbors_up_to(points, least, max(least, self.reach), own.engine, self.metric)
         name = own.estimator
