@@ -5,12 +5,12 @@ import subprocess
 
 from fondue_tf.backend import devices
 
-_USUAL_BYTES = 2**33  # a small card, or a slice of a large one
+_USUAL_BYTES = 2**33  # 8 GiB, assumed if the driver is silent: a small card or a MIG slice.
 
 
 @functools.cache
 def gpu_memory() -> int:
-    """Return the bytes of the card that does the work, or a small card's if the driver won't say.
+    """Return the memory of the GPU in use, in bytes, or 8 GiB if the driver doesn't report it.
 
     `nvidia-smi` lists every card, whatever `CUDA_VISIBLE_DEVICES` hides, and may number them in
     another order than CUDA does. So the card is found by the name that the backend gives it.

@@ -42,14 +42,14 @@ def gpu_names() -> list[str]:
 def load() -> None:
     """Import Keras and find the devices, in silence unless TF_CPP_MIN_LOG_LEVEL asks for a log.
 
-    On a machine with no GPU, TensorFlow's greeting is a page of errors that mean nothing.
+    On a machine with no GPU, importing TensorFlow prints a page of harmless errors.
     """
     if is_loaded():
         return
     is_quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
     with _muted_stderr() if is_quiet else contextlib.nullcontext():
         gpu_names()
-    if is_quiet:  # It mistakes several short trainings for needless retracing.
+    if is_quiet:  # TensorFlow warns of needless retracing when several models are trained.
         logging.getLogger("tensorflow").setLevel(logging.ERROR)
 
 
@@ -152,7 +152,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 @contextlib.contextmanager
 def _muted_stderr() -> Iterator[None]:
-    """Drop what native code writes to stderr: TensorFlow greets before it reads its log level."""
+    """Silence native code's stderr, where TensorFlow logs before it reads its log level."""
     sys.stderr.flush()
     saved = os.dup(2)
     try:
