@@ -1,4 +1,7 @@
-"""The flags. One that is left out stays None, so that a preset or a run folder can supply it."""
+"""The command line's flags.
+
+A flag that isn't given stays None, so that a preset or a run folder can supply its value.
+"""
 
 import argparse
 import re
@@ -51,7 +54,7 @@ class _Flags:
         return self._sections[title]
 
     def add(self, title: str, name: str, kind: Any, text: str, metavar: str | None = None) -> None:
-        """Add a flag that takes text for `kind` to read, or none if `kind` is `bool`."""
+        """Add a flag whose value `kind` parses. If `kind` is `bool`, the flag takes no value."""
         metavar = metavar or ("N" if kind is int else "NAME" if kind is str else "X")
         how = {"action": "store_true"} if kind is bool else {"type": kind, "metavar": metavar}
         self.section(title).add_argument(f"--{name}", default=None, help=text, **how)
@@ -59,7 +62,7 @@ class _Flags:
     def derive(
         self, title: str, options: Mapping[str, Option], only: Collection[str] | None = None
     ) -> None:
-        """Add a flag for each of some declared options."""
+        """Add a flag for each declared option, or just for those named in `only`."""
         for name, each in options.items():
             if only is None or name in only:
                 is_said = not each.default or "(default" in each.help
@@ -71,7 +74,7 @@ class _Flags:
 
 
 def as_flags(message: str) -> str:
-    """Spell the options that a message of the library names as flags."""
+    """Rewrite the option names in a library message as flags: `seed` becomes --seed."""
     declared = {*OPTIONS, *options_of(ReadOptions), *options_of(EvaluationSettings)}
     names = "|".join({*declared, "metric"})
     message = re.sub(rf"`((?:{names})(?:=[^`]*)?)`", r"--\1", message)

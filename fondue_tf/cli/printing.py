@@ -1,4 +1,4 @@
-"""Results, for people."""
+"""Prints each kind of result as text for the terminal."""
 
 import functools
 from pathlib import Path
