@@ -17,7 +17,7 @@ def chunks(count: int, width: int, values: int = _CHUNK_VALUES) -> Iterator[slic
 
 
 def blocks(array: np.ndarray, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
-    """The array's rows, or those listed, in blocks."""
+    """Yield the array's rows, or just those listed in `rows`, a block at a time."""
     width = math.prod(array.shape[1:])
     if rows is None:
         return (array[part] for part in chunks(len(array), width))

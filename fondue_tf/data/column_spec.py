@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from fondue_tf.data.grid import GridColumn
 
 _MISSING_KEYS = frozenset(map(category_key, MISSING_VALUES))
-_SAME = 1e-14  # how near a number must be to a code, as a share of it
+_SAME = 1e-14  # The relative tolerance within which a number equals a missing-value code.
 
 
 class TableColumn(NamedTuple):
@@ -34,7 +34,7 @@ class TableColumn(NamedTuple):
     censored: np.ndarray | None = None
 
     def coded_as(self, levels: tuple[str, ...]) -> np.ndarray:
-        """Return each row's position among other levels, which is NaN if it has none."""
+        """Return each row's position in `levels`, or NaN if its value isn't among them."""
         if self.levels:
             words = self.levels
             index = np.nan_to_num(self.numbers, nan=-1).astype(int)
@@ -51,7 +51,7 @@ class ColumnSpec(SparseRecord):
     Attributes:
         role: `input`, `derived`, `covariate`, `group`, `time`, `id`, `label`, `weight`,
             `constant` or `unused`.
-        kind: `real`, `ordered` or `category`. It is None for numbers that the values classify.
+        kind: `real`, `ordered` or `category`. None leaves it to be judged from the values.
         reason: Why it has its role and kind, as a sentence. It quotes no cell.
         undo: A flag that undoes what was guessed, or None if nothing was.
         format: How its numbers are written.
@@ -60,8 +60,8 @@ class ColumnSpec(SparseRecord):
         spellings: Other ways to write a level, each with that level's position.
         in_words: Whether the steps of its scale are written as words, and not as their codes.
         found_codes: The numbers that were found to mark a missing value in it.
-        expected_codes: Those that do so in other columns, and would here too.
-        value: The one value of a constant, as text, unless that is meant to change.
+        expected_codes: Missing-value codes found in other columns, which apply to this one too.
+        value: A constant column's value as text, or None if new data is expected to change it.
         total_label: A pattern for the cells that mark their row as a total, or "".
         vector: The name of the column of vectors that it is one element of.
         is_included: Whether the user asked for it to be used as it is written.
@@ -101,12 +101,12 @@ class ColumnSpec(SparseRecord):
         return self.is_category or self.in_words
 
     def set_aside(self, role: str, reason: str, undo: str | None = None) -> "ColumnSpec":
-        """Return the spec of this column when it isn't modelled. That keeps none of its values."""
+        """Return a spec that leaves this column out of the model and stores none of its values."""
         blank = ColumnSpec(self.name, vector=self.vector, total_label=self.total_label)
         return dataclasses.replace(blank, role=role, reason=reason, undo=undo)
 
     def with_levels(self, levels: tuple[str, ...]) -> Self:
-        """Return the spec of a category whose rare levels have lost their names in `levels`."""
+        """Return the spec with new `levels`, dropping the codes and spellings of the rare ones."""
         is_named = [level != RARE for level in levels]
         codes = [code if named else None for code, named in zip(self.codes, is_named, strict=False)]
         spellings = [(cell, place) for cell, place in self.spellings if is_named[place]]
@@ -115,7 +115,7 @@ class ColumnSpec(SparseRecord):
         )
 
     def read_category(self, column: "GridColumn", missing: frozenset[str]) -> TableColumn:
-        """Read a category. Each value that the spec doesn't know gets a level after its own."""
+        """Read a categorical column. Unknown values become new levels, after the spec's levels."""
         levels = list(self.levels)
         unseen: dict[tuple, int] = {}
         places = self._places(column, missing)
@@ -146,7 +146,7 @@ class ColumnSpec(SparseRecord):
         return parsed._replace(numbers=numbers)
 
     def numbers_missing(self, missing: frozenset[str]) -> list[float]:
-        """Return the numbers that mark a missing value: its own, and those among the user's."""
+        """Return the missing-value codes: the column's, and any numbers in the user's `missing`."""
         codes = [*self.found_codes, *self.expected_codes]
         for word in sorted(missing):  # -9999 also stands for -9999.0
             with contextlib.suppress(ValueError):
@@ -154,7 +154,7 @@ class ColumnSpec(SparseRecord):
         return codes
 
     def places_of(self, numbers: np.ndarray) -> np.ndarray:
-        """Return the level that each number stands for, or on a scale the nearest, by position."""
+        """Return the position of each number's level. On a scale, that is the nearest step."""
         if self.is_category:
             return np.nan_to_num(numbers).astype(int)
         steps = np.array(self.codes, float)
@@ -162,12 +162,12 @@ class ColumnSpec(SparseRecord):
         return np.abs(np.nan_to_num(numbers)[:, None] - steps).argmin(axis=1)
 
     def as_words(self, numbers: np.ndarray) -> list[str]:
-        """Return the names of those levels. A gap is ""."""
+        """Return the name of each number's level, or "" for a missing value."""
         words = np.array(self.levels, object)[self.places_of(numbers)]
         return np.where(np.isnan(numbers), "", words).tolist()
 
     def write(self, numbers: np.ndarray) -> list[str]:
-        """Return the cells that would be read as some numbers."""
+        """Format numbers as cells of this column, which reading turns back into those numbers."""
         return self.as_words(numbers) if self.holds_words else self.format.format(numbers)
 
     def _read_steps(self, column: "GridColumn", missing: frozenset[str]) -> Parsed:
@@ -178,7 +178,7 @@ class ColumnSpec(SparseRecord):
     def _places(self, column: "GridColumn", missing: frozenset[str]) -> np.ndarray:
         """Return each distinct cell's position among the levels: NaN if missing, −1 if unknown.
 
-        A cell is known by its label, or else by its code, or else by its own text.
+        A cell is matched by its label first, then by its code, then by its own text.
         """
         cells = column.distinct.cells
         codes = [RARE if code is None else spell(code) for code in self.codes]

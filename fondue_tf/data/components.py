@@ -20,7 +20,7 @@ class Components(NamedTuple):
 
     Attributes:
         axes: Orthonormal columns, from the one along which the images vary most.
-        variances: That along each axis.
+        variances: The variance along each axis.
         total: The variance of all the pixels together.
     """
 
@@ -31,7 +31,7 @@ class Components(NamedTuple):
 
 
 def flat_blocks(part: Part, scale: Callable[[np.ndarray], np.ndarray]) -> Iterator[np.ndarray]:
-    """Give some images as rows, a few at a time, after `scale` has made floats of them."""
+    """Yield a part's images in blocks, converted to floats by `scale` and flattened to rows."""
     inputs = part.data.inputs
     for span in chunks(len(part.rows), math.prod(inputs.shape[1:]), _BLOCK_VALUES):
         yield scale(inputs[part.rows[span]]).reshape(span.stop - span.start, -1)
@@ -57,5 +57,6 @@ def principal_components(
     scores = np.vstack([(block - mean) @ axes for block in flat_blocks(part, scale)], dtype=float)
     variances, turn = np.linalg.eigh(scores.T @ scores / images)
     turn = turn[:, ::-1][:, :count]
-    turn *= np.where(np.sum((scores @ turn) ** 3, axis=0) < 0, -1, 1)  # An axis has no sign.
+    # An eigenvector's sign is arbitrary, so choose the one that skews the scores positively.
+    turn *= np.where(np.sum((scores @ turn) ** 3, axis=0) < 0, -1, 1)
     return Components(mean, axes @ turn.astype(np.float32), variances[::-1][:count], total / images)

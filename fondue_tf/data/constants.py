@@ -8,7 +8,7 @@ from fondue_tf.data.table import Table
 
 
 def changed_columns(table: Table) -> np.ndarray:
-    """Name for each row the first constant column that has another value now, or give "".
+    """Return, for each row, the name of the first constant column that has changed, or "".
 
     An absent column or a missing value is no change.
     """

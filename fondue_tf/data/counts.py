@@ -18,7 +18,7 @@ def are_counts(values: np.ndarray) -> bool:
 
 
 def as_csr(matrix: Any) -> Any:
-    """Return a sparse matrix by rows, in order and without repeats. The user's is not changed."""
+    """Return a CSR matrix with sorted indices and no duplicates, leaving the input unchanged."""
     from scipy import sparse
 
     matrix = sparse.csr_array(matrix)
@@ -29,7 +29,7 @@ def as_csr(matrix: Any) -> Any:
 
 
 def take_columns(matrix: Any, columns: np.ndarray, dtype: type = np.float32) -> Any:
-    """Return some columns of a matrix from `as_csr`, in a form that hashes alike.
+    """Return some columns of a matrix from `as_csr`, in a canonical form that can be hashed.
 
     If they are all of its columns, the result shares its memory.
     """

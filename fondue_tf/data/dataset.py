@@ -25,7 +25,7 @@ _MOST_SORTED = 1_000_000
 
 
 class FileStamp(NamedTuple):
-    """What shows whether a file has been written again."""
+    """A file's size, modification time and inode, which reveal whether it has been rewritten."""
 
     path: Path
     state: tuple[int, int, int]
@@ -56,7 +56,7 @@ class Dataset:
         spec: How the table was read, or None for images and an array that was taken as it is.
         arguments: The words of a command line that read the same data, if there are any.
         notes: What the reader did, in a few words each.
-        covariates: A table of the same rows, with the columns that a model is told.
+        covariates: A table of the same rows, with the columns that a model is conditioned on.
         weights: The sampling weight of each row, or None if all count alike.
         is_counts: Whether the values are whole counts from a single-cell source.
         totals: For such counts, the total of each row over all genes, kept or not.
@@ -66,14 +66,14 @@ class Dataset:
             above, and otherwise 0. It is None if the table has no such cell.
         aside: The columns of a table that are not used and not constant, as floats or text. They
             may show which rows belong together, and are never saved.
-        ranges: For each column, the range that new data should reach into, or None if it needn't.
+        ranges: For each column, the range that new data should overlap, or None for no check.
             A `Splitter` finds these.
         table: In new data for a model, the source's own cells and how they were read.
         is_other: In new data, the rows that hold units, totals or a note, or None if there is none.
             Their values are NaN, and outputs leave them empty.
         changed: In new data, the first of the model's constant columns that has another value in
             each row, or "". It is None if the model has no such column.
-        absent: In new data, the places of the genes that it lacks, which hold 0.
+        absent: In new data, the positions of the model's genes that it lacks. They hold 0.
     """
 
     inputs: np.ndarray
@@ -121,14 +121,14 @@ class Dataset:
 
     @property
     def kinds(self) -> dict[str, str]:
-        """The kind of each column for which the user or the file gave one that its values don't."""
+        """The column kinds that the user or the file declared, rather than the values implied."""
         spec = self.spec or TableSpec()
         own = (spec[name] for name in self.columns or () if name in spec)
         return {c.name: c.kind for c in own if c.kind and (c.is_kind_given or not c.is_category)}
 
     @property
     def source_names(self) -> tuple[str, ...]:
-        """The names of a table's columns. A bare array's go by their places in its source."""
+        """The names of the columns. A bare array's columns are named by position in the source."""
         if self.columns:
             return self.columns
         if self.spec and len(self.spec.inputs) == self.inputs.shape[1]:
@@ -142,7 +142,7 @@ class Dataset:
 
     @property
     def input_shape(self) -> tuple[int, ...]:
-        """The `input_shape` of a model for this data, where each category has a column."""
+        """The `input_shape` of a model for this data, with categories one-hot encoded."""
         if self.categories:
             return (sum(len(levels) or 1 for levels in self.levels),)
         return self.inputs.shape[1:]
@@ -168,11 +168,12 @@ class Dataset:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """A hash of every value, by which a run folder knows its data wherever the file moves."""
+        """A hash of every value, which lets a run folder recognise its data under any path."""
         digest = hashlib.sha256(f"{self.inputs.shape} {self.inputs.dtype.str}".encode())
         if self.columns:
             digest.update(json.dumps([self.columns, self.levels]).encode())
-        # Other sparse matrices hash as their dense form does, a block at a time.
+        # Sparse counts are hashed in their stored form. Any other sparse matrix is made dense a
+        # block at a time, and so gets the same hash as the dense array.
         stored = isinstance(self.inputs, SparseRows) and self.is_counts
         for block in self.inputs.stored() if stored else blocks(self.inputs):  # type: ignore[attr-defined]
             digest.update(np.ascontiguousarray(block).data)
@@ -192,7 +193,10 @@ class Dataset:
 
     @property
     def context(self) -> str | None:
-        """A hash of what decides how the values are split and modelled, or None if nothing does."""
+        """A hash of the set-aside columns and the `included` names, or None if there are none.
+
+        These aren't in `fingerprint`, but they affect how the rows are split and modelled.
+        """
         aside = {
             name: zlib.crc32(repr(each[:: len(each) // 5_000 + 1].tolist()).encode())
             for name, each in self.aside.items()
@@ -205,7 +209,7 @@ class Dataset:
         return Part(self, np.arange(len(self)))
 
     def with_values(self) -> "Part":
-        """Return the rows that hold something: at least one value, and of counts one above 0."""
+        """Return the rows that aren't entirely missing, or for counts entirely zero."""
         if self.totals is not None:
             return Part(self, np.flatnonzero(self.totals))
         may_be_empty = self.columns or self.spec
@@ -234,7 +238,7 @@ class Part(NamedTuple):
     rows: np.ndarray
 
     def sample(self, count: int, seed: int) -> "Part":
-        """At most `count` of the rows, at random: the first rows of a series are not typical."""
+        """Return at most `count` rows, drawn at random since the first may not be typical."""
         if len(self.rows) <= count:
             return self
         rows, inputs = self.rows, self.data.inputs
@@ -256,7 +260,7 @@ class Part(NamedTuple):
         return Part(self.data, np.unique(self.rows))
 
     def typical(self) -> "Part":
-        """Some of the rows, once each, with chances in proportion to their repeats."""
+        """Return a sample of distinct rows, each kept with a chance proportional to its repeats."""
         rows, repeats = np.unique(self.rows, return_counts=True)
         return Part(self.data, rows[thinned(repeats)]) if len(rows) < len(self.rows) else self
 
@@ -280,7 +284,7 @@ class Part(NamedTuple):
 
 
 def check_datum_shape(found: tuple[int, ...], expected: tuple[int, ...]) -> None:
-    """Refuse data of another shape than a model's. One channel may go without its axis."""
+    """Refuse data whose shape isn't the model's. A channel axis of size 1 may be left out."""
     if expected not in (found, (*found, 1)):
         raise DataError(
             f"The model takes data of shape {expected}, and each row given has shape {found}. "

@@ -11,10 +11,12 @@ from fondue_tf.data.grid import GridColumn
 from fondue_tf.data.numbers import AMBIGUOUS, WrittenNumber, scan
 from fondue_tf.errors import DataError
 
-SAMPLE = 2_000  # the rows of a column that speak for the other columns
+# How many of a column's first rows are checked for evidence of the table's decimal mark.
+SAMPLE = 2_000
 
 _THOUSANDS = r"^\D*[1-9]\d{0,2}\.\d{3}\D*$"
-# A column that has 870 beside 1.250 more likely means 1250, if the gap is as wide as this.
+# In a column that has both 870 and 1.250, the second probably means 1250. We suspect this when a
+# number without a point is at least _LEAST_WHOLE, and _LEAST_RATIO times a number with one.
 _LEAST_WHOLE = 100
 _LEAST_RATIO = 10
 
@@ -23,7 +25,7 @@ class Mark(NamedTuple):
     """The decimal mark with which a column's ambiguous cells are read.
 
     Attributes:
-        is_sure: Whether a cell such as 1,234 may be read as thousands on the strength of it.
+        is_sure: Whether the mark is certain enough to read a cell such as 1,234 as thousands.
     """
 
     decimal: str = "."
@@ -61,7 +63,7 @@ def marks_of_first_cells(column: GridColumn) -> set[str]:
 
 
 def check_points(columns: Iterable[tuple[GridColumn, np.ndarray]], separator: str) -> None:
-    """Refuse columns in which every point could stand between thousands, if that is likely.
+    """Refuse a table whose points are probably thousands separators, not decimal marks.
 
     Each column comes with its numbers, for which the points were read as decimal marks.
     """
@@ -78,7 +80,7 @@ def check_points(columns: Iterable[tuple[GridColumn, np.ndarray]], separator: st
         sizes = np.abs(np.nan_to_num(numbers))
         largest_whole = sizes[~is_pointed].max(initial=0)
         is_gap = largest_whole >= max(_LEAST_WHOLE, _LEAST_RATIO * sizes[is_pointed].min())
-        # Semicolons are the separator where a point stands between thousands.
+        # Locales that put a point between thousands also separate cells with semicolons.
         if separator == ";" or is_gap:
             doubted = f"Column {column.name!r} has {text[int(is_pointed.argmax())].as_py()!r}"
     if doubted:

@@ -7,7 +7,7 @@ from fondue_tf.records.base import Record
 
 @dataclass(frozen=True)
 class Dialect(Record):
-    """What it takes to find a table's rows and columns in a file of cells.
+    """The layout of a text file or a sheet: its separator, its header and its first data row.
 
     Attributes:
         separator: What separates the cells of a text file, or None for a sheet.

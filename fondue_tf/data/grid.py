@@ -33,10 +33,10 @@ class Distinct(NamedTuple):
 
 @dataclass(eq=False)
 class GridColumn:
-    """One column of a `Grid`. It remembers what is worked out from its cells, so don't change it.
+    """One column of a `Grid`. It caches what it derives from its cells, so don't modify it.
 
     Attributes:
-        name: Its header, or its position if it has none. No other column of its grid has it.
+        name: Its header, or its position if it has none. It is unique within the grid.
         header: Its header as written, or "" if it has none. By default that is the name.
         text: Every cell as text, or None if they all came as numbers or vectors.
         numbers: The cells that came as numbers, with NaN for the others, or None if none did.
@@ -73,7 +73,7 @@ class GridColumn:
 
     @property
     def is_categorical(self) -> bool:
-        """Whether the source holds it as a category, so that each of its levels is meant."""
+        """Whether the source declares it categorical, in which case every level is intentional."""
         return self.levels is not None
 
     @functools.cached_property
@@ -88,7 +88,7 @@ class GridColumn:
 
     @functools.cached_property
     def distinct(self) -> Distinct:
-        """The distinct ones of `cells`."""
+        """The distinct cells, as text, and which of them each row holds."""
         return Distinct.of(self.cells)
 
     @functools.cached_property
@@ -108,12 +108,12 @@ class GridColumn:
 
     @functools.cached_property
     def scanned(self) -> tuple[Distinct, list[WrittenNumber | None]]:
-        """The distinct ones of the `untyped` cells, and the number that each of those writes."""
+        """The distinct `untyped` cells, and each one parsed as a number, or None for a word."""
         distinct = self.distinct if self.numbers is None else Distinct.of(self.untyped)
         return distinct, [scan(cell) for cell in distinct.cells]
 
     def plain(self, missing: frozenset[str] = frozenset()) -> np.ndarray | None:
-        """Return its numbers if each is typed or is written as programs do, and otherwise None.
+        """Return the numbers if all are typed or plainly written, like 1234.5, or else None.
 
         `missing` holds words that mark a missing value, besides the usual ones.
         """
@@ -126,13 +126,13 @@ class GridColumn:
         return self._plain[missing]
 
     def with_typed(self, numbers: np.ndarray) -> np.ndarray:
-        """Put the typed numbers among those that were read from the `untyped` cells."""
+        """Merge the typed numbers into `numbers`, which were parsed from the `untyped` cells."""
         if self.numbers is None:
             return numbers
         return np.where(np.isnan(self.numbers), numbers, self.numbers)
 
     def with_labels(self) -> "GridColumn":
-        """Return the column with each code that has a label written as that."""
+        """Return the column with each labelled code replaced by its label."""
         if not self.labels:
             return self
         text = as_text(self.words).take(self.distinct.places)
@@ -183,7 +183,7 @@ class Grid:
 
     @property
     def renamed(self) -> dict[str, str]:
-        """For each column whose header an earlier one has too, its new name and that header."""
+        """The original header of each column that was renamed as a duplicate, by its new name."""
         return {c.name: c.header for c in self.columns if c.header and c.name != c.header}
 
     def find(self, name: str, wanted_by: str) -> GridColumn:
@@ -224,7 +224,8 @@ def as_list(vector: np.ndarray) -> str:
 def _make_names_distinct(columns: list[GridColumn]) -> None:
     """Add its position to each repeated name."""
     seen = set[str]()
-    # Named columns first: a header of 0, 1, 2 keeps its 0 beside an unnamed index.
+    # Columns with a header go first, so that a column headed "0" keeps its name when an unnamed
+    # index column is also called "0", after its position.
     for position, column in sorted(enumerate(columns), key=lambda pair: not pair[1].header):
         while column.name in seen:
             column.name += f".{position}"

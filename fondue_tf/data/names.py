@@ -13,7 +13,7 @@ _MOST_LISTED = 30
 
 
 class Names:
-    """The names of a table's columns. Case, spaces and underscores count only where they must.
+    """Looks up column names: by exact match, or else ignoring case, spaces and underscores.
 
     >>> Names(["Zip Code", "age"]).get("zip_code")
     'Zip Code'
@@ -28,7 +28,10 @@ class Names:
         return matches[0] if len(matches) == 1 else None
 
     def find(self, name: str, wanted_by: str) -> str:
-        """Do as `get` does, or refuse. `wanted_by` ends the message, as in "--label names"."""
+        """Return the table's own spelling of a name, or raise unless just one column has it.
+
+        `wanted_by` completes the error message, as in "--label names".
+        """
         matches = self._matches(name)
         if len(matches) == 1:
             return matches[0]

@@ -9,18 +9,18 @@ import numpy as np
 from fondue_tf.data.strings import CURRENCIES, MISSING_VALUES, normalize
 from fondue_tf.records.base import SparseRecord
 
-if TYPE_CHECKING:  # These need Arrow, for which a model of an array shouldn't wait.
+if TYPE_CHECKING:  # These import Arrow, which is slow to load and not needed for arrays.
     from fondue_tf.data.decimal_marks import Mark
     from fondue_tf.data.grid import GridColumn
 
-# Without one of these, a number is another quantity: 0.31 is not 0.31%.
+# Units that a cell can't leave out, since they change the value: 0.31 is not 0.31%.
 _FRACTIONS = ("%", "‰")
 
-_LARGEST_WHOLE = 2**62  # that a typed file holds as an integer
+_LARGEST_WHOLE = 2**62  # The largest number written as an integer, safely within int64.
 
 
 class Parsed(NamedTuple):
-    """A column's numbers, and which rows have a problem. Where no row has, a mask may be None.
+    """A column's numbers, with masks of the problem rows. A mask may be None if it marks no row.
 
     Attributes:
         censored: −1 where a cell says "below" its number, 1 for "above", and otherwise 0.
@@ -70,7 +70,7 @@ class NumberFormat(SparseRecord):
 
     @property
     def is_spelled(self) -> bool:
-        """Whether it writes numbers otherwise than a program would."""
+        """Whether its numbers have special formatting, such as separators or fixed digits."""
         return dataclasses.replace(self, unit="") not in (NumberFormat(), NumberFormat("."))
 
     def parse(
@@ -84,7 +84,7 @@ class NumberFormat(SparseRecord):
         Args:
             column: The cells.
             missing: Words that mark a missing value, besides the usual ones.
-            mark: The decimal mark of the cells that don't prove theirs. By default the format's.
+            mark: The decimal mark for ambiguous cells, such as 1,234. By default the format's.
         """
         decimal, is_sure = mark or (self.decimal or ".", bool(self.decimal))
         if column.untyped is None:
@@ -113,7 +113,7 @@ class NumberFormat(SparseRecord):
         return Parsed(column.with_typed(values[index]), *masks)
 
     def allows(self, unit: str) -> bool:
-        """Tell whether a number in some unit, or with "" in none, is one of this format's."""
+        """Tell whether this format accepts a number in `unit`, where "" means no unit."""
         if self.unit is None or unit == self.unit:
             return True
         if not unit:
@@ -135,7 +135,7 @@ class NumberFormat(SparseRecord):
         return values
 
     def _plain(self, number: float) -> str:
-        """Write a number as programs do, with the format's digits."""
+        """Write a number to the format's precision, with a decimal point and no unit."""
         if self.digits is None:
             return repr(float(number)).removesuffix(".0")
         return f"{number:.{self.digits}{self.exponent or 'f'}}"

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from fondue_tf.data.strings import MISSING_VALUES, normalize
 
 MARKS = (".", ",")
-CLOCKS = {"h:m", "h:m:s"}  # the units of 2:54 and 2:54:37, which count their last part
+# The units of durations: 2:54 is read as a number of minutes, and 2:54:37 as a number of seconds.
+CLOCKS = {"h:m", "h:m:s"}
 AMBIGUOUS = "which could be a fraction or thousands. Say which: --decimal=, or --decimal=."
 
 _TRUTHS = {"true": "1", "false": "0"}
@@ -23,7 +24,7 @@ _NUMBER = re.compile(
 )
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d))?")
 _LIMIT = re.compile(r"(?:(?P<below><=?|≤)|>=?|≥) ?")
-# The digits of a number whose decimal mark is the key, with or without the other between thousands.
+# For each decimal mark, the pattern of a number's digits. The other mark may separate thousands.
 _DIGITS = {
     ".": re.compile(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d*)?"),
     ",": re.compile(r"(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d*)?"),
@@ -53,7 +54,7 @@ class WrittenNumber(NamedTuple):
         return self.values[self.proven_mark or mark]
 
     def needs_thousands(self, mark: str) -> bool:
-        """Tell whether a mark makes thousands of what could also be a fraction, as in 1,234."""
+        """Tell whether `mark` reads an ambiguous cell, such as 1,234, as thousands."""
         return abs(self.value(mark)) > min(map(abs, self.values.values()))
 
 
@@ -100,7 +101,7 @@ def possible_values(cell: str) -> set[float]:
 
 
 def plain_numbers(text: pa.ChunkedArray, missing: frozenset[str]) -> np.ndarray | None:
-    """Read numbers as programs write them, or return None if the text has anything else.
+    """Parse plain numbers, such as 1234.5 or 1e-3, or return None if any cell is something else.
 
     `missing` holds words that mark a missing value, besides the usual ones.
     """

@@ -196,13 +196,13 @@ class ReadOptions:
                 object.__setattr__(self, name, declared.check(name, value))
 
     def allow(self, source: str, *names: str) -> None:
-        """Refuse any option but these, since whoever gave it expects it to do something."""
+        """Refuse any given option that isn't in `names`, rather than silently ignore it."""
         given = (name for name, value in self._given().items() if value is not False)
         if extra := [name for name in given if name not in (*names, *_EVERYWHERE)]:
             raise ConfigError(f"--{extra[0]} doesn't apply to {source}. Leave it out.")
 
     def without(self, *names: str) -> "ReadOptions":
-        """Return the options less some that have been dealt with."""
+        """Return a copy in which the named options are unset."""
         cleared: dict[str, Any] = dict.fromkeys(names)
         return dataclasses.replace(self, **cleared)
 

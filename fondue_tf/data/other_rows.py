@@ -16,7 +16,7 @@ _TOTAL = "(sub[ -]?)?(totals?|summe|gesamt|ergebnis)"
 TOTAL_LABEL = rf"(?i)^\s*(grand )?({_TOTAL}|sum):?\s*$"
 MEAN_LABEL = r"(?i)^\s*(mean|average):?\s*$"
 TOTAL_LAST = rf"(?i)(^|\s){_TOTAL}:?\s*$"  # as in "North Total"
-TOTAL_FIRST = r"^\s*(?i:(sub[ -]?)?total)\s"  # Some firms' names begin so too.
+TOTAL_FIRST = r"^\s*(?i:(sub[ -]?)?total)\s"  # As in "Total North", but also some firms' names.
 
 _SENTENCE = r":|\S\s+\S+\s+\S"  # A note has a colon, or three words.
 _DIGEST_COLUMNS = 8
@@ -29,7 +29,7 @@ def find_other_rows(
     numbers: Mapping[str, Parsed],
     categories: Mapping[str, TableColumn],
 ) -> np.ndarray:
-    """Mark the rows that hold no data. The mappings go by the spec's names."""
+    """Mark the rows that hold no data. The mappings are keyed by the spec's column names."""
     is_other = np.zeros(len(grid), bool)
     for rows in grid.other_rows.values():
         is_other[rows] = True
@@ -62,7 +62,7 @@ def matches(column: GridColumn, pattern: str) -> np.ndarray:
 
 
 def digests(grid: Grid) -> list[str]:
-    """Return a hash of the first cells of each row, by which it is known without being kept."""
+    """Return a hash of each row's first cells, to recognise the row without storing it."""
     first = (pc.utf8_trim_whitespace(column.cells) for column in grid.columns[:_DIGEST_COLUMNS])
     rows = pc.binary_join_element_wise(*first, "\x1f").to_pylist()
     return [hashlib.blake2b(row.encode(), digest_size=8).hexdigest() for row in rows]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-LEAST_ROWS = 5  # Nothing that a model stores rests on fewer.
-RARE = "(rare)"  # the name of each category with fewer
+LEAST_ROWS = 5  # The fewest rows on which any value that a model stores may be based.
+RARE = "(rare)"  # Replaces the name of a category that has fewer than LEAST_ROWS rows.
 
 
 def named_levels(codes: np.ndarray, levels: tuple[str, ...]) -> tuple[str, ...]:
@@ -21,7 +21,8 @@ def named_labels(labels: np.ndarray) -> np.ndarray:
 def run_means(ordered: np.ndarray) -> np.ndarray:
     """Replace each of some sorted values by the mean of its run of six or more.
 
-    Of an even number, since the mean of five evenly spaced values is one of them.
+    Six is used rather than five, because the mean of five evenly spaced values equals the middle
+    one, and would reveal it.
     """
     runs = np.arange(len(ordered)) * max(len(ordered) // (LEAST_ROWS + 1), 1) // len(ordered)
     return np.bincount(runs, ordered / np.bincount(runs)[runs])[runs]

@@ -41,9 +41,10 @@ def rank_scores(values: np.ndarray) -> np.ndarray:
 
 
 def thinned(weights: np.ndarray, trimmed: float = 0.05) -> np.ndarray:
-    """Mark rows with chances in proportion to their weights, and none of them twice.
+    """Mark a sample of rows, without repeats, with chances in proportion to their weights.
 
-    The share `trimmed` of the total is first cut off the heaviest, or most others would have to go.
+    The largest weights are first capped, which removes at most the share `trimmed` of the total
+    weight. Without the cap, a few very heavy rows would leave the others almost no chance.
     """
     falling = np.sort(weights)[::-1]
     cut = np.cumsum(falling) - falling * np.arange(1, len(falling) + 1)
@@ -54,7 +55,8 @@ def thinned(weights: np.ndarray, trimmed: float = 0.05) -> np.ndarray:
 def whole_counts(expected: np.ndarray) -> np.ndarray:
     """Round each count up or down, so that rows of like weight keep their share of the total.
 
-    Equal ones are taken in a fixed shuffled order, or a file's rhythm could beat with the rounding.
+    Equal counts are taken in a fixed shuffled order. In the file's order, every n-th would be
+    rounded up, which could line up with a periodic pattern in the rows.
     """
     order = np.lexsort([np.random.default_rng(0).permutation(len(expected)), expected])
     counts = np.empty(len(expected), int)

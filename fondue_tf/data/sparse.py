@@ -6,7 +6,7 @@ import numpy as np
 
 
 class SparseRows:
-    """As much of an array as a `Dataset` needs: a shape, a type, and rows by index.
+    """Wraps a sparse matrix as the array that a `Dataset` needs: a shape, a dtype and dense rows.
 
     Attributes:
         matrix: The values, in CSR form.
@@ -28,10 +28,11 @@ class SparseRows:
 
     def is_finite(self) -> bool:
         """Tell whether no value is NaN or infinite."""
-        values = self.matrix.data  # The extremes show both, without a mask of every value.
+        # Any NaN or infinity shows in the minimum or maximum, so no mask of all values is needed.
+        values = self.matrix.data
         return bool(np.isfinite([values.min(initial=0), values.max(initial=0)]).all())
 
     def stored(self) -> list[np.ndarray]:
-        """Return the arrays that define the matrix, in types that don't depend on its history."""
+        """Return the three CSR arrays, with fixed index types so that equal matrices hash alike."""
         indices = self.matrix.indices.astype(np.int32, copy=False)
         return [self.matrix.indptr.astype(np.int64), indices, self.matrix.data]

@@ -11,17 +11,18 @@ from fondue_tf.data.grid import GridColumn
 from fondue_tf.data.number_format import NumberFormat
 from fondue_tf.data.numbers import CLOCKS
 
-# The apostrophe that guards a cell in a spreadsheet, and the sign of a limit, are no part of it.
+# Splits a cell into its digits and the text around them. It skips a leading apostrophe, which stops
+# a spreadsheet from running the cell as a formula, and a limit's sign such as "<".
 _PARTS = re.compile(
     r"""(?:'(?=[-+]))? [<>≤≥=\s]* (?P<before>\D*?)
     (?P<digits>[.,]?\d(?:[\d.,'\s]*\d)?\.?) (?P<exponent>[eE][-+]?\d+)? (?P<after>.*)""",
     re.VERBOSE | re.DOTALL,
 )
 _GLANCE = 10_000  # the rows among which examples are looked for
-_FRACTIONS = 12  # examples, which show whether zeros are trimmed
-_OTHERS = 6  # examples
-_MOST_DIGITS = 15  # A float holds no more, so these numbers were not rounded.
-_ROUND_TRIP = 16  # digits after the point of a mantissa, which give back any float
+_FRACTIONS = 12  # How many examples with a fraction are taken, to see whether zeros are trimmed.
+_OTHERS = 6  # How many further nonzero examples are taken.
+_MOST_DIGITS = 15  # A float's precision. Numbers that need more decimals count as unrounded.
+_ROUND_TRIP = 16  # The decimals of a mantissa that are enough to write any float exactly.
 
 
 def spelled_like(base: NumberFormat, column: GridColumn, values: np.ndarray) -> NumberFormat:
@@ -113,7 +114,7 @@ def _have_one_mantissa(column: GridColumn, values: np.ndarray, digits: int) -> b
 
 
 def _fewest_digits(values: np.ndarray, least: int) -> int | None:
-    """Return the fewest decimals, from `least` up, that change no value. None stands for many."""
+    """Return the fewest decimals, at least `least`, that keep every value, or None if over 15."""
     digits = least
     for part in chunks(len(values), 1):
         left = values[part]

@@ -6,7 +6,8 @@ import string
 import unicodedata
 from collections.abc import Sequence
 
-# Among numbers these are missing, and among words they are answers. The dots are Stata's and SAS's.
+# Words that mark a missing value in a numeric column, but are real answers in a categorical one.
+# The codes .a to .z and ._ are the missing values of Stata and SAS.
 NO_ANSWER = frozenset([
     "none", "missing", "unknown", "refused", "don't know", "dk", "no answer", "not applicable",
     "prefer not to say", *(f".{letter}" for letter in string.ascii_lowercase + "_"),
@@ -21,7 +22,8 @@ CURRENCIES = frozenset("$€£¥")
 
 _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?")
-# A sign before a number and its unit, a telephone number, or signs alone are nothing to run.
+# Cells that start with a sign but are harmless in a spreadsheet: a signed number with its unit, a
+# telephone number, or signs alone.
 _INERT = re.compile(
     r"(?i)\s*[+-]+\s*([$€£¥]?[\d.,][\d\s.,'()]*(e[+-]?\d+)?\s?([^\W\d_]|[%‰°$€£¥/])*|inf(inity)?|nan)?\s*"
 )
@@ -35,10 +37,10 @@ def as_cell(text: str) -> str:
 
 
 def normalize(text: str, *, as_name: bool = False) -> str:
-    """Text without the differences of case, width, spacing and accents' form that mean nothing.
+    """Return text with its case, spacing and Unicode form normalised, for comparison.
 
-    In the name of a column, spaces and underscores mean nothing either. Nor does the apostrophe
-    that `as_cell` adds, so that a file of ours can be read again.
+    With `as_name`, for a column's name, spaces and underscores are removed too. The apostrophe that
+    `as_cell` adds is always removed, so that the files we write can be read back.
     """
     text = _GUARD.sub("", text)
     words = unicodedata.normalize("NFKC", text).replace("−", "-").casefold().split()
@@ -46,7 +48,7 @@ def normalize(text: str, *, as_name: bool = False) -> str:
 
 
 def category_key(text: str) -> tuple:
-    """What makes two cells one category, and orders them. `South.` is `south`, and `2.0` is `2`."""
+    """Return the key that matches and sorts categories: `South.` is `south`, and `2.0` is `2`."""
     key = normalize(text).removesuffix(".")
     return (0, decimal.Decimal(key)) if _NUMBER.fullmatch(key) else (1, key)
 

@@ -21,11 +21,11 @@ from fondue_tf.errors import DataError, listing
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A grid that has been read. Its mappings go by the spec's names, which the grid's may not be.
+    """A grid that has been read. Its mappings use the spec's column names, not the grid's.
 
     Attributes:
         columns: The values of each input and covariate.
-        cells: The grid's column for each of the spec's that it has.
+        cells: The matching grid column for each column of the spec that is present.
         marks: The decimal mark that each column of numbers was read with.
         is_other: The rows that hold no data, but units, totals or a note. Their values are NaN.
         other_units: For each column that has a number in another unit, the first such cell.
@@ -79,7 +79,7 @@ def read_table(spec: TableSpec, grid: Grid, decimal: str | None) -> Table:
 
 
 def read_plain(columns: list[tuple[GridColumn, frozenset[str]]]) -> None:
-    """Read columns of plain numbers side by side. Each keeps its result for `GridColumn.plain`."""
+    """Parse columns of plain numbers in parallel, to fill the cache of `GridColumn.plain`."""
     texts = [pair for pair in columns if pair[0].text is not None]
     with ThreadPoolExecutor(backend.cpu_count()) as pool:
         list(pool.map(lambda pair: pair[0].plain(pair[1]), texts))
@@ -100,7 +100,8 @@ def match_columns(spec: TableSpec, grid: Grid) -> dict[str, GridColumn]:
     taken = [found[column.name].name for column in spec.used if column.name in found]
     if len(set(taken)) < len(taken):
         raise DataError("One column stands for two of the model's. Name them as in training.")
-    # A repeat that the spec has too, under its distinct name, was there in training.
+    # A duplicated header is accepted if the spec has the renamed copy too, since the training data
+    # then had the same duplicate.
     for name, header in grid.renamed.items():
         if header in taken and name not in spec:
             raise DataError(
@@ -138,7 +139,7 @@ def _decimal_marks(
     cells: Mapping[str, GridColumn],
     given: str | None,
 ) -> dict[str, Mark]:
-    """Choose the mark for each column's ambiguous cells: the user's, a proven one, or the saved."""
+    """Choose each column's decimal mark: the user's, else a proven one, else the saved one."""
     if given:
         return {column.name: Mark(given, True) for column in numeric}
     texts = [column for column in numeric if cells[column.name].untyped is not None]
@@ -154,9 +155,11 @@ def _decimal_marks(
         for column in texts:
             proven = decimal_marks.marks_of_first_cells(cells[column.name])
             shown |= proven
-            if column.format.decimal:  # The file is of another dialect than the training data.
+            # Proof of the other mark means that the file's locale differs from the training data's.
+            if column.format.decimal:
                 switched |= proven - {column.format.decimal}
-    # With another separator, 1,234 is not taken for thousands in a column that had none.
+    # If the separator differs from training, the locale may too. Then 1,234 is read as thousands
+    # only in a column that had thousands separators in training.
     is_same_dialect = spec.dialect is not None and spec.dialect.separator == grid.separator
     marks = {}
     for column in texts:

@@ -24,12 +24,12 @@ class TableSpec(Record):
     Attributes:
         columns: All of the source's, in its order.
         inputs: The names of those that make a row of a `Dataset`, in that order.
-        covariates: The names of those that the model is told.
+        covariates: The names of those that the model is conditioned on.
         id_column: The column that names the rows.
         dialect: The layout of a text file or a sheet, or None for a source with types.
         na_values: What the user said marks a missing value, as `VALUE` or `COLUMN:VALUE`.
         missing: What the user said to do with missing values, or None.
-        other_rows: Digests of the rows that were found to be no data, where no rule knows them.
+        other_rows: Hashes of the non-data rows found in training that no general rule recognises.
         is_series: Whether each row was a window of times and sensors.
         layer: The layer of single-cell data that was read, or None for `X`.
         is_counts: Whether single-cell data held whole counts. It is None for any other source.
@@ -75,7 +75,7 @@ class TableSpec(Record):
     def read(self, grid: "Grid", decimal: str | None = None) -> "Table":
         """Apply the spec to a grid of training data or new data. This guesses nothing.
 
-        `decimal` is the mark of the cells that don't prove theirs, in place of the saved one.
+        `decimal` overrides the saved decimal mark for ambiguous cells, such as 1,234.
         """
         from fondue_tf.data.table import read_table  # only now, since it needs Arrow
 
@@ -87,7 +87,7 @@ class TableSpec(Record):
         return everywhere | own.get(normalize(name, as_name=True), set()) if own else everywhere
 
     def with_columns(self, changed: Sequence[ColumnSpec]) -> Self:
-        """Return the spec with some columns replaced, or added. One set aside leaves the inputs."""
+        """Return the spec with columns replaced or added. Set-aside ones stop being inputs."""
         columns = self._by_name | {column.name: column for column in changed}
         inputs = [name for name in self.inputs if columns[name].role in ("input", "derived")]
         return dataclasses.replace(self, columns=tuple(columns.values()), inputs=tuple(inputs))

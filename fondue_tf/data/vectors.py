@@ -8,7 +8,7 @@ from fondue_tf.data.numbers import plain_numbers
 from fondue_tf.data.strings import MISSING_VALUES
 
 _LIST = r"(?s)^\s*\[.*\]\s*$"
-_GLANCE = 200  # rows, of which one must hold a list before all are looked at
+_GLANCE = 200  # A column is checked in full only if one of this many first rows holds a list.
 
 
 def element_name(vector: str, place: int) -> str:
