@@ -32,7 +32,10 @@ def for_training(data: Dataset, options: ReadOptions) -> Dataset:
 
 
 def for_model(data: Dataset, spec: TableSpec, options: ReadOptions) -> Dataset:
-    """Read an array that has a model's columns in their order, or those of its training array."""
+    """Read a bare array for a trained model.
+
+    The array holds either the model's inputs in order, or all the columns of the training array.
+    """
     data = _laid_out(data, options)
     test = data.test and for_model(data.test, spec, options.without("series", "transpose"))
     if data.is_image:
@@ -54,7 +57,8 @@ def for_model(data: Dataset, spec: TableSpec, options: ReadOptions) -> Dataset:
         return data
     from fondue_tf.datasets import tables
 
-    # Each column is known by its place in this array, as `na_values` names it, and holds numbers.
+    # Build a spec of numeric columns named by their positions in this array, which is how
+    # `na_values` refers to them.
     columns = [
         ColumnSpec(names[place], found_codes=(*own.found_codes, *own.expected_codes))
         for place, own in zip(places, map(spec.__getitem__, spec.inputs), strict=True)
@@ -183,7 +187,7 @@ def _grid_of(data: Dataset, names: tuple[str, ...]) -> "Grid":
 
 
 def _like_array(read: Dataset, array: Dataset, is_named: bool, test: Dataset | None) -> Dataset:
-    """Give the table that was read from an array that array's labels and test split."""
+    """Copy an array's labels and test split to the table that was read from it."""
     rows = slice(None) if read.positions is None else read.positions
     return dataclasses.replace(
         read,

@@ -29,7 +29,7 @@ from fondue_tf.readers.single_cell.base import Cells
 
 _LABEL_NAME = re.compile(r"celltype|label|annotation|cluster|leiden|louvain")
 _MOST_LABELS = 50
-_MOST_MISSING = 0.1  # of a model's genes
+_MOST_MISSING = 0.1  # The largest share of a model's genes that new data may lack.
 
 
 def for_training(cells: Cells, options: ReadOptions) -> Dataset:
@@ -78,7 +78,7 @@ def for_model(cells: Cells, spec: TableSpec, options: ReadOptions) -> Dataset:
 
 
 def _spec_of_obs(obs: Grid, options: ReadOptions, private: list[str]) -> TableSpec:
-    """Decide the part of each key of `obs`."""
+    """Decide the role of each column of `obs`."""
     if options.kinds and not options.covariates:
         raise ConfigError("--kinds applies only to the covariates of single-cell data.")
     keys = Names(column.name for column in obs.columns)

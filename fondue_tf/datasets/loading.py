@@ -87,7 +87,7 @@ def load_data(
         progress: Told how the decoding is going.
         include: Columns to use as they are, even if they seem to hold ids, dates, text or codes.
         kinds: `real`, `ordered` or `category`, for each column whose kind is misjudged.
-        covariates: Columns that the model is told and so need not encode, such as a batch.
+        covariates: Columns that the model is conditioned on and need not encode, such as a batch.
             For single-cell data they are keys of `obs`.
         transpose: Whether the file's columns are the samples. False says that its rows are.
         series: Whether an array of three axes is (rows, times, sensors), and not images.

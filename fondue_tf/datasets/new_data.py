@@ -38,7 +38,7 @@ def load_for(schema: Schema, source: Any, *, allow_shift: bool = False, **given:
 
 
 def _with_options(spec: TableSpec, options: ReadOptions) -> TableSpec:
-    """Add to a spec what the user says of the new data alone."""
+    """Return the spec with the `include` and `na_values` options given for the new data."""
     names = Names(column.name for column in spec.columns)
     included = filter(None, map(names.get, options.include or ()))
     changed = [dataclasses.replace(spec[n], total_label="", is_included=True) for n in included]
@@ -77,7 +77,10 @@ def _read(source: Any, spec: TableSpec, has_names: bool, options: ReadOptions) -
 def _by_position(
     source: Any, reader: sources.Reader, spec: TableSpec, options: ReadOptions
 ) -> Dataset:
-    """Read named columns for the model of an array. As many as it had are all taken, in order."""
+    """Read a source with named columns for a model that was trained on a bare array.
+
+    If the source has as many columns as the model has inputs, they are matched by position.
+    """
     options = dataclasses.replace(options, na_values=spec.na_values or None)
     if reader.kind == "cells":
         return loading.read(source, options.without("split"))
@@ -96,7 +99,7 @@ def _by_position(
 
 
 def _conformed(data: Dataset, spec: TableSpec) -> Dataset:
-    """Read a dataset that `load_data` made by its own guesses as the spec would have it."""
+    """Re-read a dataset from `load_data` with the model's spec, in place of the guessed one."""
     test = data.test and _conformed(data.test, spec)
     if isinstance(data.inputs, SparseRows):
         inputs = _sparse_columns(data, data.inputs, spec.inputs)

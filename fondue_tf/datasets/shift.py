@@ -7,10 +7,15 @@ from fondue_tf.data.sampling import some
 from fondue_tf.errors import DataError, listing, warn
 from fondue_tf.preprocessing import Schema
 
-_FEWEST_ROWS = 10  # Fewer may all be odd rows. Under six of the training rows lie past each end.
+# The fewest values needed to judge a column. Fewer could all be outliers: some of the training rows
+# also lie past each end of the saved range.
+_FEWEST_ROWS = 10
 _MOST_ROWS = 2_000
-_NEARLY_ALL = 0.9  # of a column's values, which lie outside its range if the whole of it has moved
-_FAR = 1 / 4  # of the range, by which their median then lies beyond it
+# A column counts as shifted only if at least this share of its values lie outside its training
+# range.
+_NEARLY_ALL = 0.9
+# Its median must also lie beyond the range, by more than this share of the range's width.
+_FAR = 1 / 4
 
 
 def check(schema: Schema, data: Dataset, allow_shift: bool) -> None:
@@ -58,7 +63,8 @@ def _far_columns(schema: Schema, data: Dataset) -> list[str]:
         if np.mean((values < low) | (values > high)) < _NEARLY_ALL:
             continue
         median = float(np.median(values))
-        step = 1 if (values % 1 == 0).all() else 0  # The next whole number is never far.
+        # For whole numbers, one step past the range doesn't count as a shift.
+        step = 1 if (values % 1 == 0).all() else 0
         if max(low - median, median - high) > max(_FAR * (high - low), step):
             problems.append(f"{name!r} was {low:.4g} to {high:.4g}, and is now about {median:.4g}")
     return problems

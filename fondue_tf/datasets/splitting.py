@@ -21,14 +21,17 @@ from fondue_tf.records.seeds import generator
 
 _HELD_OUT_FRACTION = 0.1
 _FOLDS = 5
-_MOST_VALIDATION = 1_000  # rows
-_MOST_ROWS = 20_000  # in the folds. A few thousand steps would hardly see more.
+_MOST_VALIDATION = 1_000  # The most rows in the validation part.
+_MOST_ROWS = 20_000  # The most rows in the folds. A few thousand steps would hardly see more.
 _MOST_IMAGES = 200_000
-_ENOUGH_HELD_OUT = 1_200  # units, after which another fold adds little
-_RESERVED = 300  # units, which give the share of 5% to about 1%
+_ENOUGH_HELD_OUT = 1_200  # Once this many units have been held out, another fold adds little.
+# The fewest units in a test part that is reserved for reporting. With 300, a share of 5% has a
+# standard error of about 1%.
+_RESERVED = 300
 _FEWEST_UNITS = 3
-_WEIGHTED_ROWS = 10_000  # So many draws follow the weights closely,
-_MOST_REPEATS = 3  # but a small table is made no more than this many times as long.
+# Weighted rows are resampled to this many, enough to follow the weights closely.
+_WEIGHTED_ROWS = 10_000
+_MOST_REPEATS = 3  # Resampling makes a small table at most this many times as long.
 
 
 class Fold(NamedTuple):
@@ -39,7 +42,7 @@ class Fold(NamedTuple):
 
 
 class Draws(NamedTuple):
-    """Rows in rising order, some of them repeated, and for each the row in use that it copies."""
+    """The rows that parts are drawn from, ascending and with repeats, and each one's original."""
 
     rows: np.ndarray
     originals: np.ndarray
@@ -53,7 +56,7 @@ class Splitter:
         data: The dataset, without the column of groups or times if that was among its inputs.
         rows: The rows that count as evidence: those that have values and aren't copies.
         units: The unit of each row of `data`.
-        in_order: Whether the units are long stretches, whose neighbours are held out with them.
+        in_order: Whether units are held out in time order, the latest first, and not at random.
         times: The time of each row of `data`, if the units are stretches of time.
         draws: The rows of which parts are made, if there are copies or weights.
     """
@@ -93,7 +96,7 @@ class Splitter:
         return splitter.of_inputs(_set_aside(data, found.roles))
 
     def of_inputs(self, data: Dataset) -> Self:
-        """Return the same parts of the same rows, as a model with other inputs reads them."""
+        """Return the same split for `data`, which has the same rows but other input columns."""
         ranged = dataclasses.replace(data, ranges=find_ranges(data, self.times))
         return dataclasses.replace(self, data=ranged)
 
@@ -105,7 +108,7 @@ class Splitter:
 
     @property
     def evidence(self) -> np.ndarray:
-        """The rows on which to count, none of them twice. Weights thin them to the population's."""
+        """The distinct rows on which factors are counted, subsampled to follow any weights."""
         if self.data.weights is None:
             return self.rows
         return self.rows[thinned(self.data.weights[self.rows])]
@@ -118,11 +121,14 @@ class Splitter:
 
     @property
     def reserves_test(self) -> bool:
-        """Whether the held-out part chooses nothing, since it is the source's or is large."""
+        """Whether the test part is kept out of model selection.
+
+        It is if the source has its own test split, or if a tenth of the units is large enough.
+        """
         return bool(self.data.test) or self.held_out_by.units * _HELD_OUT_FRACTION >= _RESERVED
 
     def split_validation(self) -> tuple[Part, Part]:
-        """Divide the training part into rows to train on, and a ninth on which to stop."""
+        """Split the training part into rows to train on, and a ninth for early stopping."""
         rest, stopping = self._split_validation()
         return self.drawn(rest.rows), self.drawn(stopping.rows)
 
@@ -192,8 +198,8 @@ def standard_error(values: np.ndarray, units: np.ndarray) -> np.ndarray:
 def _draws(data: Dataset, originals: np.ndarray) -> Draws | None:
     """Return the rows that parts are made of, or None if they are just the rows in use.
 
-    Weights are applied here, by taking each row a number of times that is in proportion to its
-    weight. All that reads a part is then weighted, and a row's repeats are always in its own unit.
+    Weights are applied here, by repeating each row in proportion to its weight. Everything that
+    reads a part is then weighted, and a row's repeats always stay in the same unit.
     """
     rows = np.flatnonzero(originals >= 0)
     if data.weights is not None:

@@ -26,13 +26,13 @@ from fondue_tf.errors import DataError, listing, warn
 from fondue_tf.readers.tables.layout import CellFile
 from fondue_tf.readers.tables.locating import locate
 
-_LONGEST_EXACT = 2**53  # A float would merge longer ids.
+_LONGEST_EXACT = 2**53  # Above this, different ids could round to the same float.
 
 
 def for_training(
     opened: Grid | CellFile, options: ReadOptions, keep: Collection[str] = ()
 ) -> Dataset:
-    """Decide how to read a table, and read it so. No column in `keep` is set aside."""
+    """Infer a table's spec, and read the table with it. No column in `keep` is set aside."""
     grid, options = open_table(opened, options)
     spec, grid, positions = infer_spec(grid, options, keep=keep)
     data = as_dataset(spec.read(grid), options.missing or "impute", positions, options.label)
@@ -44,7 +44,7 @@ def for_training(
 
 
 def for_model(opened: Grid | CellFile, spec: TableSpec, options: ReadOptions) -> Dataset:
-    """Read new data as a model's spec says. Every row under the header has its place."""
+    """Read new data with a model's spec. Rows of units, totals or notes are kept, as NaN."""
     if isinstance(opened, Grid) or options.transpose:
         grid, options = open_table(opened, options)
     else:
@@ -76,7 +76,7 @@ def open_table(opened: Grid | CellFile, options: ReadOptions) -> tuple[Grid, Rea
 def as_dataset(
     table: Table, missing: str, positions: np.ndarray | None = None, label: str | None = None
 ) -> Dataset:
-    """Gather a table's values, with all that it says of each row.
+    """Build a `Dataset` from a table: its values, ids, labels, covariates and unused columns.
 
     Args:
         table: What was read.
@@ -118,7 +118,7 @@ def as_dataset(
 def side_by_side(
     table: Table, names: Sequence[str], ids: np.ndarray, kept: np.ndarray | slice
 ) -> Dataset:
-    """Put some rows of some columns side by side."""
+    """Return a `Dataset` of the named columns of a table, with only the `kept` rows."""
     columns = [table.columns[name] for name in names]
     inputs = np.empty((len(ids), len(columns)))
 
@@ -189,13 +189,13 @@ def _as_ids(column: GridColumn) -> np.ndarray:
     """Return ids as they were written, so that 007 stays 007."""
     if column.text is None:
         return column.cells.to_numpy() if column.numbers is None else column.numbers
-    if column.type in ("i", "u"):  # They have gaps.
+    if column.type in ("i", "u"):  # Integers arrive as text when some are missing.
         return np.array([int(cell) if cell else None for cell in column.text.to_pylist()], object)
     return pc.utf8_ltrim(column.text, " ").to_numpy()
 
 
 def _rows_to_keep(table: Table, missing: str) -> np.ndarray | slice:
-    """Deal with missing values as `missing` says, and say what was done."""
+    """Return the rows to keep under the `missing` policy, and warn of any missing values."""
     read = {name: column for name, column in table.columns.items() if name in table.cells}
     gaps = {name: np.isnan(column.numbers) for name, column in read.items()}
     if table.is_other.any():

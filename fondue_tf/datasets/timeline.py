@@ -11,10 +11,17 @@ from fondue_tf.detection.series import as_times
 from fondue_tf.errors import warn
 from fondue_tf.preprocessing.panel import Panel
 
-_MOST_TIES = 0.1  # of the steps. With more it isn't a clock, but like the year of monthly rows.
-_UNRELATED = 2**0.5  # the mean step between unrelated rows, in mean deviations
-_SMOOTHEST = 0.01  # A column that hardly moves within its groups shouldn't decide alone.
-_CLOCK_MARGIN = 1.05  # A clock also shows the lengths of the steps, so it wins a near tie.
+# The largest share of steps between neighbouring rows in which a clock may stand still. A column
+# with more ties, such as the year in monthly data, is too coarse to order the rows.
+_MOST_TIES = 0.1
+# The expected difference between two unrelated rows, in mean absolute deviations.
+_UNRELATED = 2**0.5
+# A floor on each column's roughness, so that a column that is nearly constant within groups can't
+# decide the order alone.
+_SMOOTHEST = 0.01
+# A clock is preferred to the file's order even if it is this many times rougher, because it also
+# gives the length of each step.
+_CLOCK_MARGIN = 1.05
 
 
 class Timeline(NamedTuple):
@@ -37,10 +44,10 @@ class Timeline(NamedTuple):
 
 
 def timeline(panel: Panel, part: Part, values: np.ndarray) -> Timeline | None:
-    """Order some rows by the clock under which neighbours are most alike, or as the file does.
+    """Order rows by the time column that makes neighbours most alike, or by the file's order.
 
     Args:
-        panel: The model's.
+        panel: The model's columns of groups and times.
         part: The rows.
         values: Their numbers other than the clocks, on which neighbours are compared.
 
@@ -110,9 +117,11 @@ def _sorted(groups: np.ndarray, times: np.ndarray) -> Timeline:
 
 
 def _roughness(line: Timeline, values: np.ndarray, pairs: int) -> float:
-    """Return the geometric mean over the columns of the step between neighbours, in deviations.
+    """Return how much neighbouring rows differ under an ordering. Lower is smoother.
 
-    Of the `pairs` of neighbours that there could be, those that the order lacks count as unrelated.
+    This is the geometric mean, over the columns, of the mean step between neighbours in mean
+    absolute deviations. `pairs` is the number of neighbouring pairs there could be. Any that this
+    ordering lacks count as unrelated rows.
     """
     ordered = np.ma.masked_invalid(values[line.order])
     spreads = np.abs(ordered - ordered.mean(axis=0)).mean(axis=0)
