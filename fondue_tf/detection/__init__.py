@@ -1,1 +1,1 @@
-"""Every guess about data. They are made when a model is, and never when it is used."""
+"""Every guess about the data. Guesses are made when a model is trained, never when it is used."""

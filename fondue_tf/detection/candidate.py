@@ -14,7 +14,7 @@ from fondue_tf.data.strings import spell
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A column's cells, the spec that is proposed for it, and what that reads.
+    """A column's cells, a proposed spec for it, and the values that the spec reads from them.
 
     Attributes:
         missing: What the user said marks a missing value in it.
@@ -54,7 +54,7 @@ class Candidate:
 
     @functools.cached_property
     def ends(self) -> tuple[float, float]:
-        """The least and the greatest of those."""
+        """The smallest and the largest finite value."""
         return float(self.present.min()), float(self.present.max())
 
     @property
@@ -64,5 +64,5 @@ class Candidate:
         return self.levels[int(value)] if self.levels else spell(value)
 
     def but(self, **changes: Any) -> "Candidate":
-        """Return the candidate with another spec."""
+        """Return a copy of the candidate with some fields of its spec changed."""
         return Candidate(self.cells, dataclasses.replace(self.spec, **changes), self.missing)

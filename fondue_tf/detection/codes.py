@@ -10,24 +10,28 @@ from fondue_tf.data.names import flag
 from fondue_tf.detection.candidate import Candidate
 from fondue_tf.errors import DataError, listing, warn
 
-# What people choose as a code: a negative whole number, nines, or the largest that a type holds.
+# Numbers that people use as missing-value codes: negative integers, runs of nines, or the largest
+# value of a type. _SURE matches those that hardly any measurement equals, _POSSIBLE the rest too.
 _HUGE = r"(1|9\.9+|9\.969\d*|3\.402\d*)e\+[23]\d"
 _SURE = re.compile(rf"-?(9{{3,}}(\.\d+)?|99+[678]|3276[78]|65535|{_HUGE})|-99(\.9+)?")
 _POSSIBLE = re.compile(rf"-\d+|[789]|9[6-9]|77+|88+|{_SURE.pattern}")
-_MOST_STEPS = 11  # of a rating scale
-_FEWEST_CELLS = 3  # Fewer could be outliers.
-# How many rows a smooth distribution would have put into the gap before a code. The chance that
-# none fell there is e to the minus that.
+_MOST_STEPS = 11  # The most steps that a rating scale has, as from 0 to 10.
+_FEWEST_CELLS = 3  # The fewest cells with a possible code. Fewer could be outliers.
+# The size of the empty gap between a code and the other values, as the number of rows that a smooth
+# distribution would put there. A gap of n rows is empty by chance with probability exp(−n).
 _GAP = 6
 _WIDE_GAP = 12
-_LONG_TAIL = 10  # times the median. Such a column, as of incomes, may reach as much further again.
+# A column has a long tail, as incomes do, if its maximum is this many times its median. Real values
+# may then lie this many times its range beyond its ends.
+_LONG_TAIL = 10
 
 
 def find_codes(columns: list[Candidate]) -> dict[str, list[float]]:
-    """Return the codes of each column that has some, and refuse a number that only may be one.
+    """Return each column's missing-value codes, and raise if one might be a real value.
 
-    A number is a code if it stands far from its column, and either no measurement looks like it or
-    it does so in another column too. It is then a code in each column that it stands apart from.
+    A number is a code if it lies far from the rest of its column, and either it is a typical code,
+    such as −9999, or it lies far out in another column too. It then counts as a code in every
+    column where a gap separates it from the other values.
     """
     numeric = [each for each in columns if not each.spec.holds_words and len(each.present)]
     apart = {each.name: _apart(each) for each in numeric}
@@ -63,9 +67,10 @@ def find_codes(columns: list[Candidate]) -> dict[str, list[float]]:
 
 
 def codes_to_expect(column: Candidate, found: Collection[float]) -> list[float]:
-    """Return those of a table's codes that would mark a missing value in this column too, later.
+    """Return the table's codes that should also count as missing in new data for this column.
 
-    `column` is without its own codes. A code counts if it lies as far off as one must to be found.
+    `column` has had its own codes removed. A code qualifies if it lies far enough from the column's
+    values that it would have been detected there.
     """
     if column.spec.holds_words or not len(column.present):
         return []
@@ -124,5 +129,6 @@ def _apart(column: Candidate) -> list[tuple[float, int, bool]]:
         is_far = is_usual and (distance > reach or (code < 0 <= low and gap > _WIDE_GAP))
         is_far = is_far or (is_scale and edge >= _FEWEST_CELLS and gap > _WIDE_GAP)
         if is_far or gap > _GAP:
-            found.append((code, count, bool(is_far) and code != 7))  # Days go 1, 2, 3, 7.
+            # A 7 never counts as far off, since counts of days often go 1, 2, 3, 7.
+            found.append((code, count, bool(is_far) and code != 7))
     return found

@@ -5,21 +5,27 @@ import numpy as np
 from fondue_tf.data.blocks import blocks, chunks
 from fondue_tf.data.sampling import excerpt, some, standardise
 
-_LEAST_SHARE = 0.02  # of the rows. Fewer copies than this move no answer.
-_FEWEST_DISTINCT = 30  # rows, for a pattern in their counts to be no accident
+_LEAST_SHARE = 0.02  # The smallest share of rows that must be copies. Fewer change no answer.
+_FEWEST_DISTINCT = 30  # With fewer distinct rows, a pattern of repeats could be chance.
 _QUERIES = 200
 _REFERENCES = 5_000
-_CLOSE = 0.3  # of the cells in which two random rows differ
-_MOST_COMPARED = 30_000  # rows. Finding near copies compares every pair.
-_LEAST_TWINNED = 0.08  # of the rows. With fewer, a gap could be chance.
-_MOST_TWINS = 20  # A row with more is in a tight cluster, which is structure.
-_FEWEST_FINE = 3  # columns with many values, in which rows must be near to be near copies
-_MOST_GAPS = 0.25  # of a row
+# A row is a near miss of another if they differ in less than this share of the cells in which two
+# random rows differ.
+_CLOSE = 0.3
+_MOST_COMPARED = 30_000  # The most rows searched for near copies, as every pair is compared.
+# The smallest share of rows that must have a near copy. With fewer, the gap in the distances could
+# be chance.
+_LEAST_TWINNED = 0.08
+# A row with more near copies than this is in a tight cluster, which is real structure.
+_MOST_TWINS = 20
+# Near copies are sought only in a table with at least this many columns of many distinct values.
+_FEWEST_FINE = 3
+_MOST_GAPS = 0.25  # The largest share of missing values in a row that is compared.
 _GAP = 2.0  # Near copies are this many times closer than any other rows.
 
 
 def originals(inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return for each row the one that it copies, or itself. Rows equal by chance are no copies."""
+    """Return each row's original, or the row itself. Rows equal by chance aren't copies."""
     _, first, kind, counts = np.unique(_hashes(inputs, rows), True, True, True)
     if len(first) < _FEWEST_DISTINCT or len(first) > (1 - _LEAST_SHARE) * len(rows):
         return rows
@@ -57,7 +63,10 @@ def _hashes(inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def _are_isolated(repeated: np.ndarray, others: np.ndarray) -> bool:
-    """Tell whether most repeated rows have no near miss, as those that repeat by chance do."""
+    """Tell whether most repeated rows are far from all other rows, and so are real copies.
+
+    A row that repeats by chance also has near misses: rows that differ from it in few cells.
+    """
     differences = np.zeros((len(repeated), len(others)), np.int16)
     for mine, theirs in zip(repeated.T, others.T, strict=True):
         differences += np.nan_to_num(mine, nan=np.inf)[:, None] != np.nan_to_num(theirs, nan=np.inf)
@@ -68,7 +77,7 @@ def _are_isolated(repeated: np.ndarray, others: np.ndarray) -> bool:
 
 
 def near_originals(inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return for each row the first from which it differs only by rounding or jitter."""
+    """Return, for each row, the first row that equals it up to rounding or jitter."""
     found = rows.copy()
     if not 5 * _MOST_TWINS <= len(rows) <= _MOST_COMPARED:
         return found

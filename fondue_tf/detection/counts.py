@@ -20,12 +20,13 @@ _FEWEST_GENES = 200  # A narrower table of whole numbers is more likely a survey
 
 
 def looks_like_counts(inputs: Any) -> bool:
-    """Tell whether a table is wide, whole and skewed, with columns of very different sizes."""
+    """Tell whether a table looks like gene counts: wide, whole numbers, very unequal columns."""
     if inputs.shape[1] < _FEWEST_GENES:
         return False
     count = min(len(inputs), max(_SAMPLE_VALUES // inputs.shape[1], 2), 200)
     sample = inputs[np.linspace(0, len(inputs) - 1, count).astype(int)]
-    if not are_counts(sample) or sample.max() < 10 or sample.max() == 255:  # 255 is a pixel's.
+    # A maximum of 255 suggests pixels.
+    if not are_counts(sample) or sample.max() < 10 or sample.max() == 255:
         return False
     means = sample.mean(axis=0)
     return bool(means.max() > 10 * np.median(means[means > 0]))
@@ -54,7 +55,8 @@ def from_table(data: Dataset, options: ReadOptions) -> Dataset:
             )
         if not looks_like_counts(data.inputs):
             return data
-        if not (options.transpose or data.columns):  # Its columns must stay as the caller has them.
+        # Only warn for a bare array, whose caller relies on its columns staying in place.
+        if not (options.transpose or data.columns):
             warn(
                 f"{data.name} looks like counts. To model them as counts, so that a row's total is "
                 f"not taken for a factor, pass --genes={DEFAULT_GENES}, or --genes=0 for all."
@@ -120,8 +122,9 @@ def describe_choice(kept: int, width: int, is_counts: bool) -> str:
 def residual_variances(matrix: Any, totals: np.ndarray) -> np.ndarray:
     """Return each column's mean squared Pearson residual, given only the depth of each row.
 
-    A gene that varies with depth alone scores about 1, however abundant it is. The stored values
-    are visited once. What the zeros add is a smooth function of depth, taken over groups of rows.
+    A gene that varies with sequencing depth alone scores about 1, however abundant it is. Only the
+    nonzero values are visited. The zeros' contribution is a smooth function of depth, so it is
+    approximated over groups of rows with similar totals.
     """
     count, width = matrix.shape
     shares = sum(block.sum(axis=0) for _, block in row_blocks(matrix)) / totals.sum()

@@ -1,8 +1,8 @@
 """Finds the columns whose values name the subjects, firms or sites that the rows came from.
 
-The rows of one id are alike, but so are those of one class, or of one value of a measurement. So
-an id also needs a sign of its own. A file is usually sorted by it, its groups may be of one size,
-and each group has offsets that have nothing to do with those of the next id.
+Rows with the same id resemble each other, but so do rows with the same class or the same value of a
+measurement. So an id needs further evidence: the file is sorted by it, its groups have equal sizes,
+or each group's mean is unrelated to the means of the neighbouring ids.
 """
 
 import functools
@@ -16,27 +16,39 @@ from fondue_tf.data.sampling import rank_scores, some
 from fondue_tf.detection import words
 from fondue_tf.detection.resemblance import Resemblance, column_scores, components, resemblance
 
-_FEWEST_GROUPS = 8  # Fewer are classes: to hold one out would hide much of the data.
-_MANY_GROUPS = 15  # Fewer names than this are classes too, unless there is a further sign.
-_LARGEST_GROUP = 0.3  # of the rows
-_FEWEST_PAIRED = 0.4  # of the rows, which must share their value with another
+# The fewest groups of an id. Fewer are classes, and holding one out would hide much of the data.
+_FEWEST_GROUPS = 8
+_MANY_GROUPS = 15  # With fewer groups than this, an id needs further evidence, such as its name.
+_LARGEST_GROUP = 0.3  # The largest share of the rows that one group may hold.
+_FEWEST_PAIRED = 0.4  # The smallest share of rows that must be in groups of two or more.
 _MOST_ROWS = 5_000
 _MOST_COLUMNS = 64
 _MOST_CANDIDATES = 100
-_TOGETHER = 0.9  # of the rows, which follow another of their group if groups stand together
-_RISING = 0.9  # of the steps from one group to the next, if the file is sorted by them
-_ONE_SIZE = 0.9  # of the largest size, which the typical group has in a panel with a few gaps
-_DENSE = 0.7  # of the numbers in their range, which ids use if they were counted out
-_HUMPED = 0.5  # the correlation of neighbouring values' counts, if they follow a distribution
-_SURE = 4.0  # standard errors
-_ALIKE = 0.02  # of the variance, which the rows of a group share in the mean column
-_CONSTANT = 0.5  # the same in the column that they share most, as a person's sex
-_EVERYWHERE = 0.1  # the same in the median direction
-_FOLLOWS = 0.3  # the correlation of ranks at which another column follows a measurement
-_FOLLOWS_SORTED = 0.45  # the same, if the file is sorted by it
+# Groups are contiguous if this share of rows, apart from each group's first, directly follow a row
+# of their own group.
+_TOGETHER = 0.9
+_RISING = 0.9  # A column counts as sorted if this share of its steps go the same way.
+# Groups count as equal in size if the median is this share of the largest, as in a panel with a few
+# missing rows.
+_ONE_SIZE = 0.9
+_DENSE = 0.7  # Ids assigned by counting use at least this share of the numbers in their range.
+# If the frequencies of neighbouring values correlate above this, the column follows a smooth
+# distribution, as a measurement does.
+_HUMPED = 0.5
+_SURE = 4.0  # A resemblance must exceed this many standard errors.
+# Groups differ if they explain this share of the variance, averaged over the columns.
+_ALIKE = 0.02
+# Groups also differ if they explain this share of any one column, such as a person's sex.
+_CONSTANT = 0.5
+# Groups differ in every direction if they explain this share of the median principal component.
+_EVERYWHERE = 0.1
+# A column is a measurement, not an id, if its rank correlation with another column exceeds this.
+_FOLLOWS = 0.3
+_FOLLOWS_SORTED = 0.45  # The same threshold for a column by which the file is sorted.
 _MOST_CLASSES = 100  # A column with more values is no label, whatever its name.
-_LARGEST_UNSIGNED = 0.15  # of the rows, in one group of an id that has no sign but its offsets
-_SAME_PARTS = 0.98  # of the groups, which two spellings of one id agree on
+# The largest share of rows in one group, when differing group means are the only evidence of an id.
+_LARGEST_UNSIGNED = 0.15
+_SAME_PARTS = 0.98  # Two columns are the same id if they agree on this share of the groups.
 
 
 class Ids(NamedTuple):
@@ -44,7 +56,7 @@ class Ids(NamedTuple):
 
     Attributes:
         chosen: The one whose groups are held out, or None.
-        others: Its twins, and the ids of larger or other units, each with a reason in words.
+        others: Columns that make the same groups, and other ids, each with its reason.
     """
 
     chosen: str | None
@@ -52,7 +64,7 @@ class Ids(NamedTuple):
 
 
 def codes_of(values: np.ndarray) -> np.ndarray:
-    """Number the distinct values from 0, in their order. Each missing one is like no other."""
+    """Number the distinct values from 0, in order. Each missing value gets its own number."""
     is_missing = _is_missing(values)
     present = values[~is_missing]
     present = present if values.dtype.kind in "iuf" else present.astype(str)
@@ -121,7 +133,7 @@ class _Partition:
 
     @property
     def is_humped(self) -> bool:
-        """Whether neighbouring numbers are about equally common, and some far more than others."""
+        """Whether the values' frequencies rise and fall smoothly, as a measurement's do."""
         sizes = np.log(self.sizes)
         if self.values is None or self.is_one_size or not (sizes[1:].std() and sizes[:-1].std()):
             return False
@@ -175,14 +187,15 @@ class _Table:
             self._scores = column_scores(self._inputs[np.ix_(rows, self._columns)].astype(float))
         scores = self._scores[:, self._columns != partition.place]
         if partition.place is not None and partition.values is not None and partition.is_sorted:
-            # What is sorted along with it may be a larger unit's id, or a measurement's own bands.
+            # Ignore columns that are sorted along with this one. They may be the id of a larger
+            # unit, or bands of this same measurement.
             scores = scores[:, [not _only_rises_or_falls(column) for column in scores.T]]
         return scores[:, (np.abs(scores) > 0).any(axis=0)], partition.codes[at]
 
     def is_measured(self, partition: _Partition) -> bool:
         """Tell whether other columns rise or fall with a column's numbers.
 
-        Ids that were given out in order may follow a trend too, so for those more is asked.
+        Ids assigned in order may follow a trend too, so a sorted column needs a higher correlation.
         """
         if partition.values is None or partition.place is None:
             return False
@@ -227,7 +240,7 @@ def find_ids(
         columns: The cells of each column that could be an id, in the order of the file.
         places: Where those that are modelled stand among the inputs.
         clocks: The numbers of the columns that are named as times.
-        given: The column that the user chose. Then only its twins are looked for.
+        given: The column that the user chose. Then only columns with the same groups are sought.
     """
     names = sorted(columns, key=lambda name: not words.suggests_id(name))[:_MOST_CANDIDATES]
     every = [_Partition.of(n, columns[n], rows, places.get(n)) for n in columns if n in names]
@@ -239,7 +252,8 @@ def find_ids(
     if given:
         return Ids(given, {})
     found = [each for each in partitions if _has_sign(each, table) and _is_id(each, table)]
-    # A trait of each unit, such as a person's age, also has offsets of its own in every direction.
+    # This weaker test is only a fallback, since a trait of each unit, such as a person's age,
+    # passes it too.
     found = found or [each for each in partitions if _differs_everywhere(each, table)]
     if not found:
         return Ids(None, {})
@@ -266,7 +280,7 @@ def _has_sign(partition: _Partition, table: _Table) -> bool:
 
 
 def _is_id(partition: _Partition, table: _Table) -> bool:
-    """Tell whether a group's rows are alike in a way that the column's size doesn't explain."""
+    """Tell whether the rows of a group are alike, beyond any smooth trend in the column's value."""
     is_laid_out = partition.is_together or partition.is_one_size
     if partition.place is None and is_laid_out and not partition.is_humped:
         return True
@@ -278,7 +292,8 @@ def _is_id(partition: _Partition, table: _Table) -> bool:
         return _stands_out(found.shared, found)
     if table.is_measured(partition):
         return False
-    # Ids that were given out in order may have a trend, so two signs together are enough.
+    # Ids assigned in order may follow a trend. So if the column is sorted, and its name or a clock
+    # also suggests an id, the trend isn't discounted.
     is_told = words.suggests_id(partition.name) or table.has_clock(partition)
     has_two_signs = partition.is_sorted and is_told and not partition.is_humped
     return _stands_out(found.shared if has_two_signs else found.own, found)
@@ -292,7 +307,7 @@ def _stands_out(shares: np.ndarray, found: Resemblance) -> bool:
 
 
 def _differs_everywhere(partition: _Partition, table: _Table) -> bool:
-    """Tell whether each group has offsets in every direction. Classes differ along only a few."""
+    """Tell whether the group means differ in every direction. Classes differ in only a few."""
     is_many = len(partition.sizes) >= _MANY_GROUPS
     is_open = not partition.is_named_as_measured
     is_small = partition.sizes.max() <= _LARGEST_UNSIGNED * len(partition.codes)
@@ -308,7 +323,10 @@ def _differs_everywhere(partition: _Partition, table: _Table) -> bool:
 
 
 def _choose(found: list[_Partition]) -> _Partition:
-    """Choose by the file's layout and names, which a few gaps don't change, and then the finest."""
+    """Choose among several ids: by contiguous groups, then by name, then the finest.
+
+    Layout and names come first because a few missing values don't change them.
+    """
     best = max((each.is_together, words.suggests_id(each.name)) for each in found)
     rivals = [each for each in found if (each.is_together, words.suggests_id(each.name)) == best]
     finest = max(len(each.sizes) for each in rivals)
@@ -318,7 +336,7 @@ def _choose(found: list[_Partition]) -> _Partition:
 def _companions(
     chosen: _Partition, found: list[_Partition], partitions: list[_Partition], table: _Table
 ) -> dict[str, str]:
-    """Return the other ids. A trait that has another value for each unit stays."""
+    """Return the other id columns with reasons. A trait that differs for each unit isn't one."""
     others = {}
     for each in partitions:
         is_marked = each.values is None or each.is_sorted or words.suggests_id(each.name)

@@ -12,12 +12,12 @@ from fondue_tf.readers.tables import layout
 from fondue_tf.readers.tables.layout import CellFile, Layout, Row, balance
 
 _MOST_COLUMNS = 200  # enough to tell a header from data
-_SCORED_CELLS = 30  # of each row, by which a separator is judged
+_SCORED_CELLS = 30  # How many cells of each row are used to score a separator.
 _GOOD_SCORE = 1.9  # A separator scores 2 if it gives rows of one width and splits no cell badly.
 _SPACE_PENALTY = 0.3  # Spaces also stand inside cells.
 _QUOTED = 60  # the characters of a row that a message shows
-_SURE_SERIES = 5  # So many numbers that rise evenly are no accident,
-_SURE_ORDER = 10  # nor are so many that only rise.
+_SURE_SERIES = 5  # This many evenly spaced numbers in a row are unlikely to be chance.
+_SURE_ORDER = 10  # This many sorted numbers in a row are unlikely to be chance.
 
 
 def guess_layout(file: CellFile, header_row: int | None) -> Layout:
@@ -38,10 +38,11 @@ def guess_layout(file: CellFile, header_row: int | None) -> Layout:
     if header is None:
         return Layout(separator, start, width, None, numeric)
     if header_row is None and start < len(head) and set(head[start]) == {"-"}:
-        start += 1  # It says that no column has a unit.
+        start += 1  # A row of dashes under the header is a units row with no units.
     cells = rows[header]
     for other in (rows.get(n, ()) for n in (header - 1, header + 1) if n < start):
-        if len(other) == len(cells) and balance(other) < -2:  # Two rows share out the names.
+        # The header spans two rows, so fill its blanks from the other.
+        if len(other) == len(cells) and balance(other) < -2:
             cells = [name.strip() or spare for name, spare in zip(cells, other, strict=True)]
     names = layout.tidy_names(cells)
     is_short = len(names) == width - 1 and any(row[-1].strip() for row in lower)
@@ -63,7 +64,8 @@ def _guess_separator(file: CellFile) -> str | None:
     if len(file.separators) == 1:
         return file.separators[0]
     scores = {each: _score(file.glance(each), each) for each in file.separators}
-    # Decimal commas make a comma look like a separator, where a tab or a semicolon is no accident.
+    # Prefer a tab or a semicolon that scores well, since decimal commas can make a comma score well
+    # too.
     sure = (each for each in "\t;" if scores[each] >= _GOOD_SCORE)
     return next(sure, max(scores, key=scores.__getitem__))
 
@@ -98,7 +100,7 @@ def _guess_header(
         return sum(bool(cell.strip()) for cell in cells(number, used)) > len(used) / 2
 
     def belongs(number: int) -> list[bool]:
-        """Tell for each word of a row whether it is like those below: a name is not."""
+        """Tell, for each word of a row, whether it resembles the cells below it, as data would."""
         below = [cells(n, used) for n in numbers if n > number and rows[n] != rows[number]]
         columns = zip(cells(number, used), *(r for r in below if len(r) == len(used)), strict=False)
         words = [(word, column) for word, *column in columns if balance([word]) < 0]
@@ -112,8 +114,8 @@ def _guess_header(
             return balance(cells(number)) < 0
         return len(belongs(number)) > 2 and not any(belongs(number))
 
-    # Data starts where full rows of numbers follow one another. A line such as "Version, 3"
-    # above the header doesn't.
+    # The data starts at the first run of three rows of numbers. A lone line such as "Version, 3"
+    # above the header isn't such a run.
     runs = (
         n for i, n in enumerate(numbers) if is_full(n) and all(map(is_data, numbers[i : i + 3]))
     )
@@ -126,11 +128,12 @@ def _guess_header(
         is_sample = sum(alike) >= max(len(alike) / 2, 1) and any(
             cell in cells(n, used) for n in numbers if n > top for cell in cells(top, used) if cell
         )
-        is_groups = len(set(cells(top, used))) < len(used)  # Each may span several columns.
+        # Repeated names are headings that span several columns.
+        is_groups = len(set(cells(top, used))) < len(used)
         top += is_groups and not is_sample and top + 1 in rows and is_names(top + 1)
         header, start = (None, top) if is_sample else (top, top + 1)
     elif titles := [n for n in above if is_full(n) and is_names(n)]:
-        # Of names, units and groups, the names are the most varied.
+        # Among rows of names, units and group headings, the names have the most distinct cells.
         header = max(titles, key=lambda n: len({cell.strip() for cell in rows[n]} - {""}))
         units = [n for n in above if balance(cells(n)) < 0 and not any(map(is_number, cells(n)))]
         start = max(titles + units) + 1
@@ -138,7 +141,8 @@ def _guess_header(
             start += 1
     elif _are_numbered_names(cells(first), samples):
         header, start = first, first + 1
-        if [cell for cell in rows[first] if cell][:2] != ["0", "1"]:  # pandas's need no word.
+        # The names 0, 1, 2 are pandas's default, and need no warning.
+        if [cell for cell in rows[first] if cell][:2] != ["0", "1"]:
             warn(f"Read row {first + 1}, {_quoted(rows[first])}, as names (see --header_row).")
     else:
         plain = not any("." in cell or "," in cell for row in samples for cell in row)
@@ -171,7 +175,7 @@ def _guess_header(
 
 
 def _shape(word: str) -> str:
-    """Return what `S001` and `T27` have in common."""
+    """Return a word's pattern of letters and digits: `S001` and `T27` both give `A0`."""
     return re.sub(r"[a-z]+", "a", re.sub("[A-Z]+", "A", re.sub(r"\d+", "0", word.strip())))
 
 

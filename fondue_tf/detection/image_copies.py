@@ -13,24 +13,36 @@ from fondue_tf.data.components import flat_blocks, principal_components
 from fondue_tf.data.dataset import Part
 from fondue_tf.data.sampling import some
 
-_FEWEST = 40  # images. With fewer, any pattern could be chance.
-_COMPONENTS = 48  # These are smooth, so noise and compression hardly reach them.
-_FITTED = 500  # images
-_BLOCK = 3_000  # images, of which every pair is compared
+_FEWEST = 40  # With fewer images, any pattern could be chance.
+# Images are compared on this many principal components. Those are smooth, so noise and compression
+# hardly affect them.
+_COMPONENTS = 48
+_FITTED = 500  # The most images on which the components are fitted.
+_BLOCK = 3_000  # The most images in a block, within which every pair is compared.
 
-_GAPS = (1.3, 1.5, 2, 3, 5, 10)  # how many times further a clump is from the rest than it is wide
-_LEAST_SHARE = 0.03  # of the images. Fewer copies than this move no answer.
-_OVER_CHANCE = 5  # times the share that chance would put in clumps
-_BEYOND_CHANCE = 0.3  # or this much more, since along a curve that share is large
-_FEW_LOST = 0.02  # of the images, which may stay although they are copies
-_FEWEST_CLUMPS = 50  # A clump with more than its part of the images is a class or an object.
-_SMALL_CLUMP = 12  # But one of this size never is.
-_NEIGHBORS = 5  # for the rough dimension that says what chance would do
+# The gaps to try. A clump's gap is its distance from the other images, divided by its longest
+# internal link.
+_GAPS = (1.3, 1.5, 2, 3, 5, 10)
+_LEAST_SHARE = 0.03  # The smallest share of images that must be copies. Fewer change no answer.
+# Clumps are copies if they hold this many times the share of images expected by chance.
+_OVER_CHANCE = 5
+# They are also copies if their share exceeds chance by this much, since on a one-dimensional curve
+# the share expected by chance is itself large.
+_BEYOND_CHANCE = 0.3
+_FEW_LOST = 0.02  # The share of images that a wider gap may keep although they are copies.
+# A clump with more than one in this many of all images is a class or an object, not copies.
+_FEWEST_CLUMPS = 50
+# A clump of up to this many images can always be copies, however small the dataset.
+_SMALL_CLUMP = 12
+# Neighbours for the rough dimension estimate, which gives the share of clumps expected by chance.
+_NEIGHBORS = 5
 
-_MOMENT = 20  # frames on each side
-_LEAST_FRAMES = 1 / 3  # of the images, for the set to be a video
-# A video comes back to a view after more frames than these. So does a longer turntable, but only
-# within a moment of its two ends, and those are then under the least share of its frames.
+_MOMENT = 20  # Frames within this many places of each other belong to the same moment.
+# The share of images that must look like consecutive frames for the set to count as a video.
+_LEAST_FRAMES = 1 / 3
+# An image looks like a video frame only if its closest match outside its own moment is more than
+# this many places away. In a turntable's views, that holds only near the two ends of a long turn,
+# and those are too few to reach _LEAST_FRAMES.
 _LATER = 110
 
 
@@ -45,7 +57,7 @@ def without_copies(part: Part) -> np.ndarray:
 
 
 def _sketches(part: Part) -> np.ndarray:
-    """Return each image's leading components, in units that its intensities don't change."""
+    """Return each image's leading principal components, after scaling pixels to about 0 to 1."""
     shown = part.data.inputs[part.rows[some(len(part.rows), _FEWEST)]]
     low, span = float(shown.min()), float(shown.max()) - float(shown.min()) or 1.0
 
@@ -59,7 +71,8 @@ def _sketches(part: Part) -> np.ndarray:
 def _without_clumps(points: np.ndarray) -> np.ndarray:
     """Keep the first of each small clump that lies apart from the rest."""
     kept, gap = np.arange(len(points)), None
-    # Copies are close along any axis, so they share a slab, or else the next axis's.
+    # Large sets are compared in slabs along one axis. Copies are close along every axis, so a pair
+    # that one axis's slabs separate is likely to share a slab along the next.
     for axis in range(min(1 if len(points) <= _BLOCK else 3, points.shape[1])):
         slabs = [np.sort(slab) for slab in _blocks(kept[np.argsort(points[kept, axis])])]
         middle = points[slabs[len(slabs) // 2]]
@@ -70,7 +83,11 @@ def _without_clumps(points: np.ndarray) -> np.ndarray:
 
 
 def _firsts(points: np.ndarray, usual: float) -> np.ndarray:
-    """Keep one of each clump. Dark or plain images have coarser copies, and so a narrower gap."""
+    """Return the points to keep: the first of each clump, and all those in no clump.
+
+    The gap may be narrower than `usual`, since copies of dark or plain images differ relatively
+    more.
+    """
     clumps = _Clumps(points)
     return clumps.firsts(min(_telling_gap(points, clumps) or usual, usual))
 
@@ -88,7 +105,8 @@ def _telling_gap(points: np.ndarray, clumps: "_Clumps") -> float | None:
         dimension = _dimension(points[firsts[gap]])
         chance = gap**-dimension
         if share > min(_OVER_CHANCE * chance, chance + _BEYOND_CHANCE):
-            # A wider gap spares the images that only look alike, unless it loses more than those.
+            # A wider gap keeps more images that merely look alike. Widen it until the next step
+            # would keep more images than chance explains, since those must be copies.
             for narrow, wide in itertools.pairwise(_GAPS[_GAPS.index(gap) :]):
                 lost = 1 - len(firsts[narrow]) / len(firsts[wide])
                 if lost > max(narrow**-dimension, _FEW_LOST):
@@ -112,7 +130,8 @@ class _Clumps:
         for number, (left, right) in enumerate(self._parts, count):
             sums[number] = sums[left] + sums[right]
         scatter = sums[:, -1] - np.square(sums[:, :-1]).sum(axis=1) / sizes
-        # A chain of small steps can lead far, as a turntable's does.
+        # Single linkage can chain small steps into a long cluster, such as a turntable's views. So
+        # a clump must also be compact.
         is_compact = 2 * scatter <= (sizes - 1) * self._apart**2
         self._may_be = is_compact & (sizes <= max(count / _FEWEST_CLUMPS, _SMALL_CLUMP))
 
@@ -127,7 +146,7 @@ class _Clumps:
 
 
 def _single_linkage(distances: np.ndarray) -> np.ndarray:
-    """Do as SciPy's `linkage` does, which takes longer to import than an estimate takes."""
+    """Return single-linkage merges as SciPy's `linkage` does, without its slow import."""
     count, last, links = len(distances), 0, []
     nearest, joined = np.full(count, np.inf), np.zeros(count)
     for _ in range(count - 1):  # Prim's spanning tree, whose links Kruskal's order then joins
@@ -143,7 +162,10 @@ def _single_linkage(distances: np.ndarray) -> np.ndarray:
 
 
 def _without_frames(points: np.ndarray) -> np.ndarray:
-    """Thin a video until no frame is closer to the one before than to any of another time."""
+    """Return the frames to keep if the images are a video, and otherwise all of them.
+
+    A frame is dropped if it is closer to the last kept frame than to any frame of another moment.
+    """
     if len(points) <= _LATER:
         return np.arange(len(points))
     kept = list[int]()

@@ -25,7 +25,7 @@ from fondue_tf.detection.selection import Selection
 from fondue_tf.errors import DataError, listing, warn
 from fondue_tf.records import limits
 
-_BATTERY = 3  # items. Labels that so many share are the steps of a rating scale.
+_BATTERY = 3  # Value labels shared by this many columns are the steps of a rating scale.
 
 
 def propose(
@@ -65,7 +65,7 @@ def propose(
 
 
 def _as_given(column: Candidate, kind: str | None) -> Candidate:
-    """Credit a kind to the user who gave it. Refuse one that the column's cells don't allow."""
+    """Apply the kind that the user gave, and refuse one that the column's cells don't allow."""
     if kind is None:
         return column
     if column.levels and kind != "category":
@@ -85,7 +85,8 @@ def as_category(blank: Candidate, reason: str = "", not_missing: Sequence[str] =
     marks = set(map(category_key, blank.missing))
     keys = {cell: category_key(cell) for cell in cells if normalize(cell) not in usual}
     keys = {cell: key for cell, key in keys.items() if key not in marks}
-    # The genotypes AA, Aa and aa are not one constant, and a categorical's labels are all meant.
+    # Keep exact spellings apart in a declared categorical, and where merging them would leave one
+    # level: the genotypes AA, Aa and aa are not a constant.
     if column.is_categorical or len(set(keys.values())) == 1:
         keys = {cell: (*key, cell) for cell, key in keys.items()}
     first: dict[tuple, str] = {}
@@ -159,7 +160,7 @@ def _are_labelled(values: np.ndarray, column: GridColumn) -> bool:
 
 
 def _with_labels(blank: Candidate, codes: list[float]) -> Candidate:
-    """Name each code by its label. Where that doesn't tell it from the others, the code helps."""
+    """Name each code by its label, adding the code itself where labels are duplicated."""
     labels = [blank.cells.labels.get(code) or spell(code) for code in codes]
     uses = collections.Counter(labels)
     levels = tuple(
@@ -187,7 +188,10 @@ def _by_cells(blank: Candidate, found: NumberFormat | None, columns: list[GridCo
 
 
 def _is_na_a_code(blank: Candidate, columns: list[GridColumn]) -> bool:
-    """Tell Namibia or North America from a missing value, by how the table marks those."""
+    """Tell whether a column's NA is a real code, such as Namibia's, and not a missing value.
+
+    The evidence is how the rest of the table marks missing values.
+    """
 
     def has(each: GridColumn, cell: str) -> bool:
         return pc.index(each.cells, pa.scalar(cell)).as_py() >= 0

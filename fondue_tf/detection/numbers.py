@@ -16,10 +16,13 @@ from fondue_tf.data.table import read_plain
 from fondue_tf.detection.words import suggests_id
 from fondue_tf.errors import DataError
 
-SMALL_CATEGORY = 20  # distinct values
+SMALL_CATEGORY = 20  # The most distinct values of a column that counts as a small category.
 
-_STRAY_SHARE = 0.05  # Words in no more of a column's cells are slips, and not categories,
-_STRAY_WORDS = 5  # and so are this few distinct words among many distinct numbers.
+# Words in a numeric column are stray entries, not categories, if they number at most this share of
+# its numeric cells.
+_STRAY_SHARE = 0.05
+# They are also stray if there are at most this many distinct words among many numbers.
+_STRAY_WORDS = 5
 _MULTIPLES = {"k", "m", "b", "bn"}
 _NO_NUMBER = (
     "which isn't a number. If it means missing, pass {missing}. If it means below a limit, "
@@ -111,7 +114,8 @@ def _spelled(
             words.append(at)
             continue
         numbers.append(at)
-        # With nothing to go by, 1.234 is a fraction. Among both kinds of mark, it may be either.
+        # With no evidence of the decimal mark, 1.234 is read as a fraction. With evidence of both
+        # marks, it is ambiguous.
         tried = ".," if len(marks) > 1 else "" if marks else "."
         if any(map(number.needs_thousands, tried)):
             ambiguous.append(at)
@@ -127,9 +131,10 @@ def _spelled(
     are_stray = wrong <= _STRAY_SHARE * right or (
         len(words) <= _STRAY_WORDS and (wrong < right or size > SMALL_CATEGORY)
     )
-    named = units.keys() - {"", *CURRENCIES}  # $5 is 5 wherever the sign is left out.
+    named = units.keys() - {"", *CURRENCIES}  # A currency sign is optional: $5 and 5 are the same.
     has_bare = "" in units or (column.numbers is not None and (np.abs(column.numbers) > 0).any())
-    # 5k is not 5, nor is stage 2a stage 2.
+    # Letters on only some numbers can't be dropped as a unit: 5k is not 5, and stage 2a is not
+    # stage 2.
     is_mixed = has_bare or (len(named) > 1 and named <= _MULTIPLES)
     lettered = [at for unit in sorted(named) for at in units[unit]] if is_mixed else []
     odd = words + lettered

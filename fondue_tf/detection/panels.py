@@ -1,4 +1,4 @@
-"""Notes which columns could place a row among its neighbours, for when a file is filled."""
+"""Finds the columns of groups and times, by which imputation later finds a row's neighbours."""
 
 from fondue_tf.data.dataset import Dataset
 from fondue_tf.data.table_spec import TableSpec
@@ -14,7 +14,7 @@ def find_panel(data: Dataset, by: HeldOutBy) -> Panel | None:
     group = by.column if by.kind == "groups" else None
     if by.column and not group:
         return Panel(clocks=(by.column,))
-    # A name only suggests a clock. The file that is filled has to bear it out.
+    # These are only candidates, chosen by name. Each is tested on the file that is imputed.
     columns = (data.spec or TableSpec()).columns
     names = [column.name for column in columns if column.role != "constant"]
     return Panel(group, tuple(name for name in names if name != group and suggests_time(name)))

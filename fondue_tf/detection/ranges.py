@@ -1,4 +1,4 @@
-"""Finding the range of each column, by which new data in other units is known later."""
+"""Finding each column's range, which later reveals new data that is in other units."""
 
 import numpy as np
 
@@ -8,13 +8,16 @@ from fondue_tf.data.privacy import LEAST_ROWS
 from fondue_tf.data.sampling import rank_scores, some
 from fondue_tf.detection.words import suggests_time
 
-_ENDS = LEAST_ROWS + 1  # Each end of a range is the mean of so many values, so it is no row's own.
+# Each end of a range is the mean of this many values, so that it reveals no single row.
+_ENDS = LEAST_ROWS + 1
 _FEWEST_ROWS = 5 * _ENDS  # Fewer say too little about where a column ends.
-_MOST_ROWS = 2_000  # in which a trend is looked for
+_MOST_ROWS = 2_000  # The most rows that are checked for a trend.
 _MOST_COLUMNS = 5_000  # A wider table holds genes or pixels, which have no units to mistake.
 _PERIODS = 5
-_SLOW_SHARE = 0.25  # of a column's variance, which lies between its periods if it trends or drifts
-_ONE_WAY = 0.75  # of the steps from row to row, as in a panel whose years start again
+# A column trends or drifts if this share of its variance lies between the periods' means.
+_SLOW_SHARE = 0.25
+# A column also trends if this share of its steps go one way, as the year does in a panel.
+_ONE_WAY = 0.75
 
 
 def find_ranges(data: Dataset, times: np.ndarray | None) -> tuple[tuple[float, float] | None, ...]:

@@ -6,19 +6,22 @@ import numpy as np
 
 from fondue_tf.data.sampling import rank_scores
 
-_OF_A_MISS = 1.5  # the variance of an offset less the mean of two others, in that of one
-_OF_A_NORMAL = 3.0  # kurtosis
-_SMALLEST_COMPONENT = 1e-6  # of a column's variance
+# The variance of a − (b + c) / 2 for independent a, b and c of variance 1. Here those are the means
+# of a group and of its two neighbours.
+_OF_A_MISS = 1.5
+_OF_A_NORMAL = 3.0  # The kurtosis of a normal distribution.
+# Components with less variance than this are dropped. A column has a variance of 1.
+_SMALLEST_COMPONENT = 1e-6
 
 
 class Resemblance(NamedTuple):
-    """Shares of each score's variance.
+    """How much of each score's variance the groups explain, as shares of that variance.
 
     Attributes:
         shared: What the rows of a group have in common.
         own: The part of that which the groups of the two neighbouring values don't predict. It is
             near 0 if the value is a measurement, on which the score depends smoothly.
-        error: The standard error of one of those, where groups don't differ.
+        error: The standard error of such a share, if the groups don't really differ.
         errors: The same for each score. It is larger for a rare flag, on which a few rows decide.
     """
 
@@ -58,7 +61,8 @@ def resemblance(scores: np.ndarray, codes: np.ndarray) -> Resemblance:
     within = np.where(freedom > 0, within, total)
     shared = 1 - within / total
 
-    # How far each group's mean is from the middle of its neighbours', less what its size explains.
+    # The squared distance of each group's mean from the average of its two neighbours' means, less
+    # the sampling noise expected at these group sizes.
     inverse = 1 / np.maximum(sizes, 1)
     noise = inverse[1:-1] + (inverse[:-2] + inverse[2:]) / 4
     weights = ((sizes[:-2] > 0) & (sizes[1:-1] > 0) & (sizes[2:] > 0)) / noise

@@ -1,4 +1,4 @@
-"""Knowing answers in words, such as "Strongly agree", as the steps of an ordered scale."""
+"""Recognising answers in words, such as "Strongly agree", as the steps of an ordered scale."""
 
 import collections
 import re
@@ -9,7 +9,7 @@ from fondue_tf.data.strings import normalize
 from fondue_tf.detection.candidate import Candidate
 from fondue_tf.errors import DataError, listing
 
-# On a scale these say that there is no answer. "None" is not one, since it is often a step.
+# Answers that count as missing on a scale. "None" isn't listed, since it is often a real step.
 _NON_ANSWER = re.compile(
     r"\W*(do(es)? ?n.?t know|do(es)? not know|dk|(ca|could) ?n.?t (choose|say)|refus(ed|al)"
     r"|no (answer|response|opinion)|not (applicable|answered|asked|stated)|does not apply|n/a"
@@ -115,8 +115,8 @@ def with_scales(
 ) -> list[Candidate]:
     """Order each category whose levels are all on the `given` scale, or on one of the usual ones.
 
-    Columns on one scale are numbered alike, by the steps that any of them has. `kinds` are
-    the user's, who may want a category.
+    Columns on the same scale share one numbering, made from the steps that occur in any of them. A
+    column that the user's `kinds` make a category is left unordered.
     """
     scales = [{_key(level): rank for rank, level in enumerate(given)}] if given else []
     scales += _RANKS
@@ -128,7 +128,8 @@ def with_scales(
             is_declared = each.spec.codes or each.cells.is_categorical
             tried = scales[: bool(given)] if is_declared and each.name not in kinds else scales
             fitting[each.name] = [n for n, ranks in enumerate(tried) if answers <= ranks.keys()]
-    # A column that has only "Neutral" and "Agree" is on the scale of its neighbours.
+    # A column with only "Neutral" and "Agree" fits several scales. It gets the one that most other
+    # columns fit.
     uses = collections.Counter(number for numbers in fitting.values() for number in numbers)
     batteries = collections.defaultdict[int, list[Candidate]](list)
     for each in columns:

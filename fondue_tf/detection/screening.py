@@ -43,29 +43,33 @@ _DATE = re.compile(
     rf"|(\w+,? )?(\d\d?[-. ]+{_MONTH}[a-z]*[-., ]+\d|{_MONTH}{_MONTH_END}[-. ]+\d)"
 )
 _EPOCHS = [(6e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 1989 to 2096
-_NARROW = 1.5  # The last of some seconds since 1970 is within this ratio of the first.
+_NARROW = 1.5  # In a column of Unix times, the latest is at most this many times the earliest.
 _PACKED_DATES = (19_000_101, 21_001_231)  # as in 20240131
 # Spreadsheets count the days since 1900.
 _SHEET_DAYS = (20_000, 60_000)  # 1954 to 2064
 _RECENT_DAYS = (38_000, 50_000)  # 2004 to 2036
 _DECADE = 4_000  # days
-_ENOUGH_ROWS = 20  # for a pattern to be no accident
-_FEWEST_COUNTED = 5  # rows, where the name says too that they are counted
-_MOSTLY = 0.7  # of the steps from row to row, which are 1 in a counter that restarts or skips
-_MOSTLY_DATES = 0.8  # of a column's distinct cells
-_EVEN = 1e-3  # of a step, by which rounding may change it
-_DENSE = 20  # Of n measurements in a range of r, about n² / 2r pairs are equal: here ten.
-_ROWS_A_LEVEL = 5  # on average, in a category
-_NEW_VALUES = 1 / 20  # of the rows, which may have a category of their own
-_MOST_WITH_TAIL = 60  # values
-_LONGEST_LEVEL = 50  # characters, on average. Longer ones are sentences.
-_NEARLY_SORTED = 0.9  # of the steps, which go forward on a clock that passes midnight
+_ENOUGH_ROWS = 20  # With fewer rows, a pattern could be chance.
+_FEWEST_COUNTED = 5  # The rows needed to recognise a counter whose name also suggests one.
+# A counter that restarts or skips still steps by 1 in more than this share of its rows.
+_MOSTLY = 0.7
+_MOSTLY_DATES = 0.8  # Text is dates if more than this share of its distinct cells look like dates.
+_EVEN = 1e-3  # Steps count as equal if they differ by at most this share, for rounding.
+# Among n whole-number measurements in a range of r, about n² / 2r pairs are equal by chance. If n²
+# / r exceeds this, ten ties are expected, so a column with none isn't a measurement.
+_DENSE = 20
+_ROWS_A_LEVEL = 5  # A category has at least this many rows for each level, on average.
+_NEW_VALUES = 1 / 20  # In a category, at most this share of rows have a level that occurs once.
+_MOST_WITH_TAIL = 60  # The most levels of a category that has a tail of rare ones.
+_LONGEST_LEVEL = 50  # The longest mean length of levels, in characters. Longer is free text.
+# A time of day is a timestamp if this share of its steps go forward. The rest may pass midnight.
+_NEARLY_SORTED = 0.9
 _LONG_NUMBER = 10_000
-_MOST_COMPARED = 64  # columns
+_MOST_COMPARED = 64  # The most other columns that a column is correlated with.
 _RELATED = 0.3  # the correlation of ranks at which one column is said to depend on another
-_SURE = 4.0  # standard errors
-_SAME_ORDER = 0.9999  # the correlation of two columns that count alike
-_GLANCE = 1_000  # rows, which settle most questions before all are looked at
+_SURE = 4.0  # Such a correlation must also exceed this many standard errors.
+_SAME_ORDER = 0.9999  # Two columns that correlate above this are the same counter.
+_GLANCE = 1_000  # The rows checked first, which usually saves checking them all.
 
 
 class Verdict(NamedTuple):
@@ -102,14 +106,18 @@ class Others:
 
 
 def identify(column: Candidate, others: Others, is_first: bool, is_index: bool) -> Verdict | None:
-    """Say what a column is, if it isn't a measurement. An index is first, and alone has no name."""
+    """Say what a column is if it isn't a measurement, or return None.
+
+    `is_index` means that it is the first column and has no header, while others have one.
+    """
     values = column.present
     if column.cells.vector:  # A vector is used whole.
         return None
     if not len(values):
         return Verdict(EMPTY, "It has no value.")
     if column.ends[0] == column.ends[1]:
-        # The value of a constant is saved with the model, so it must be no one row's own.
+        # A constant's value is saved with the model, so it must be shared by enough rows to be
+        # private.
         if len(values) >= min(LEAST_ROWS, len(column.values)):
             return Verdict(CONSTANT, "It has one value throughout.")
         return Verdict("nearly empty", f"It has one value, in fewer than {LEAST_ROWS} rows.")

@@ -13,7 +13,7 @@ _SHORTEST_LIST = 3  # In text, a list of two numbers may be the ends of a band.
 
 
 class Selection(NamedTuple):
-    """The part that the user gave each column.
+    """The role that the user's options give each column.
 
     Attributes:
         columns: All of the grid's, with a column for each element of its vectors.
@@ -33,7 +33,7 @@ class Selection(NamedTuple):
 
 
 def select(grid: Grid, options: ReadOptions) -> Selection:
-    """Give each column the part that the options say."""
+    """Assign each column the role that the options give it."""
     if grid.renamed:
         pairs = listing([f"{old!r} as {new!r}" for new, old in grid.renamed.items()])
         warn(f"Some columns have the same name. Read the later ones under another: {pairs}.")
@@ -69,7 +69,7 @@ def select(grid: Grid, options: ReadOptions) -> Selection:
 
 
 def _expanded(name: str, names: Names, option: str) -> list[str]:
-    """Return the column of a name. One that ends in * stands for all that begin as it does."""
+    """Return the columns that a name selects. A final * matches every name with that prefix."""
     if name.endswith("*") and not names.get(name) and (found := names.beginning(name[:-1])):
         return found
     return [names.find(name, f"--{option} names")]

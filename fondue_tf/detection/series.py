@@ -10,12 +10,15 @@ from fondue_tf.data.sampling import excerpt, rank_scores
 
 _FEWEST_ROWS = 100
 _MOST_ROWS = 5_000
-_MOST_CLASSES = 12  # Up to this many stretches that differ could be classes that no column names.
-_MOST_RUNS = 50  # the same, where a column does name them
-_INTERLEAVED = 8  # In time, a row's neighbour may come after those of a few other machines.
-_ALIKE = 0.1  # the correlation of neighbours, in the mean column
-_SURE = 5.0  # standard errors
-_NEGLIGIBLE = 0.01  # of a column's variance
+# The most cuts made between stretches of rows that could be classes, when no column labels them.
+_MOST_CLASSES = 12
+_MOST_RUNS = 50  # The most stretches that can be classes, when a column labels them.
+# The most lags tried in time order, since the rows of several machines may be interleaved.
+_INTERLEAVED = 8
+# Neighbouring rows are alike if their correlation, averaged over columns, exceeds this.
+_ALIKE = 0.1
+_SURE = 5.0  # That correlation must also exceed this many standard errors.
+_NEGLIGIBLE = 0.01  # Added to each variance before scaling, so that near-constants count little.
 
 
 def as_times(values: np.ndarray) -> np.ndarray | None:
@@ -29,7 +32,8 @@ def as_times(values: np.ndarray) -> np.ndarray | None:
     index, distinct = pd.factorize(np.char.replace(cells[is_present], " Q", "Q"))
     found = np.full(len(values), np.nan)
     for settings in ({"format": "ISO8601"}, {}, {"dayfirst": True}):
-        with warnings.catch_warnings(action="ignore"):  # that the format had to be inferred
+        # pandas warns when it has to infer the format.
+        with warnings.catch_warnings(action="ignore"):
             for part in (distinct[:200], distinct):
                 times = pd.to_datetime(part, errors="coerce", utc=True, **settings)
                 if times.isna().sum() > len(part) / 100 + 1 or times.isna().all():
@@ -60,14 +64,17 @@ def memory(
             columns = [carried_forward(key[part]) for key in keys]
             if _is_sorted_twice(columns):
                 return None
-            # Gaps are bridged only to find the trends, since a bridge resembles its two ends.
+            # Missing values are filled only to fit the trends, and zeroed afterwards. A value
+            # carried forward would make neighbours look alike.
             bridged = np.column_stack([*map(carried_forward, np.where(is_gap, np.nan, scores).T)])
             scores = _without_trends(np.nan_to_num(bridged), columns)
-            # The slowest direction could be a score by which each class was sorted.
+            # Remove the most slowly changing direction, which could be a score by which each class
+            # was sorted.
             lagged = scores[1:].T @ scores[:-1]
             axis = np.linalg.eigh(lagged + lagged.T).eigenvectors[:, -1]
             scores = (scores - np.outer(scores @ axis, axis)) * ~is_gap
-        # Strong factors hide the drift of the columns' own parts, which the components show.
+        # Also try the principal components, since strong factors can hide a drift in the weaker
+        # directions.
         for view in (scores, scores @ np.linalg.eigh(scores.T @ scores).eigenvectors):
             if lasting := _lasting(view, is_timed=keys is None):
                 return stride * lasting
@@ -84,7 +91,7 @@ def carried_forward(cells: np.ndarray) -> np.ndarray:
 
 
 def _telling(values: np.ndarray) -> np.ndarray:
-    """Leave out the flags of a calendar or a design, unless a table has nothing but flags."""
+    """Drop binary columns, which often encode a calendar or a design, unless all are binary."""
     is_varied = np.array([len(np.unique(column[~np.isnan(column)])) > 2 for column in values.T])
     return values[:, is_varied] if is_varied.any() else values
 
@@ -97,7 +104,8 @@ def _lasting(scores: np.ndarray, is_timed: bool) -> int | None:
     alike = np.fft.irfft(power)[1:count] / count  # at lags of 1, 2 and so on
     lag = int(alike[: _INTERLEAVED if is_timed else 1].argmax())
     error = np.linalg.norm(scores.T @ scores) / width / count**1.5
-    # A grid that was written by nested loops repeats better than it continues.
+    # A grid written by nested loops correlates more at some longer lag than at lag 1, unlike a
+    # series.
     is_grid = not is_timed and alike[1:].max() > alike[0] + _ALIKE
     if is_grid or alike[lag] <= max(_ALIKE, _SURE * error):
         return None
@@ -114,7 +122,8 @@ def _is_sorted_twice(columns: list[np.ndarray]) -> bool:
             continue
         for second in steps:
             inner = second[is_tied]
-            # A counter that restarts is a clock, in the series of a few machines.
+            # A counter that restarts is the time within each of several series, not a second sort
+            # key.
             is_clock = np.mean(inner == np.median(inner)) > 0.95 and np.median(inner) != 0
             is_flag = len(np.unique(np.abs(second))) <= 2 and np.mean(inner != 0) < 0.5
             if _is_one_way(inner) and not (_is_one_way(second) or is_clock or is_flag):
@@ -142,7 +151,7 @@ def _without_trends(scores: np.ndarray, keys: list[np.ndarray]) -> np.ndarray:
     by_waves = np.square(waves @ scores).sum() * 2 / count
     by_steps = sum(np.square(part.sum(axis=0)).sum() / len(part) for part in parts)
     if by_waves > by_steps and not (restarts or any(map(_is_sorted, keys))):
-        return scores  # Classes would have differed by steps.
+        return scores  # Smooth waves fit better than steps, so this is drift and not classes.
     powers = (np.vander(np.linspace(-1, 1, len(x)), min(1 + len(x) // 20, 4)) for x in parts)
     bases = (np.linalg.qr(each).Q for each in powers)
     return np.vstack([x - basis @ (basis.T @ x) for x, basis in zip(parts, bases, strict=True)])
@@ -158,7 +167,7 @@ def _is_sorted(key: np.ndarray) -> bool:
 
 
 def _restarts(key: np.ndarray) -> list[int]:
-    """Return where a column starts a new class, or starts to rise or fall again, if seldom."""
+    """Return the rows at which a column starts a new class or restarts its order, if few."""
     changes = np.flatnonzero((key[1:] != key[:-1]) & (key[1:] == key[1:])) + 1
     most = min(_MOST_RUNS, len(key) / 10)
     if len(changes) < most:

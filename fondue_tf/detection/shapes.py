@@ -9,11 +9,11 @@ from fondue_tf.detection.candidate import Candidate
 from fondue_tf.errors import DataError
 
 _FEWEST_SPECTRA = 3
-_FEWEST_POINTS = 20  # of a spectrum
-_SMOOTH = 0.8  # the correlation of neighbouring points, in the median spectrum
+_FEWEST_POINTS = 20  # The fewest points in a spectrum.
+_SMOOTH = 0.8  # Curves are smooth if the median correlation of neighbouring points exceeds this.
 _FEWEST_ITEMS = 3
 _FEWEST_PEOPLE = 10
-_COMPLETE = 0.5  # of the pairs of an id and an item, which a long table has a row for
+_COMPLETE = 0.5  # A table in long format has a row for at least this share of the (id, item) pairs.
 
 
 def refuse_square(inputs: list[Candidate], name: str) -> None:
@@ -52,7 +52,7 @@ def refuse_spectra_in_columns(inputs: list[Candidate], name: str) -> None:
 
 
 def refuse_long(inputs: list[Candidate], aside: list[Candidate], name: str) -> None:
-    """Refuse a table that has only a row for each answer: whose it is, to what, and its value."""
+    """Refuse a table in long format, with three columns: an id, an item and its value."""
     repeating = [each for each in aside if len(np.unique(each.present)) <= len(each.present) / 2]
     if len(inputs) + len(repeating) != 3:
         return

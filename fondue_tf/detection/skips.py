@@ -1,4 +1,8 @@
-"""Finds the gaps that another answer always causes, as having no job does in working hours."""
+"""Finds skipped questions: values that are always missing after some answer to another one.
+
+For example, working hours are missing for everyone who has no job. The question that decides is
+called the gate.
+"""
 
 import collections
 import dataclasses
@@ -14,12 +18,19 @@ from fondue_tf.preprocessing.base import dense_sample
 from fondue_tf.preprocessing.skips import Skip
 
 _MOST_ROWS = 20_000
-_WIDEST = 2_000  # columns. A wider table is no questionnaire, and every pair would be tried.
-_FEWEST_ROWS = 20  # With fewer, the next row would too often be an exception.
+# The most columns searched. A wider table is no questionnaire, and every pair of columns would be
+# tried.
+_WIDEST = 2_000
+# The fewest rows that must support a rule. With fewer, new rows would too often break it.
+_FEWEST_ROWS = 20
 _FALSE_ALARMS = 1e-4  # the chance of any rule in a table whose gaps fall at random
-_MOST_OTHER_GAPS = 0.5  # of the rows that were asked. With more, gaps only grow likelier.
-_LEAST_EXPLAINED = 0.25  # of a column's gaps, by one gate. A site that lost a form explains fewer.
-_MOST_OPTIONS = 12  # of a question. A category with more names places or things.
+# The largest share of missing values among rows that weren't skipped. With more, the answer only
+# makes a gap likelier, and isn't a rule.
+_MOST_OTHER_GAPS = 0.5
+# The smallest share of a column's gaps that a gate must explain. An accident, such as one site
+# losing a form, explains fewer.
+_LEAST_EXPLAINED = 0.25
+_MOST_OPTIONS = 12  # The most options of a question. A category with more lists places or things.
 _SAME_ROWS = 0.9  # Two answers that share this many of their rows say the same thing.
 
 
@@ -50,7 +61,7 @@ class _Gate:
         self.counts = self._count(self.codes)
 
     def runs(self, is_gap: np.ndarray) -> Iterator[_Run]:
-        """Give each level, or longest range of numbers, that is always followed by a gap."""
+        """Yield each level, or maximal range of numbers, whose rows all have a gap in `is_gap`."""
         is_empty = self._count(self.codes[is_gap]) == self.counts
         if self.is_category:
             firsts = lasts = np.flatnonzero(is_empty)
@@ -94,7 +105,8 @@ class _Gate:
     def _could_skip(self, first: int, last: int) -> bool:
         """Tell whether some answers are options of a question, or one end of a quantity."""
         limits = self._limits(first, last)
-        # A limit is an answer that rows share, and not just where the gaps happen to end.
+        # A run must end at an answer that several rows share, and not just where the gaps happen to
+        # end.
         if not limits or any(self.counts[end] < LEAST_ROWS for end, _ in limits):
             return False
         is_tail = len(limits) == 1 and not self.is_category
@@ -137,20 +149,24 @@ def find_skips(data: Dataset) -> tuple[Skip, ...]:
     for target in targets:
         others = (gate for gate in gates.values() if gate.place != target)
         runs = [run for gate in others for run in gate.runs(is_gap[:, target])]
-        # What wasn't recorded in some years still had a value then.
+        # Drop runs that coincide with whole periods. A value that wasn't recorded in some years
+        # still existed, so it is missing and not skipped.
         runs = [run for run in runs if not any(_is_whole(run, codes) for codes in periods)]
         for run in _causes(gates, runs, is_gap[:, target], least):
             skipped.setdefault(gates[run.gate].rule(run), []).append(target)
     rules = [dataclasses.replace(rule, skipped=tuple(places)) for rule, places in skipped.items()]
     rules = [_with_other_gaps(rule, rules, values, is_gap) for rule in rules]
-    # A question that comes earlier has fewer gaps than those that it skips.
+    # Sort by the gate's own gaps, which puts each question before those that it skips.
     return tuple(
         sorted(rules, key=lambda rule: (gaps[rule.gate], rule.gate, rule.high is None, rule.high))
     )
 
 
 def _periods(sample: Part, values: np.ndarray) -> Iterator[np.ndarray]:
-    """Give each column of times that many rows share, as codes. One with a 0 is a duration."""
+    """Yield the codes of each time column whose values many rows share, such as a year.
+
+    A column that contains 0 is taken for a duration, and left out.
+    """
     inputs = dict(zip(sample.data.source_names, values.T, strict=True))
     aside = {name: cells[sample.rows] for name, cells in sample.data.aside.items()}
     for name, cells in (inputs | aside).items():
@@ -168,7 +184,7 @@ def _is_whole(run: _Run, codes: np.ndarray) -> bool:
 def _causes(
     gates: dict[int, _Gate], runs: list[_Run], is_gap: np.ndarray, least: float
 ) -> list[_Run]:
-    """Choose the runs that account for a column's gaps, from the one that does so best."""
+    """Choose the runs that account for a column's gaps, greedily and the strongest first."""
     chosen: list[_Run] = []
     is_asked = np.ones(len(is_gap), bool)
     while runs:
@@ -192,7 +208,7 @@ def _causes(
 
 def _surprise(run: _Run, is_gap: np.ndarray, is_open: np.ndarray) -> float:
     """Return −log of the chance that a run's open rows all have gaps, if those fell at random."""
-    from scipy.special import gammaln  # Only now, since `fondue dimension` shouldn't wait for it.
+    from scipy.special import gammaln  # Imported here so that `fondue dimension` starts quickly.
 
     rows = np.count_nonzero(is_open)
     gaps = np.count_nonzero(is_gap & is_open)
@@ -217,6 +233,7 @@ def _with_other_gaps(rule: Skip, rules: list[Skip], values: np.ndarray, is_gap: 
     is_empty = is_gap[:, rule.skipped].all(axis=1)
     others = int(np.sum(is_empty & is_other))
     own = int(rule.holds(answers).sum())
-    share = (others + 0.5) / (int(is_other.sum()) + 1)  # What never happened in training still may.
+    # Smoothed, so that a case unseen in training doesn't get probability 0.
+    share = (others + 0.5) / (int(is_other.sum()) + 1)
     explains = own / int(np.sum(is_empty & ~np.isnan(answers)))
     return dataclasses.replace(rule, other_gaps=share, explains=explains)

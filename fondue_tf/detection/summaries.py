@@ -23,10 +23,11 @@ from fondue_tf.records import limits
 
 _LABEL_COLUMNS = 3  # The label of a total stands in one of the first so many columns.
 _GLANCE = 8  # the columns of numbers in which sums are checked
-_RARE = 1 / 4  # Totals are no more than this share of the rows.
-_FEWEST_SUMMED = 10  # rows. The last of fewer may equal the sum of the others by chance.
-_ROUNDING = 1e-3  # of a sum
-_EXAMPLES = 5  # rows, which show whether a column's cells have spaces in them
+_RARE = 1 / 4  # At most this share of the rows can be totals.
+# With no more rows than this, the last could equal the sum of the others by chance.
+_FEWEST_SUMMED = 10
+_ROUNDING = 1e-3  # The relative error that rounding may leave in a total.
+_EXAMPLES = 5  # How many rows are sampled to see what the cells above a footer look like.
 _MOST_DIGESTS = 1_000
 
 
@@ -90,8 +91,9 @@ def _footer(
 def total_rows(grid: Grid, inputs: list[Candidate], included: Collection[str]) -> np.ndarray:
     """Return the rows of totals: those labelled so, and the last, if they add up the rows above.
 
-    A rare label that repeats and adds up nothing is refused, since it may total other rows. One
-    that stands once in the middle of a table is a name, like that of the firm Total.
+    If a label such as "Total" occurs in a few rows that don't add up, the table is refused, since
+    they may total some other set of rows. A label that occurs just once, mid-table, is taken for a
+    name, like that of the firm Total.
     """
     numbers = [each.values for each in inputs if not each.levels][:_GLANCE]
     count = len(grid)
@@ -122,14 +124,14 @@ def total_rows(grid: Grid, inputs: list[Candidate], included: Collection[str]) -
 
 
 def _adds_up(values: np.ndarray, rows: np.ndarray) -> bool:
-    """Tell whether most of some rows hold the sum of those since the one before, up to rounding."""
+    """Tell whether most of `rows` equal the sum of the rows since the previous one of them."""
     values = np.where(np.isfinite(values), values, 0)
     sums = np.add.reduceat(values[: rows[-1] + 1], [0, *rows[:-1] + 1]) - values[rows]
     return bool(np.mean(np.abs(sums - values[rows]) < _ROUNDING * np.abs(sums)) > 0.5)
 
 
 def remember(spec: TableSpec, kept: Grid, left_out: Grid) -> TableSpec:
-    """Return a spec that knows the rows that were left out, and others like them, in any file."""
+    """Return a spec that recognises the left-out rows, and others like them, in new data."""
     changed = []
     is_known = np.zeros(len(left_out), bool)
     for column, others in zip(kept.columns[:_LABEL_COLUMNS], left_out.columns, strict=False):
@@ -137,7 +139,7 @@ def remember(spec: TableSpec, kept: Grid, left_out: Grid) -> TableSpec:
         if own is None or own.is_included or column.text is None:
             continue
         if own.role in ("input", "covariate") and not own.holds_words:
-            continue  # Among numbers, such a label is never a value.
+            continue  # In a numeric column, `find_other_rows` recognises such labels anyway.
         seen = (
             p for p in (MEAN_LABEL, TOTAL_LAST, TOTAL_FIRST) if other_rows.matches(others, p).any()
         )

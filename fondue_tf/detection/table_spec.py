@@ -25,7 +25,7 @@ from fondue_tf.records import limits
 
 _FIRST_ROWS = 200  # enough to tell what kind of table this is
 _MOST_LISTED = 50  # columns in a warning
-_NEARLY_ALL = 0.9  # of the rows, which a column must name to name the rows
+_NEARLY_ALL = 0.9  # An id column must have a value in more than this share of the rows.
 
 
 class Inferred(NamedTuple):
@@ -83,7 +83,7 @@ def infer_spec(
         kinds.check_levels(each)
     check_covariates(covariates)
     used = inputs + covariates
-    # Among thousands of genes, some have a far count of 99 by chance.
+    # Don't look for codes in counts: among thousands of genes, some have an outlying 99 by chance.
     if not (options.shape or options.genes is not None or holds_counts(inputs)):
         used = _with_codes(used)
         used = [_with_spelling(each) for each in used] if screen else used
@@ -141,7 +141,7 @@ def all_columns(
 
 
 def _screen(inputs: list[Candidate], chosen: Selection) -> dict[str, Verdict]:
-    """Return what each column is that measures nothing, and say so."""
+    """Return a verdict for each column that measures nothing, and warn that it is set aside."""
     first = chosen.columns[0]
     has_index = not first.header and any(column.header for column in chosen.columns)
     replicates = weights.find_replicates(inputs)
@@ -176,7 +176,7 @@ def _set_aside(column: Candidate, verdict: Verdict) -> ColumnSpec:
 
 
 def _with_codes(columns: list[Candidate]) -> list[Candidate]:
-    """Mark the codes of missing values, in the columns that have them and in those that may."""
+    """Record the missing-value codes found in each column, and those to expect in new data."""
     found = codes.find_codes([each for each in columns if not each.spec.is_included])
     everywhere = {code for own in found.values() for code in own}
     coded = []
@@ -199,7 +199,10 @@ def _with_spelling(column: Candidate) -> Candidate:
 def _best_id(
     aside: list[Candidate], verdicts: dict[str, Verdict], has_index: bool
 ) -> GridColumn | None:
-    """Choose a unique column or, failing that and an index, ids that repeat, as a patient's do."""
+    """Choose the column that names the rows, preferring one whose values are unique.
+
+    If there is none, and no index either, ids that repeat will do, such as a patient's.
+    """
     ids = [each.cells for each in aside if verdicts[each.name].what == screening.IDS]
     counters = [each.cells for each in aside if verdicts[each.name].what == screening.ROW_NUMBERS]
     repeating = ids[0] if ids and not has_index else None

@@ -17,12 +17,12 @@ from fondue_tf.errors import DataError, listing, warn
 from fondue_tf.readers.arrays import check_shape
 
 _SAMPLE = 50
-# What featureCounts and its like say of each gene, beside the samples.
+# Columns in which featureCounts and similar tools describe each gene. They aren't samples.
 _ANNOTATION = re.compile(
     r"(gene|tx|transcript|effective)?(start|end|stop|length|width)|chr(om(osome)?)?|strand"
     r"|pos(ition)?|entrez.*|geneid"
 )
-# What HTSeq and STAR count below or above the genes.
+# Rows in which HTSeq and STAR count the reads that belong to no gene.
 _UNASSIGNED = re.compile(
     r"(__|N_)?(no_?[fF]eature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
     r"|N_(unmapped|multimapping)"
@@ -84,7 +84,7 @@ def _annotations(columns: list[GridColumn]) -> set[str]:
 def _turned(
     columns: list[GridColumn], names: list[str], grid: Grid, options: ReadOptions
 ) -> list[GridColumn]:
-    """Return a column for each row. Thousands of genes are read faster as numbers beforehand."""
+    """Return a column for each row. Plain numbers are parsed before turning, which is faster."""
     width, height = len(columns), len(grid)
     plain = [column.plain(frozenset(map(normalize, options.na_values or ()))) for column in columns]
     may_have_commas = options.decimal == "," or grid.separator == ";"

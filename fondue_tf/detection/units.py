@@ -13,10 +13,14 @@ from fondue_tf.detection.groups import Ids, codes_of, find_ids
 from fondue_tf.errors import ConfigError, DataError
 from fondue_tf.records.results import HeldOutBy
 
-_STRETCHES = 20  # of a long memory: two to test on, two to validate on, and four to a fold
-_MEMORIES = 10  # in a stretch, so that few of its rows resemble those of the next
-_GLANCE = 200  # rows, which show whether a column is whole numbers
-_MOST_KEYS = 500  # inputs by which a file may have been sorted
+# The fewest stretches into which time is cut: two to test on, two to validate on, and four for each
+# other fold.
+_STRETCHES = 20
+# A stretch is this many times as long as the resemblance between rows lasts, so that few of its
+# rows resemble those of the next.
+_MEMORIES = 10
+_GLANCE = 200  # The rows sampled to see whether a column holds whole numbers.
+_MOST_KEYS = 500  # The most inputs that are checked as keys by which the file was sorted.
 _YEARS = (1_000, 2_200)
 _FEWEST_YEARS = 5
 
@@ -36,7 +40,7 @@ class Units(NamedTuple):
         rows: The rows that have values and aren't copies.
         originals: For each row the one of `rows` that it is or copies, or −1 if it isn't used.
         units: The unit of each row.
-        in_order: Whether the units are long stretches, whose neighbours are held out with them.
+        in_order: Whether units are held out in time order, the latest first, and not at random.
         times: The time of each row, if the units are stretches of time.
         roles: The columns that identify groups or give the times.
     """
@@ -181,7 +185,7 @@ def _may_have_structure(data: Dataset) -> bool:
 
 
 def _id_roles(ids: Ids, chosen: Role, columns: _Columns) -> dict[str, Role]:
-    """Give the chosen id its role, and take its twins and other ids out of the model."""
+    """Return the roles of the chosen id and of the other id columns, which leave the inputs."""
     if ids.chosen is None:
         return {}
     others = {n: why for n, why in ids.others.items() if n in columns.places}
@@ -249,7 +253,8 @@ def _timeline(columns: _Columns, rows: np.ndarray) -> _Timeline:
     span = series.memory(inputs, rows, columns.sort_keys())
     if not span:
         return _Timeline()
-    # A clock among the inputs would be out of range in every later row.
+    # Name the clock so that it leaves the inputs. Its value in every later row would be out of
+    # range.
     for name, values in clocks.items():
         if np.mean(np.diff(values[rows]) > 0) > 0.5:
             return _Timeline(name, values, span)

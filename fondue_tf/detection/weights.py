@@ -11,13 +11,16 @@ from fondue_tf.detection import words
 from fondue_tf.detection.candidate import Candidate
 from fondue_tf.errors import DataError
 
-_FEWEST = 4  # columns
+_FEWEST = 4  # The fewest columns in a set of replicate weights.
 _MOST_ROWS = 2_000
-_SAME_TOTAL = 0.25  # Each replicate stands for the whole population, to within this share.
-# A replicate doubles some rows and halves or drops others, each time afresh. A body's weight, in
-# columns for several visits, changes by far less, and slowly.
-_LEAST_SPREAD = 0.2  # of a row's mean
-_MOST_MEMORY = 0.3  # the correlation of neighbouring columns, beyond that mean
+# Every replicate sums to the population, so their totals may vary by at most this share.
+_SAME_TOTAL = 0.25
+# Each replicate doubles some rows and halves or drops others, independently of the last. Body
+# weight at several visits has similar column names, but changes far less, and slowly. So replicates
+# must vary by at least this share of a row's mean.
+_LEAST_SPREAD = 0.2
+# Neighbouring replicates must also correlate less than this, once each row's mean is removed.
+_MOST_MEMORY = 0.3
 
 
 def find_replicates(columns: list[Candidate]) -> dict[str, list[Candidate]]:

@@ -4,7 +4,7 @@ import re
 
 # These say outright that a column identifies something.
 _IDS = frozenset(["id", "uuid", "guid"])
-# These name what is often identified, but may also be counted, as years of school are.
+# Things that often have ids. These words can also name a quantity, as in "years of school".
 _UNITS = frozenset([
     "subject", "subj", "participant", "patient", "person", "individual", "respondent", "user",
     "customer", "student", "donor", "animal", "mouse", "speaker", "machine", "device", "unit",
@@ -12,7 +12,7 @@ _UNITS = frozenset([
     "litter", "session", "batch", "run", "sample", "case", "cluster", "plot", "firm", "company",
     "country", "state", "county", "district", "city", "village",
 ])  # fmt: skip
-# These number things, as in "serial no". NO is a gas too.
+# Words for a numbering, as in "serial no". They are only hints: NO is also a gas.
 _NUMBERINGS = frozenset([
     "no", "nr", "num", "number", "code", "cod", "key", "name", "serial", "index", "idx", "row",
     "mrn", "fip", "fips", "isbn",

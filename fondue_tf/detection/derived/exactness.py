@@ -5,14 +5,14 @@ import numpy as np
 from fondue_tf.detection.derived.relations import FEWEST_ROWS, MANY_GAPS
 from fondue_tf.preprocessing.derived.base import ColumnsByName, Rule
 
-MOST_SLIPS = 0.005  # of the rows, in which a rule may be broken by a slip of the pen
+MOST_SLIPS = 0.005  # The share of rows in which a rule may fail, to allow for typing errors.
 
 
 def holds(rule: Rule, columns: ColumnsByName, leeway: float = 1.0) -> bool:
-    """Tell whether a rule gives its column's cells, in next to all the rows that can show it.
+    """Tell whether a rule reproduces its column, to rounding, in nearly all testable rows.
 
-    A close fit is not enough, since the column is rebuilt from the rule and its own part is lost.
-    `leeway` is how many times the rounding it may be off.
+    A close fit is not enough: the column is rebuilt from the rule, so whatever the rule misses is
+    lost. `leeway` is the error allowed, as a multiple of the rounding error.
     """
     target = columns[rule.name].numbers
     is_present = ~np.isnan(target)
@@ -23,6 +23,6 @@ def holds(rule: Rule, columns: ColumnsByName, leeway: float = 1.0) -> bool:
     tested = target[~np.isnan(breach)]
     if not len(tested):
         return False
-    # A column that is nearly always 0 would seem to be fixed, by the rows in which it is.
+    # Rows with the commonest value aren't evidence, or any rule would fit a column of mostly zeros.
     telling = len(tested) - np.unique(tested, return_counts=True)[1].max()
     return bool(telling >= FEWEST_ROWS and np.sum(breach > leeway) <= MOST_SLIPS * telling)

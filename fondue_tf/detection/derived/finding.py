@@ -22,15 +22,27 @@ from fondue_tf.preprocessing.derived.wholes import Shares
 
 _MOST_ROWS = 3_000
 _MOST_CELLS = 600_000
-_MOST_COLUMNS = 1_200  # Of more, those at either end are searched, where totals are put.
-_FEWEST_LEFT = 3  # columns
-_MOST_DERIVED = 0.7  # of the columns. A table with more has a few factors and no noise.
-_MOST_ODD = 0.25  # the same, for formulas that nobody would write
-_MOST_INEXACT = 16  # formulas. More are the neighbours in a spectrum.
-_LEAST_NOISE = 1e-3  # of a source's variance. A model gains little by copying less.
-_CLEAN = 2e-3  # the same, in the median column of a table that is simply clean
-_CLOSER = 25  # A formula misses by this much less variance than the noise that it passes on,
-_CLOSER_IF_EXACT = 1  # or by no more, if it misses only by rounding.
+# In a wider table only this many columns are searched, half from each end, where totals usually
+# are.
+_MOST_COLUMNS = 1_200
+_FEWEST_LEFT = 3  # The fewest columns that must remain once derived ones are removed.
+# The largest share of columns that may be derived. A table with more is simply noise-free data with
+# a few factors.
+_MOST_DERIVED = 0.7
+# The largest share of columns that may have a formula with odd weights, which nobody would write.
+_MOST_ODD = 0.25
+# The most formulas that miss by more than rounding. More suggest smooth data, such as a spectrum,
+# where neighbouring columns predict each other.
+_MOST_INEXACT = 16
+# A rule is kept only if at least this share of some source's variance is noise. With less, the
+# derived column repeats too little noise to cost a latent.
+_LEAST_NOISE = 1e-3
+# A table counts as noise-free if its median column has a smaller share of noise than this.
+_CLEAN = 2e-3
+# A formula is kept only if the noise that it inherits from its sources has at least this many times
+# the variance of its own error.
+_CLOSER = 25
+_CLOSER_IF_EXACT = 1  # The same ratio, for a formula whose only error is rounding.
 _NEIGHBOURS = 16
 
 
@@ -55,7 +67,7 @@ def find_derived(data: Dataset) -> Derived:
     places = places[np.minimum(places, places[::-1]) < _MOST_COLUMNS // 2]
     rows = part.rows[some(len(part.rows), min(_MOST_ROWS, _MOST_CELLS // len(places)))]
     sample = np.array(data.inputs[np.ix_(rows, places)].T, float, order="C")
-    if data.censored is not None:  # A limit is no value.
+    if data.censored is not None:  # A limit such as "<0.5" isn't an exact value.
         sample[data.censored[np.ix_(rows, places)].T != 0] = np.nan
     columns = {
         names[place]: TableColumn(values, data.categories.get(names[place], ()))
@@ -76,7 +88,8 @@ def _find_rules(columns: ColumnsByName, include: Collection[str]) -> list[Rule]:
             wholes.append(one_hot)
     logarithms = {rule.name: rule for rule in find_logarithms(columns)}
     found, shares = _formulas({n: c for n, c in columns.items() if n not in logarithms})
-    # Either column of a power fixes the other, and bands are nearly a formula, so those wait.
+    # Powers and coarse formulas are added last. A power can be inverted, so either column could be
+    # the derived one, and a coarse formula may really be a lookup of bands.
     powers = [each.rule for each in found if _is_power(each.rule)]
     coarse = [each.rule for each in found if each.unexplained > NEARLY_FIXED]
     rules: dict[str, Rule] = {f.rule.name: f.rule for f in found if f.rule not in powers + coarse}
@@ -96,7 +109,10 @@ def _find_rules(columns: ColumnsByName, include: Collection[str]) -> list[Rule]:
 
 
 def _formulas(columns: ColumnsByName) -> tuple[list[Found], list[Shares]]:
-    """Find the products first, since a ratio may be of a total that is then set aside."""
+    """Return the formulas among some columns, and the sets of columns that are shares of a whole.
+
+    Products are sought before sums, since a ratio may use a total that a sum would set aside.
+    """
     found, shares, left = list[Found](), list[Shares](), dict(columns)
     for is_product in (True, False):
         numbers = [name for name, column in left.items() if not column.levels]
@@ -140,7 +156,7 @@ def _in_order(rules: dict[str, Rule]) -> Sequence[Rule]:
 
 
 def _idle(columns: ColumnsByName, rules: dict[str, Rule], found: dict[Rule, Found]) -> set[str]:
-    """Return the columns whose rules pass on no noise, as in a table that is simply clean.
+    """Return the derived columns that needn't be set aside, since their sources have no noise.
 
     A derived column costs latents because it repeats the noise of its sources.
     """
@@ -158,7 +174,8 @@ def _idle(columns: ColumnsByName, rules: dict[str, Rule], found: dict[Rule, Foun
         return _own_share(values, scores, names.index(name)) if name in names else 1.0
 
     is_clean = names and np.median([noise(names[n]) for n in some(len(names), 15)]) < _CLEAN
-    least = 1.0 if is_clean else _LEAST_NOISE  # which only a category has
+    # In a noise-free table, only rules of a category are kept: its noise counts as 1.
+    least = 1.0 if is_clean else _LEAST_NOISE
     idle = {name for name, rule in rules.items() if max(map(noise, rule.sources)) < least}
     for each in filter(None, map(found.get, rules.values())):
         closer = _CLOSER_IF_EXACT if each.is_exact else _CLOSER

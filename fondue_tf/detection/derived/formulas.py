@@ -19,9 +19,12 @@ from fondue_tf.preprocessing.derived.base import (
 from fondue_tf.preprocessing.derived.formulas import Formula
 
 _SUM_WORDS = {"total", "tot", "sum", "mean", "avg", "average", "diff", "change", "delta", "gain"}
-_LARGEST_LOG = 100  # of a product's constant. Only a power that fits by accident needs more.
-_LEEWAY = 1.05  # times the rounding, since the weights are themselves estimated
-_MOST_STEPS = 20  # of a scale
+# The largest |log| of a product's constant. Only a power that fits by accident needs more.
+_LARGEST_LOG = 100
+# The error allowed, as a multiple of the rounding error. It exceeds 1 since the weights are
+# estimated.
+_LEEWAY = 1.05
+_MOST_STEPS = 20  # A column with more distinct values than this isn't a rating scale.
 _RATIO_WORDS = {"ratio", "rate", "per", "pct", "percent", "share", "density", "index", "bmi"}
 
 
@@ -29,10 +32,10 @@ class Found(NamedTuple):
     """A formula and the evidence for it.
 
     Attributes:
-        unexplained: The share of the column's variance that it leaves.
+        unexplained: The share of the column's variance that it leaves unexplained.
         betas: Its weights in standard units.
         is_exact: Whether it misses only by rounding.
-        is_plain: Whether it is also one that a person would write.
+        is_plain: Whether it is exact and has the simple weights that a person would write.
     """
 
     rule: Formula
@@ -67,7 +70,8 @@ def find_formulas(columns: ColumnsByName, is_product: bool) -> Iterator[Found]:
         if relations.is_even(found):
             weights = np.sign(weights) * np.abs(weights).mean()
             errors = np.full(len(errors), np.linalg.norm(errors) / len(errors))
-        is_biased = is_product or found.unexplained > relations.NEARLY_FIXED  # by coarse rounding
+        # Logarithms and coarse rounding both bias the fitted weights.
+        is_biased = is_product or found.unexplained > relations.NEARLY_FIXED
         bias = is_biased * np.sqrt(found.unexplained) / 2
         weights = np.array([*map(_simplest, weights, 4 * errors + bias * np.abs(weights))])
         rest = target - table @ weights

@@ -16,7 +16,7 @@ _SHIFTS = (0.0, 1.0)
 
 
 def find_logarithms(columns: ColumnsByName) -> Iterator[Logarithm]:
-    """Yield a rule for each column that is the logarithm of another, or of one more than it."""
+    """Yield a rule for each column that is log(x) or log(1 + x) of another column x."""
     names = [name for name, column in columns.items() if not column.levels]
     if len(names) < 2:
         return
@@ -24,9 +24,11 @@ def find_logarithms(columns: ColumnsByName) -> Iterator[Logarithm]:
     found: set[int] = set()
     for source, target in monotone_pairs(values, np.arange(len(names))):
         decimals = decimals_of(values[:, target])
-        if {source, target} & found or decimals == 0:  # Whole numbers are bands of it.
+        # A target of whole numbers is left to the search for bands.
+        if {source, target} & found or decimals == 0:
             continue
-        # Either column fixes the other. The one that was computed comes later, or is named so.
+        # Either column determines the other. Take as derived the later one, or an earlier one whose
+        # name starts with "l", as in log_income.
         if target < source and not names[target].casefold().startswith("l"):
             continue
         step = step_of(decimals_of(values[:, source]))

@@ -1,4 +1,4 @@
-"""Finds the columns that one other column fixes without a formula."""
+"""Finds the columns that one other column determines through a table, bands or a curve."""
 
 from collections.abc import Iterator
 
@@ -20,19 +20,21 @@ _MOST_BANDS = 30
 _MOST_KNOTS = 100
 _MOST_PAIRS = 300
 _SCREENED_CELLS = 3e7
-_MOST_UNKNOWN = 0.1  # of the rows, for which a rule may have no answer since their key is rare
-_MOST_TURNS = 0.002  # of the steps along a curve, which may go back
+# The largest share of rows for which a rule may give no value because their key is rare.
+_MOST_UNKNOWN = 0.1
+_MOST_TURNS = 0.002  # The largest share of steps along a monotone curve that may go the wrong way.
 
 
 def find_lookups(columns: ColumnsByName) -> Iterator[Lookup | Curve]:
-    """Yield rules, the best first. Columns that fix each other have one each way."""
+    """Yield rules, the best first. Two columns that determine each other get a rule each way."""
     names = list(columns)
     values = np.array([column.numbers for column in columns.values()]).T
     sizes = np.array([len(np.unique(column[~np.isnan(column)])) for column in values.T])
     is_category = np.array([bool(column.levels) for column in columns.values()])
     is_few = is_category | (sizes <= _MOST_BANDS)
     pairs = _steady_pairs(values, is_few) + monotone_pairs(values, np.flatnonzero(~is_few))
-    # Of two that fix each other, keep the one with fewer gaps, or else a category, or the first.
+    # If two columns determine each other, prefer as the source the one with fewer missing values,
+    # then a category, then the earlier one.
     gaps = np.isnan(values).mean(axis=0) > MANY_GAPS
     is_coarse = {(x, y): sizes[y] < 0.7 * sizes[x] for x, y in pairs}
     for x, y in sorted(pairs, key=lambda p: (not is_coarse[p], gaps[p[0]], ~is_category[p[0]], p)):
@@ -55,7 +57,7 @@ def find_lookups(columns: ColumnsByName) -> Iterator[Lookup | Curve]:
 
 
 def _steady_pairs(values: np.ndarray, is_few: np.ndarray) -> list[tuple[int, int]]:
-    """Return the pairs in which, in the order of the first, the second seldom changes."""
+    """Return the column pairs (x, y) in which y seldom changes when rows are sorted by x."""
     targets, pairs = np.flatnonzero(is_few), []
     count = max(int(_SCREENED_CELLS / values.shape[1] / max(len(targets), 1)), 60)
     values = values[some(len(values), count)].astype(np.float32)
@@ -75,7 +77,7 @@ def _steady_pairs(values: np.ndarray, is_few: np.ndarray) -> list[tuple[int, int
 
 
 def monotone_pairs(values: np.ndarray, numeric: np.ndarray) -> list[tuple[int, int]]:
-    """Return each column of numbers with the few whose ranks are most like its own."""
+    """Return the pairs of numeric columns that have the strongest rank correlations."""
     if len(numeric) < 2:
         return []
     scores, present = rank_scores(values[:, numeric]), ~np.isnan(values[:, numeric]) + 0.0
@@ -112,7 +114,8 @@ def _bands(name: str, source: str, x: np.ndarray, y: TableColumn) -> Lookup | No
     order = np.argsort([np.median(x[y.numbers == value]) for value in distinct])
     ends, ordered = np.cumsum(counts[order])[:-1], np.sort(x)
     below, above = ordered[ends - 1], ordered[ends]
-    # A value on both sides of a cut was rounded after the cut was made, if it is one of many.
+    # If a source with many values has the same value on both sides of a cut, it was rounded after
+    # the bands were assigned.
     values = np.unique(x)
     is_split = (below == above).any() and len(values) > 8 * len(distinct)
     step = np.diff(values).min() if len(values) > 1 else 0
@@ -129,7 +132,7 @@ def _bands(name: str, source: str, x: np.ndarray, y: TableColumn) -> Lookup | No
 
 
 def _between(middle: float, gap: float) -> float:
-    """Return a short number inside a gap."""
+    """Return the number with the fewest digits inside a gap, given its middle and width."""
     shorter = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
     return next(near for near in shorter if abs(near - middle) <= 0.49 * gap)
 
@@ -150,7 +153,7 @@ def _table(name: str, source: str, x: TableColumn, y: TableColumn) -> Lookup | N
 def _results(
     values: np.ndarray, counts: np.ndarray, levels: tuple[str, ...]
 ) -> tuple[tuple[float | None, ...], tuple[str, ...]]:
-    """Return the values that enough rows have, and of a category only those levels."""
+    """Return a lookup's results, with None for each rare one, and the levels that remain."""
     is_common = counts >= LEAST_ROWS
     if levels:
         used = np.unique(values[is_common]).astype(int)

@@ -7,16 +7,21 @@ import numpy as np
 
 from fondue_tf.data.sampling import standardise
 
-FEWEST_ROWS = 20  # for a rule to be no accident
-MANY_GAPS = 0.25  # of a column. Of two that fix each other, one with more is set aside.
-NEARLY_FIXED = 0.002  # of a column's variance, left unexplained
-_COARSE = 0.15  # the same, where all of that is rounding, as in a mean without decimals
-_FEWEST_IF_COARSE = 120  # rows
+FEWEST_ROWS = 20  # With fewer rows, a rule could hold by chance.
+# A column with a larger share of missing values is a poor source. Of two columns that determine
+# each other, such a column is the one set aside.
+MANY_GAPS = 0.25
+# A column counts as determined if less than this share of its variance is unexplained.
+NEARLY_FIXED = 0.002
+# The share that may be unexplained if rounding accounts for it all, as in a mean without decimals.
+_COARSE = 0.15
+_FEWEST_IF_COARSE = 120  # The rows needed to trust such a coarsely rounded relation.
 _EXACT = 1e-10
 _MOST_TERMS = 160
-_MOST_FAILURES = 10  # in a row, of the columns that are the likeliest to be fixed
-_MOST_TYPOS = 0.02  # of the rows
-_SURE = 25  # the square of a weight's t statistic
+# The search tries the likeliest columns first, and stops after this many failures in a row.
+_MOST_FAILURES = 10
+_MOST_TYPOS = 0.02  # The share of rows that a fit may ignore as typing errors.
+_SURE = 25  # A source is kept only if its weight's squared t statistic exceeds this.
 
 
 class Relation(NamedTuple):
@@ -26,7 +31,7 @@ class Relation(NamedTuple):
         errors: The standard error of each weight.
         unexplained: The share of the target's variance that is left.
         is_exact: Whether that is only rounding.
-        typos: The number of rows that were overlooked.
+        typos: The number of rows that were ignored as outliers.
     """
 
     target: int
@@ -40,7 +45,7 @@ class Relation(NamedTuple):
 
 
 def relations(values: np.ndarray, rounding: np.ndarray, hints: np.ndarray) -> Iterator[Relation]:
-    """Yield relations, none of which has the target of an earlier one.
+    """Yield linear relations among the columns. A relation's target appears in no later one.
 
     Args:
         values: The table, with NaN for a gap.
@@ -58,7 +63,7 @@ def relations(values: np.ndarray, rounding: np.ndarray, hints: np.ndarray) -> It
     precision = np.linalg.inv(gram + np.eye(width) * (0.1 if is_wide else 1e-6))
     alive, untried, failures = np.ones(width, bool), np.diag(gram) > 0, 0
     partial, tied = _partial_correlations(precision, count, is_wide)
-    # Copies go first, so that no longer rule is written with one.
+    # Duplicate columns are removed first, so that rules with more terms don't use them as sources.
     is_copy = np.triu(gram**2 > (1 - NEARLY_FIXED) * np.outer(np.diag(gram), np.diag(gram)), 1)
     copies = [(first, later) for later, first in enumerate(is_copy.argmax(axis=0))]
     copies = [pair for pair in reversed(copies) if is_copy[pair]][:_MOST_TERMS]
@@ -107,7 +112,11 @@ def _filled(values: np.ndarray) -> np.ndarray:
 
 
 def _is_close(found: Relation) -> bool:
-    """Accept more than rounding only of a short or even rule, since long ones fit measurements."""
+    """Tell whether a relation fits closely enough to be a rule.
+
+    An error beyond rounding is accepted only with few sources or equal weights, since a long
+    weighted sum can fit ordinary measurements closely too.
+    """
     is_simple = len(found.sources) <= 2 or is_even(found)
     if found.unexplained < NEARLY_FIXED:
         return found.is_exact or is_simple
@@ -125,7 +134,7 @@ def is_even(found: Relation) -> bool:
 def _partial_correlations(
     precision: np.ndarray, count: int, is_wide: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the squares that are above chance, and how closely they tie each column to others.
+    """Return the squared partial correlations above chance, and each column's total tie to others.
 
     Columns that only share factors have small partial correlations, however low their noise is.
     """
@@ -140,7 +149,10 @@ def _partial_correlations(
 def _closest(
     values: np.ndarray, rounding: np.ndarray, target: int, order: np.ndarray
 ) -> Relation | None:
-    """Try ever more of the likeliest sources, since each one with gaps costs rows."""
+    """Return the best fit of `target`, trying longer and longer prefixes of the sources in `order`.
+
+    Short lists come first, since each source with missing values removes rows from the fit.
+    """
     best, size = None, 0
     while size < len(order):
         size += 1 + size * 2 // 3
@@ -155,7 +167,7 @@ def _closest(
 def fit(
     values: np.ndarray, rounding: np.ndarray, target: int, sources: np.ndarray
 ) -> Relation | None:
-    """Fit a column by those sources that it needs, overlooking a few rows that are far off."""
+    """Regress a column on the sources that prove significant, ignoring a few outlying rows."""
     table = values.T[[*sources, target]]
     rows = np.flatnonzero(~np.isnan(table.sum(axis=0)))
     count = len(rows)
@@ -171,24 +183,26 @@ def fit(
         if turn == 2 or is_near.all():
             break
         rows = rows[is_near]
-    # A column that is nearly always 0 would seem to be fixed, by the rows in which it is.
+    # Require rows that differ from the median, or anything would fit a column of mostly zeros.
     varied = np.count_nonzero(centred[-1] != np.sort(centred[-1])[len(rows) // 2])
     if varied < FEWEST_ROWS or not weights.any():
         return None
     squares, used = misses @ misses, weights != 0
     unexplained = float(squares / (centred[-1] @ centred[-1]) / (1 - used.sum() / len(rows)))
     allowed = 1.3 * (rounding[target] + weights**2 @ rounding[sources]) * min(3 * varied, len(rows))
-    is_bounded = typical**2 <= 3.9 * rounding[target] and 3 * varied > len(rows)  # by half a step
+    # Rounding the target alone makes errors of at most about half a step.
+    is_bounded = typical**2 <= 3.9 * rounding[target] and 3 * varied > len(rows)
     is_exact = bool(squares <= allowed or is_bounded or unexplained < _EXACT)
     sources, weights, errors, typos = sources[used], weights[used], errors[used], count - len(rows)
     return Relation(target, sources, rows, weights, errors, unexplained, is_exact, typos)
 
 
 def _least_squares(gram: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the weights that fit the last column, 0 where chance could, and their errors."""
+    """Regress the last column on the rest. Return the weights, 0 if insignificant, and errors."""
     spread = np.sqrt(np.diag(gram)) + 1e-150
     gram = gram / np.outer(spread, spread) + 1e-12 * np.eye(len(gram))
-    used = np.flatnonzero(np.diag(np.linalg.cholesky(gram))[:-1] > 1e-4)  # given those before it
+    # Drop any source that the earlier ones already determine.
+    used = np.flatnonzero(np.diag(np.linalg.cholesky(gram))[:-1] > 1e-4)
     while True:
         inverse = np.linalg.inv(gram[np.ix_(used, used)])
         betas = inverse @ gram[-1, used]
@@ -202,9 +216,13 @@ def _least_squares(gram: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
 
 
 def _total(values: np.ndarray, outside: np.ndarray, found: Relation, hints: np.ndarray) -> int:
-    """Choose the column that was made from the others, since it has the noise of them all."""
+    """Choose which column of a relation was computed from the others.
+
+    That column carries the noise of all the others, so it is usually the noisiest.
+    """
     members, weights = np.append(found.sources, found.target), np.append(found.weights, -1)
-    if len(members) == 2:  # Keep the one with fewer gaps, or else the finer, or else the first.
+    # Keep as the source the one with fewer missing values, then the finer one, then the first.
+    if len(members) == 2:
         gaps = np.isnan(values[:, members]).mean(axis=0) > MANY_GAPS
         detail = [round(np.log2(len(np.unique(x)))) for x in values[found.rows][:, members].T]
         is_coarse = np.array(detail) < max(detail) - 1
@@ -216,5 +234,5 @@ def _total(values: np.ndarray, outside: np.ndarray, found: Relation, hints: np.n
         return int(members[is_lone][0])
     others = np.column_stack([outside[found.rows], np.ones(len(terms))])
     own = terms - others @ np.linalg.lstsq(others, terms)[0]
-    is_last = members == members.max()  # which decides only a near tie
+    is_last = members == members.max()  # The last column gets a small bonus, to break near ties.
     return int(members[np.argmax(own.std(axis=0) * hints[members] * (1 + 0.1 * is_last))])

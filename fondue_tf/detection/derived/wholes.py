@@ -15,12 +15,15 @@ from fondue_tf.preprocessing.derived.base import (
 )
 from fondue_tf.preprocessing.derived.wholes import OneHot, Shares
 
-_SIX_DIGITS = 1e-4  # of a total, by which shares that were stored with so few digits may miss it
-_MOST_ZEROS = 0.1  # of the cells. With more, logarithms would be mostly their floor.
+# Shares stored with about six digits may miss their total by this fraction of it.
+_SIX_DIGITS = 1e-4
+# Shares are logged only if less than this share of their cells are 0. With more, too many of the
+# logarithms would be that of the floor.
+_MOST_ZEROS = 0.1
 
 
 def find_one_hots(columns: ColumnsByName, include: Collection[str]) -> Iterator[OneHot]:
-    """Yield the groups of two-valued columns that are never set together, unless by chance."""
+    """Yield the one-hot groups: binary columns that exclude each other beyond chance."""
     ends: dict[str, tuple[float, float]] = {}
     for name, (numbers, levels, _) in columns.items():
         if not levels and name not in include and len(np.unique(numbers[:50])) <= 3:
@@ -32,7 +35,8 @@ def find_one_hots(columns: ColumnsByName, include: Collection[str]) -> Iterator[
     flags = np.equal(table, [ends[name][1] for name in names]).astype(np.float32)
     present = (~np.isnan(table)).astype(np.float32)
     together, seen = flags.T @ flags, flags.T @ present
-    expected = seen * seen.T / np.maximum(present.T @ present, 1)  # were they independent
+    # How often each pair would be set together if they were independent.
+    expected = seen * seen.T / np.maximum(present.T @ present, 1)
     stems = np.array([re.sub(r"[_.:=][^_.:=]*$", "", name) for name in names])
     free, taken = np.argsort(-flags.sum(axis=0), kind="stable").tolist(), set(columns)
     while free:
@@ -44,7 +48,8 @@ def find_one_hots(columns: ColumnsByName, include: Collection[str]) -> Iterator[
         group.sort()
         count = flags[:, group].sum(axis=1)[present[:, group].all(axis=1)]
         is_complete = bool(len(count) and count.all())
-        # Opposite symptoms are never set together either, but nobody writes them as one block.
+        # Unrelated flags, such as opposite symptoms, can exclude each other too. So a group in
+        # which some rows have no flag set must also be a block of adjacent columns.
         is_block = np.ptp(group) < len(group) and (len(group) > 2 or len(set(stems[group])) == 1)
         if (is_complete or is_block) and np.triu(expected[np.ix_(group, group)], 1).sum() >= 15:
             free = [other for other in free if other not in group]
@@ -92,7 +97,7 @@ def as_shares(columns: ColumnsByName, names: Sequence[str]) -> Shares | None:
 
 
 def _precisions(centred: np.ndarray) -> np.ndarray:
-    """Return one over each column's own noise, with a sum of 1, whatever each row's offset is."""
+    """Return each column's noise precision, scaled to sum to 1, ignoring each row's offset."""
     count, width = centred.shape
     centred = centred - centred.mean(axis=1, keepdims=True)
     covariance = centred.T @ centred / count
@@ -100,7 +105,8 @@ def _precisions(centred: np.ndarray) -> np.ndarray:
     ridge = typical * (1e-6 if count > 2 * width else 0.1) * np.eye(width)
     covariance += ridge + 1e4 * typical  # The offset is a factor of any size.
     precisions = np.diag(np.linalg.inv(covariance))
-    # Among few columns, the others predict the factors too poorly for that. So fit the factors.
+    # The inverse covariance overestimates the noise when there are few columns, because they
+    # predict the factors poorly. In that case, refine it by fitting the factors.
     for _ in range(30 if width <= 50 and count > 2 * width else 0):
         variances, axes = np.linalg.eigh(covariance * np.sqrt(np.outer(precisions, precisions)))
         is_noise = (variances < (1.1 + np.sqrt(width / count)) ** 2) | (
