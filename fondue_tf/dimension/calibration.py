@@ -27,24 +27,32 @@ TABLE = Path(__file__).with_name("calibration.npy")
 # These were chosen by the error on references that were left out of the table.
 _ALIKE = 300  # The references that the plane goes through.
 _RIDGE = 3e-4
-_REWEIGHTINGS = 3  # Each brings the plane nearer to the median, and further from the mean.
+# Rounds of reweighting, which move the fit from least squares towards least absolute error.
+_REWEIGHTINGS = 3
 
-_COVERED = 0.95  # The share of like references that lie within two standard errors.
-_LEAST_ERROR = 0.01  # Of the estimate. Like references may all have one dimension, and no spread.
+_COVERED = 0.95  # The share of the nearest references that lie within two standard errors.
+# The smallest relative error. It is needed since the nearest references may all have the same
+# dimension, and so no spread.
+_LEAST_ERROR = 0.01
 
-# More shapes steady the estimate of mixed data, and cost little beside a large search.
+# One neighbourhood's shape is measured for this many rows. More shapes steady the estimate of mixed
+# data, and cost little beside a large neighbour search.
 _ROWS_PER_SHAPE = 20
 _MOST_SHAPES = 1_000
 
-# Among fewer rows the neighbours are further apart, so noise matters less and bends matter more.
+# The sizes of the subsamples that give coarser scales. Among fewer rows the neighbours are further
+# apart, so noise matters less and curvature matters more.
 _FEWER_ROWS = (400, 100)
 _SURE = 0.05  # An estimate with a smaller relative error needs no other scale.
-_SURER = 2 / 3  # A coarser scale wins if its relative error is below this share of the finer one's,
-_UNSURE = 0.2  # and below this, since one wide guess is no better than another.
+# A coarser scale is used if its relative error is below this share of the finer scale's.
+_SURER = 2 / 3
+# Its relative error must also be below this, since one very uncertain estimate is no better than
+# another.
+_UNSURE = 0.2
 
 
 class _Table(NamedTuple):
-    """The references. `places` are their signatures, less `centre` and over `unit`."""
+    """The reference manifolds. `places` are their standardised signatures: (s − centre) / unit."""
 
     log_dimensions: np.ndarray
     places: np.ndarray
@@ -77,7 +85,7 @@ def calibrated(neighbors: Neighbors, queries: np.ndarray, seed: int) -> Reading:
 
 
 def _of_part(neighbors: Neighbors, queries: np.ndarray, seed: int) -> Reading:
-    """Estimate the one dimension of some points, at a scale that looks past any noise."""
+    """Estimate one dimension for some points, at a coarser scale if noise inflates it."""
     queries = np.random.default_rng(seed).permutation(queries)
     log_distances = np.log(neighbors.distances[queries, :NEIGHBORS])
     plain, _ = formulas.mle(log_distances)
@@ -96,7 +104,8 @@ def _of_part(neighbors: Neighbors, queries: np.ndarray, seed: int) -> Reading:
             if is_surer and coarse.dimension < best.dimension:
                 best = coarse
     dimension = min(best.dimension, float(neighbors.most_dimensions))
-    error = min(best.standard_error, neighbors.most_dimensions / 2)  # Two then span every answer.
+    # At this cap, two standard errors already span every possible answer.
+    error = min(best.standard_error, neighbors.most_dimensions / 2)
     return Reading(dimension, error, best.scale_rows, plain)
 
 
@@ -119,14 +128,16 @@ def look_up(found: np.ndarray) -> tuple[float, float]:
         usual = np.average(misses, weights=closeness) + _LEAST_ERROR / 100
         weights = closeness / np.maximum(1, misses / usual)
 
-    # A reference pulls the plane towards itself, and this undoes that. The plane's own error grows
-    # with the distance from the references.
+    # Each reference pulls the plane towards itself, so divide by 1 − leverage to get leave-one-out
+    # residuals. `widening` adds the plane's own error, which grows with the distance from the
+    # references.
     misses /= 1 - np.einsum("ij,ji->i", design, influence)
     widening = math.sqrt(1 + influence[0] @ influence[0])
     spread = np.quantile(misses, _COVERED, weights=closeness, method="inverted_cdf") / 2
     dimension = max(math.exp(influence[0] @ targets), 1.0)
-    # The plane may join references of 2 and of 3 without a miss, yet 2.5 is then a toss-up. No
-    # mixture of whole numbers with this mean has a smaller deviation than this.
+    # The plane may fit references of dimension 2 and 3 exactly, yet an estimate of 2.5 could be
+    # either. So the error is at least the smallest standard deviation that whole numbers with this
+    # mean can have.
     fraction = dimension % 1
     between = math.sqrt(fraction * (1 - fraction))
     return dimension, max(dimension * float(spread) * widening, between, dimension * _LEAST_ERROR)

@@ -11,13 +11,19 @@ from fondue_tf.dimension.points import Points, constant_data_error
 from fondue_tf.errors import DataError, warn
 from fondue_tf.readers.arrays import as_numbers
 
-_ROUNDING = 1e-3  # Of the largest distance: what a file's digits or float32 products may be off by.
-_CHECKED_POINTS = 200  # The kind of distance is judged from so many.
-_NEGATIVE_SHARE = 0.03  # Euclidean distances give no negative eigenvalue, beyond rounding.
-_DETOUR = 0.95  # A way through a third point is a shortcut below this share of the distance.
-_SHORTCUT_SHARE = 0.02  # A metric has no shortcut. A few come from rounding.
+# The error allowed for a file's digits or float32 products, as a share of the largest distance.
+_ROUNDING = 1e-3
+_CHECKED_POINTS = 200  # How many points are sampled to judge the kind of distance.
+# Euclidean distances give a Gram matrix with no negative eigenvalue. This share of its trace is
+# allowed for rounding.
+_NEGATIVE_SHARE = 0.03
+# A path through a third point is a shortcut if it is shorter than this share of the direct
+# distance.
+_DETOUR = 0.95
+# A metric has no shortcuts, but rounding may give one to this share of the pairs.
+_SHORTCUT_SHARE = 0.02
 _FLAT = 0.75  # Points are flat if they need fewer dimensions than this share of their number.
-_NULL = 1e-5  # Of the mean eigenvalue: one so small is zero.
+_NULL = 1e-5  # An eigenvalue below this share of the mean eigenvalue counts as zero.
 
 
 class DistanceMatrix(Points):
@@ -102,8 +108,9 @@ def _is_euclidean(squared: np.ndarray) -> bool:
 def _check_not_squared(distances: np.ndarray) -> None:
     """Refuse the squares of Euclidean distances, and warn of what may be such squares.
 
-    The roots of Manhattan distances are Euclidean too. But they have no shortcuts, and unless the
-    values are discrete, their roots need as many dimensions as there are points.
+    The square roots of Manhattan distances are Euclidean too, so that test isn't enough. But
+    Manhattan distances obey the triangle inequality, and unless the values are discrete, their
+    roots need as many dimensions as there are points.
     """
     if not _is_euclidean(distances):
         return

@@ -52,7 +52,8 @@ def _read_text(path: Path) -> "pd.DataFrame":
     first = pd.read_csv(path, sep=separator, header=None, nrows=1)
     rest = pd.read_csv(path, sep=separator, header=None, skiprows=1)
     n_rows, n_columns = rest.shape
-    # With names on both sides or on neither, the file is square. Only the latter starts with 0.
+    # The file is square if it has names both above and beside the matrix, or no names. Only a file
+    # with no names starts with a 0.
     starts_with_zero = abs(pd.to_numeric(first.iloc[0, 0], errors="coerce")) < _ZERO
     is_bare = n_columns == n_rows + 1 and first.shape[1] == n_columns and starts_with_zero
     frame = rest

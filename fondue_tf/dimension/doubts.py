@@ -6,8 +6,10 @@ from fondue_tf.dimension import scales
 from fondue_tf.errors import listing
 from fondue_tf.records import DimensionResult
 
-_MOST_CALIBRATED = 150  # The references end at 200, so above this few of them lie beyond the data.
-_WIDE_ERROR = 0.15  # Two such standard errors span nearly a factor of two.
+# The highest trusted estimate. The references end at dimension 200, so few lie above a higher one.
+_MOST_CALIBRATED = 150
+# A relative error above this is wide: ±2 standard errors then span nearly a factor of two.
+_WIDE_ERROR = 0.15
 
 
 def advice(result: DimensionResult) -> str | None:

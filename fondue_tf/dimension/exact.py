@@ -1,4 +1,4 @@
-"""Finds exact neighbours: keeps the float32 shortlists that must be right, and redoes the rest."""
+"""Finds exact neighbours from float32 shortlists, redoing in float64 any that may be wrong."""
 
 import numpy as np
 
@@ -8,18 +8,19 @@ from fondue_tf.dimension import shortlists
 from fondue_tf.dimension.points import Points
 from fondue_tf.dimension.shortlists import Shortlist, rounding_error
 
-_MAX_FLOAT64_POINTS = 1_000  # So few take milliseconds either way.
+_MAX_FLOAT64_POINTS = 1_000  # Up to this many points, a float64 search takes only milliseconds.
 _MAX_SHORTLISTED = 500
 _BLOCK_VALUES = 2**22
 _TIE = 1e-9  # Squared distances that differ by less than this fraction count as equal.
 
-# Work is counted in multiply-adds. Choosing among the distances costs as much as 128 columns do.
+# The work, in multiply-adds, above which it pays to compile the search, and to import the backend
+# for it. Selecting the nearest costs about as much as 128 more columns.
 _WORTH_COMPILING = 3e10
 _WORTH_IMPORTING = 3e12
 
 
 def wants_device(engine: str, n_rows: int, n_features: int, k: int) -> bool:
-    """Say whether a dense search is one for the backend. A small one ends sooner in NumPy."""
+    """Say whether to run a dense search on the backend. A small one is faster in NumPy."""
     if engine == "numpy" or n_rows <= _MAX_FLOAT64_POINTS or k > _MAX_SHORTLISTED:
         return False
     work = n_rows**2 * (n_features + 128)
@@ -56,8 +57,9 @@ def search(points: Points, k: int, engine: str) -> tuple[np.ndarray, np.ndarray]
     squared, places = _smallest(listed, k)
     indices = np.take_along_axis(found.indices, places, axis=1).astype(np.intp)
 
-    # A missed neighbour would lie within the k-th distance, which bounds its norm and so the
-    # error of its product. On whole numbers it would be nearer by 1 at least, so ties are safe.
+    # Find the rows whose shortlist could have missed a neighbour. A missed one would lie within the
+    # k-th distance, which bounds its norm and so its rounding error. In whole-number data it would
+    # be nearer by at least 1, so a tie needs no second search.
     last = squared[:, -1]
     reach = np.minimum((norms**0.5 + last**0.5) ** 2, norms.max())
     error = rounding_error(points.width, np.float32) * (norms + reach) + 1e-30
@@ -85,7 +87,7 @@ def _smallest(values: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _search_float64(points: Points, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Search by float64 products, then take from differences every distance that might count."""
+    """Find candidates by float64 inner products, then compute their distances directly."""
     squared, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
     rounding = rounding_error(points.width, np.float64)
     # At most half the matrix at once, so that even a small search never holds all of it.

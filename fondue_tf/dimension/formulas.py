@@ -21,7 +21,7 @@ _OUTLYING = 20
 
 
 class Reading(NamedTuple):
-    """An estimate. A calibrated one also has its scale and the plain MLE, as a result has."""
+    """An estimate and its error. A calibrated one also records its scale and the plain MLE."""
 
     dimension: float
     standard_error: float
@@ -90,7 +90,7 @@ def gride(log_distances: np.ndarray) -> tuple[float, float]:
     x = x[x <= math.log(median + _OUTLYING * (high - median)) + TIE]
     if x.mean() < TIE:
         raise _all_tied("nearly all rows", "Raise k, or use columns with more distinct values.")
-    x = np.maximum(x, 1e-12)  # At a tie the slope has a finite limit, which this gives.
+    x = np.maximum(x, 1e-12)  # Avoids 0 / 0 at a tie, where the slope has a finite limit.
 
     # The slope of the log-likelihood is convex and falls, so Newton's method climbs straight to
     # its root from below. It starts from a bound, found by putting 1/d for x / (1 − e^−dx).

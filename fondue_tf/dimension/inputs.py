@@ -22,7 +22,7 @@ _DOMINANT_RATIO = 10
 def is_standardised(data: Dataset, metric: str) -> bool:
     """Say whether the columns are standardised. By default only a table file's or frame's are.
 
-    A cosine is of the values as they are, since standardising would change the angles.
+    Under the cosine metric they aren't by default, since standardising would change the angles.
     """
     is_table = bool(data.columns) and not data.is_counts
     return data.scale == "standard" or (data.scale is None and is_table and metric == "euclidean")
@@ -70,7 +70,7 @@ def _is_normalised(data: Dataset) -> bool:
 
 
 def _row_factors(sample: Part) -> np.ndarray:
-    """Return what brings each row to one total, so that the depth of sequencing isn't counted."""
+    """Return the factors that scale all rows to the same total, removing sequencing depth."""
     return _COUNTS_PER_ROW / np.maximum(np.asarray(sample.data.totals)[sample.rows], 1)
 
 

@@ -11,13 +11,14 @@ from fondue_tf.dimension.formulas import Reading
 from fondue_tf.dimension.neighbors import Neighbors
 from fondue_tf.dimension.signature import LEAST_INVERSE, NEIGHBORS
 
-# One point's MLE is off by a quarter, so it is averaged with its neighbours', so many times over.
+# One point's MLE has an error of about 25%, so it is averaged with its neighbours' this many times.
 _AVERAGINGS = 3
 
-# Parts are the hills of a smoothed histogram of the logarithms.
+# Parts are the modes of a smoothed histogram of the log-dimensions, which has bins of this width.
 _BIN = 0.01
 _KERNEL = np.exp(-((np.arange(-16, 17) / 4) ** 2) / 2)  # A normal curve, four bins wide.
-_VALLEY = 0.5  # Between two hills the histogram falls below this share of the lower one.
+# Two modes are separate if the histogram between them falls below this share of the lower one.
+_VALLEY = 0.5
 _LEAST_ROWS = 3 * NEIGHBORS  # Fewer could be one odd neighbourhood.
 _LEAST_SHARE = 0.03
 _LEAST_STEP = 0.5  # Parts whose estimates are nearer than this have the same dimension.
@@ -42,7 +43,7 @@ class Parts(NamedTuple):
 
 
 def find_parts(neighbors: Neighbors, estimate: Callable[[Neighbors, np.ndarray], Reading]) -> Parts:
-    """Split the points where their own dimensions form separate hills.
+    """Split the points into parts at the valleys in the histogram of their local dimensions.
 
     Args:
         neighbors: With at least 20 for each point.
@@ -54,7 +55,7 @@ def find_parts(neighbors: Neighbors, estimate: Callable[[Neighbors, np.ndarray],
         labels = np.searchsorted(edges, logs)
         members = (np.flatnonzero(labels == part) for part in range(len(edges) + 1))
         readings = [estimate(neighbors, each) for each in members]
-        # Uneven density or noise can make hills too, but their estimates then agree.
+        # Uneven density or noise can make separate modes too, but their estimates then agree.
         alike = [not _is_below(*pair) for pair in itertools.pairwise(readings)]
         if not any(alike):
             return Parts(labels, readings, logs)
@@ -83,7 +84,7 @@ def _smoothed_logs(neighbors: Neighbors) -> np.ndarray:
 
 
 def _valleys(logs: np.ndarray) -> list[float]:
-    """Find the places between the hills of a histogram, in order."""
+    """Return the valleys between the modes of the histogram of `logs`, in rising order."""
     least = max(_LEAST_ROWS, math.ceil(_LEAST_SHARE * len(logs)))
     if len(logs) < 2 * least:
         return []
@@ -98,7 +99,8 @@ def _valleys(logs: np.ndarray) -> list[float]:
     below = np.cumsum(counts)
     depths[(below < least) | (len(logs) - below < least)] = 1
     padded = np.pad(heights, 1)
-    depths[(heights > padded[:-2]) | (heights > padded[2:])] = 1  # Only a lowest point will do.
+    # A valley must be a local minimum.
+    depths[(heights > padded[:-2]) | (heights > padded[2:])] = 1
     if depths.min() >= _VALLEY:
         return []
     edge = float(places[depths.argmin()])

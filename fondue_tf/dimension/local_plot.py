@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _BINS = 80
-_MARGIN = 1.5  # The axis goes this factor beyond the values, so that one narrow hill looks narrow.
+_MARGIN = 1.5  # The axis extends this factor beyond the values, so that a narrow peak looks narrow.
 
 
 def plot_local(result: DimensionResult) -> "Figure":

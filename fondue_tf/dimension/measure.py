@@ -79,9 +79,10 @@ def estimate_dimension(
 ) -> DimensionResult:
     """Do as `intrinsic_dimension` does, and return the estimate with its error and evidence.
 
-    The result's `advice` says if the estimate depends on the scale, as it does on noisy data, or
-    if the data has parts of different dimensions. For an estimator object or function, the first
-    is checked only with `scales`. For any but the calibrated estimator, the second needs `local`.
+    The result's `advice` says if the estimate depends on the scale, as it does on noisy data, or if
+    the data has parts of different dimensions. With an estimator object or function, the scale is
+    checked only if `scales` is set. With any estimator but the calibrated one, parts are sought
+    only if `local` is set.
 
     Args:
         data: Anything that `load_data` reads.
@@ -182,7 +183,9 @@ class _Measurement:
         least = max(formula.k, signature.NEIGHBORS) if self.finds_parts else formula.k
         points = inputs.points_of(sample, self.metric)
         if sample.data.is_image and own.estimator == "calibrated":
-            order = content_order(points)  # It draws some of them.
+            # The estimator samples by position, so sort the images to get the same result in any
+            # order.
+            order = content_order(points)
             points, sample = points[order], Part(sample.data, sample.rows[order])
         found = neighbors_up_to(points, least, max(least, self.reach), own.engine, self.metric)
         name = own.estimator

@@ -17,7 +17,8 @@ from fondue_tf.dimension.points import Points, as_points, check_row_count
 from fondue_tf.errors import ConfigError, TooFewPointsError, check_choice, check_integer
 from fondue_tf.records.settings import checked
 
-# Rows closer than this fraction of their 20th neighbour's distance differ only by rounding.
+# Two rows are twins, which differ only by rounding, if their distance is under this fraction of the
+# distance to the 20th neighbour.
 _TWIN_RATIO = 1e-5
 _TWIN_REFERENCE = 20
 
@@ -41,7 +42,7 @@ class Neighbors:
         engine: What found them: `numpy` or `xla`.
         owners: For each row of the array, the position of the distinct row that stands for it.
         most_dimensions: The highest dimension that the columns and the metric allow.
-        is_euclidean: False if the distances came from a matrix, and no straight lines have them.
+        is_euclidean: False for a precomputed matrix whose distances aren't Euclidean.
         among: From (groups, members) positions to the squared distances within each group, up to
             a common factor. It reads the array, so don't change that while this is in use.
     """
@@ -86,7 +87,7 @@ def nearest_neighbors(
 def neighbors_up_to(
     data: Any, least: int, most: int, engine: str, metric: str = "euclidean"
 ) -> Neighbors:
-    """Find `most` neighbours of each row, or all the other rows if that still makes `least`."""
+    """Find `most` neighbours of each row, or as many as there are if that is `least` or more."""
     check_choice("metric", metric, METRICS)
     if metric == "precomputed":
         matrix = DistanceMatrix(data)
@@ -94,7 +95,7 @@ def neighbors_up_to(
     if metric == "cosine":
         data = unit_rows(data)
     found = _search_clean_data(data, most, engine) or _search(as_points(data), least, most, engine)
-    # Rows of one length have lost a dimension.
+    # Rows scaled to length 1 lie on a sphere, which has one dimension fewer.
     return replace(found, most_dimensions=found.n_features - (metric == "cosine"))
 
 
@@ -146,7 +147,7 @@ def _nearest(points: Points, k: int, engine: str) -> tuple[np.ndarray, np.ndarra
 
 
 def _search_clean_data(data: Any, k: int, engine: str) -> Neighbors | None:
-    """Search by XLA with no pass over the data on the host, for which a GPU would mostly wait.
+    """Search with XLA, skipping the host's pass over the data, which would keep a GPU waiting.
 
     Returns None if the engine is NumPy, or if the result shows that the data needs the host's
     checks: it has duplicates, values that aren't finite, or distances that float32 can't rank.
@@ -189,10 +190,11 @@ def _take(data: Any, rows: np.ndarray) -> np.ndarray:
 
 
 def _first_twins(points: Points, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """For each point, find the one with the first row of those that differ only by rounding."""
+    """Return, for each point, its earliest twin, or the point itself if it has none earlier."""
     tolerance = _TWIN_RATIO * distances[:, -1]
-    # A row with very many twins has only twins for neighbours. They are a speck beside the data's
-    # range, which is about 1 here, and within a few last places of one another.
+    # A row with very many twins has only twins as neighbours, so the ratio test misses them. Such a
+    # cluster is tiny beside the data's range, which is about 1 here. In it, points within a few
+    # rounding errors count as twins.
     specks = np.flatnonzero(distances[:, -1] < _TWIN_RATIO)
     for part in chunks(len(specks), points.n_features):
         rounding = 4 * points.epsilon * np.linalg.norm(points.take(specks[part]), axis=1)
@@ -200,7 +202,7 @@ def _first_twins(points: Points, distances: np.ndarray, indices: np.ndarray) -> 
     rows, places = np.nonzero(distances <= tolerance[:, None])
     if not rows.size:
         return np.arange(len(points))
-    # Imported only now, since it takes longer than a small search does.
+    # Imported here, since the import takes longer than a small search.
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

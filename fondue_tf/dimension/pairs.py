@@ -6,7 +6,7 @@ import numpy as np
 
 from fondue_tf.data.blocks import chunks
 
-_GATHERED_VALUES = 2**18  # So many coordinates stay in the processor's cache.
+_GATHERED_VALUES = 2**18  # Coordinates gathered at a time: few enough to stay in the CPU's cache.
 
 
 def among(take: Callable[[np.ndarray], np.ndarray], groups: np.ndarray, width: int) -> np.ndarray:

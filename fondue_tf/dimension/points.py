@@ -69,12 +69,12 @@ class Points:
         return points
 
     def centre(self, index: np.ndarray) -> np.ndarray:
-        """Find a place amid some points, from medians so that no outlier drags it away."""
+        """Return the coordinate-wise median of a sample of points, which resists outliers."""
         sample = self.take(index[:: math.ceil(len(index) / _CENTRE_ROWS)])
         return np.sort(sample, axis=0)[len(sample) // 2]
 
     def products(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Multiply some points with all, in float64, and also return all their squared norms.
+        """Return the queries' inner products with all points, and all squared norms, in float64.
 
         The origin is put amid the queries, which keeps the rounding small.
         """

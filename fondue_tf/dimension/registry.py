@@ -30,7 +30,7 @@ EstimatorLike: TypeAlias = Union[
 
 
 class Formula(NamedTuple):
-    """How many neighbours an estimator uses, and its function of them and of some positions."""
+    """An estimator: how many neighbours it needs, and its function of (neighbours, queries)."""
 
     k: int
     estimate: Callable[[Neighbors, np.ndarray], Reading]

@@ -27,7 +27,7 @@ from fondue_tf.records.limits import MAX_POINTS
 _TILE = 2048  # The most points in a tile. With several tiles, each has at least half as many.
 _INDEX_BITS = MAX_POINTS.bit_length()
 _PLACE_SHIFT = _INDEX_BITS + 31
-_SPARE = 3  # Candidates beyond those asked for, so that rounding seldom decides who is in.
+_SPARE = 3  # Extra candidates, so that rounding seldom pushes a true neighbour off the list.
 _MAX_THREADS = 16
 
 _thread_pools = functools.cache(ThreadpoolController)
@@ -39,7 +39,7 @@ class Shortlist(NamedTuple):
     Attributes:
         indices: (n, candidates) positions among the points. A point may be on its own list.
         squared: (n, candidates) distances, from float32 differences.
-        floor: (n,) a distance that no point off the list comes under, apart from rounding.
+        floor: (n,) a lower bound, up to rounding, on the distance to any point off the list.
         norms: (n,) each point's squared distance from the centre.
     """
 
@@ -72,7 +72,8 @@ def shortlist(points: Points, count: int) -> Shortlist:
         return np.vecdot(difference, difference)
 
     pairs = [*zip(tiles, tiles, strict=True), *itertools.combinations(tiles, 2)]
-    # Only the products use several cores by themselves, so several tiles are worked on at once.
+    # Only the matrix products are multithreaded, so several tiles are processed at once to use all
+    # the cores.
     threads = min(backend.cpu_count(), len(pairs), _MAX_THREADS)
     pool = ThreadPoolExecutor(threads)
     try:

@@ -13,15 +13,19 @@ from fondue_tf.dimension.formulas import TIE
 from fondue_tf.dimension.pairs import gram_matrices
 
 NEIGHBORS = 20
-SHAPES = 128  # The neighbourhoods of a reference whose shape is measured.
+SHAPES = 128  # How many neighbourhoods' shapes are measured for each reference manifold.
 
-# A principal axis counts as half when its variance is this share of the typical axis's. Noise and
-# bends add short axes, so the counts differ by how much of those there is.
+# Thresholds for soft counts of principal axes: an axis counts as one half when its variance is this
+# share of the typical axis's. Noise and curvature add short axes, so the differences between the
+# counts measure those.
 _AXIS_SHARES = (0.3, 0.1, 0.03, 0.001)
 _NEAREST = 4
-_PAIRS = np.add(np.triu_indices(NEIGHBORS, 1), 1)  # The places of each two neighbours in a shape.
-_LONGEST_STEP = 4  # A step counts for at most so many of its mean, lest near copies decide it.
-LEAST_INVERSE = 1e-3  # The inverse of a dimension that is far beyond the table's.
+# The indices of every pair of neighbours in a shape, in which 0 is the point itself.
+_PAIRS = np.add(np.triu_indices(NEIGHBORS, 1), 1)
+# A step is capped at this many times its expected size, so that near copies can't dominate the
+# mean.
+_LONGEST_STEP = 4
+LEAST_INVERSE = 1e-3  # A floor on 1 / dimension, far beyond any dimension in the table.
 
 NAMES = (
     *("rows", "mle", "near_growth", "middle_growth", "ties", "unevenness", "lean", "angles"),
