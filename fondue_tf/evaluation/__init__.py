@@ -2,7 +2,7 @@
 
 from fondue_tf import backend
 
-backend.load()  # before anything else imports Keras, so that it starts in silence
+backend.load()  # Before anything else imports Keras, to suppress its start-up log.
 
 from fondue_tf.evaluation.disentanglement import factor_scores
 from fondue_tf.evaluation.downstream import downstream_f1

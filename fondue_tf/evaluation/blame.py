@@ -12,19 +12,21 @@ from fondue_tf.preprocessing.column_schema import ColumnSchema
 from fondue_tf.preprocessing.layout import widths
 from fondue_tf.records.calibration import Calibration
 
-LARGEST = 1e6  # A larger input would overflow the networks, and is as odd as can be anyway.
+# Inputs are clipped to this. Larger ones overflow the networks, and are outliers either way.
+LARGEST = 1e6
 
-_IMPOSSIBLE = 1e4  # the square that an unseen category, a changed constant or a broken rule adds
-_WILD = 100  # the square of a cell that is ten deviations out
+# What an unseen category, a changed constant or a broken rule adds to a row's sum of squares.
+_IMPOSSIBLE = 1e4
+_WILD = 100  # The squared score of a wild cell: one that is ten standard deviations out.
 
 
 class Evidence(NamedTuple):
-    """What a model makes of some rows.
+    """A model's reconstruction errors on some rows, from which their outlier scores are made.
 
     Attributes:
-        errors: Each input's error when it is redrawn, or NaN if it is missing.
-        values: Its own value, likewise.
-        redraw: Returns the rows as they are redrawn, in their own units.
+        errors: Each input's error in the reconstruction, or NaN if it is missing.
+        values: Each input's value, or NaN if it is missing.
+        redraw: Returns the reconstructed rows, in their own units.
     """
 
     part: Part
@@ -49,7 +51,7 @@ class Blame(NamedTuple):
 
 @functools.singledispatch
 def blame(schema: Schema, evidence: Evidence) -> Blame:
-    """Judge some rows in the way that suits their schema."""
+    """Return each row's sum of squares and the column most to blame, by the schema's type."""
     misfit, rarity = evidence.squares()
     worst = np.maximum(misfit, rarity).argmax(axis=1)
     return Blame(misfit.sum(axis=1) + rarity.sum(axis=1), np.array(schema.names)[worst])
@@ -57,7 +59,7 @@ def blame(schema: Schema, evidence: Evidence) -> Blame:
 
 @blame.register
 def _of_components(schema: ImageComponents, evidence: Evidence) -> Blame:
-    """No user knows the components, so the worst pixel is named."""
+    """Blame the pixel with the largest error, since a component would mean nothing to the user."""
     misfit, rarity = evidence.squares()
     errors = np.abs(evidence.part.read() - evidence.redraw()).reshape(len(misfit), -1)
     why = np.array(schema.names)[errors.argmax(axis=1)]
@@ -72,7 +74,7 @@ def _of_table(schema: TableLayout, evidence: Evidence) -> Blame:
 @blame.register
 def _of_columns(schema: ColumnSchema, evidence: Evidence) -> Blame:
     misfit, rarity = evidence.squares()
-    starts = schema.starts[list(schema.slots)]  # A category's surprise needs no scale.
+    starts = schema.starts[list(schema.slots)]  # A category's errors are already in standard units.
     misfit[:, starts] = evidence.errors[:, starts] ** 2
     rarity[:, starts] = evidence.values[:, starts] ** 2
     cells = schema.reduce(evidence.part)
@@ -89,7 +91,7 @@ def _by_column(
     rarity: np.ndarray,
     extremes: np.ndarray | float = 0.0,
 ) -> Blame:
-    """Judge a table's modelled `cells`. Their `extremes` bear on the blame, but not on the sum."""
+    """Score a table's modelled `cells`. `extremes` affect which is blamed, but not the sum."""
     part = evidence.part
     levels = [schema.modelled.categories.get(name, ()) for name in schema.modelled.names]
     if any(levels):
@@ -104,7 +106,9 @@ def _by_column(
     why = np.array(schema.modelled.names, object)[worst.argmax(axis=1)]
     why[is_missing.all(axis=1)] = ""
     sums = misfit.sum(axis=1) + rarity.sum(axis=1) + evidence.usual.typical * is_missing.mean(1)
-    is_tame = worst.max(axis=1) < _WILD  # A wild cell breaks its rules, and is itself to blame.
+    # A wild cell also breaks the rules that use it. Then blame the cell, and not the derived
+    # column.
+    is_tame = worst.max(axis=1) < _WILD
     for name, breach in schema.breaches(part).items():
         why = np.where(is_tame & (breach > 1), name, why)
         sums = sums + _IMPOSSIBLE * (breach > 1)

@@ -24,13 +24,15 @@ from fondue_tf.records.settings import checked
 
 ROWS = 10_000  # as many as Locatello et al. use
 
-_BINS = 20  # theirs too
+_BINS = 20  # as in Locatello et al.
 _FEWEST_ROWS = 5 * _BINS  # With emptier bins, mutual information is mostly chance.
 _MOST_CLASSES = 200  # The most in their datasets is the 183 models of Cars3D.
 _ROWS_PER_CLASS = 5  # Numbers that repeat less often than this are measurements, and not classes.
 _NEIGHBORS = 5  # scikit-learn's default
 _TEST_FRACTION = 0.2
-_TINY = 1e-11  # added to each importance, as they do, so that an unused latent has an entropy
+# Added to each importance, as in disentanglement_lib, so that an unused latent's entropy is
+# defined.
+_TINY = 1e-11
 
 
 class FactorScores(NamedTuple):
@@ -149,7 +151,7 @@ def concentration(importance: np.ndarray) -> float | None:
 
 
 def _factor(name: Any, column: pd.Series) -> _Factor | None:
-    """Decide whether a factor is continuous. Return None for one that never varies."""
+    """Return a factor as values and classes, or None if it never varies."""
     classes, levels = pd.factorize(column)
     if len(levels) == 1:
         warn(f"Factor {name} has one value in every row, so the scores leave it out.")
@@ -174,7 +176,7 @@ def _bins(values: np.ndarray) -> np.ndarray:
 
 
 def _r2(predictor: Any, latents: np.ndarray, factor: _Factor) -> float:
-    """Fit on most of the rows, which are in random order, and score on the rest."""
+    """Return a predictor's held-out R² for a factor. The rows must be in random order."""
     held_out = int(_TEST_FRACTION * len(latents))
     predictor.fit(latents[held_out:], factor.values[held_out:])
     predicted = predictor.predict(latents[:held_out])

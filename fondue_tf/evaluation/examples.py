@@ -17,9 +17,9 @@ _SHOWN = 10  # images in a row
 _MOST_TRAVERSED = 32
 _SAMPLE_ROWS = 3
 _LARGEST_SIDE = 96
-_ROWS = 2_000  # of a table, or of the images behind the map
-_FITTED = 4_000  # images, for the PCA
-_SCORED = 500  # images
+_ROWS = 2_000  # The rows of a table that are scored, or the images encoded for the latent map.
+_FITTED = 4_000  # The images on which the PCA baseline is fitted.
+_SCORED = 500  # The images on which PSNR is measured.
 
 
 def examples(
@@ -60,7 +60,7 @@ def examples(
 
 
 def spread(part: Part, count: int) -> Part:
-    """Return some rows from all over the data, since a folder's first are all of one class."""
+    """Return evenly spaced rows, since the first images of a folder are all of one class."""
     places = np.linspace(0, len(part.rows) - 1, min(count, len(part.rows))).astype(int)
     return Part(part.data, part.rows[places])
 
@@ -74,7 +74,7 @@ def traversals(model: VAE, start: np.ndarray, latents: np.ndarray) -> np.ndarray
 
 
 def _pca(model: VAE, known: Part) -> Callable[[np.ndarray], np.ndarray]:
-    """Return what redraws images from as many principal components as the model has latents."""
+    """Return a function that reconstructs images by PCA, with a component for each latent."""
     mean, axes, *_ = principal_components(
         known, model.preprocessing.shown, model.latent_dim, _FITTED
     )
@@ -106,7 +106,7 @@ def _thumbnails(images: np.ndarray) -> np.ndarray:
 
 
 def _of_table(model: VAE, part: Part) -> dict[str, np.ndarray]:
-    """Return each column's root-mean-square error, over that of guessing the mean."""
+    """Return each column's root-mean-square error, relative to that of predicting its mean."""
     inputs, batches = inference.inputs(model, part), inference.batches(model, part)
     redrawn = np.concatenate([inference.redraw(model, batch) for _, batch in batches])
     misses = np.mean(np.square(redrawn - inputs, dtype=np.float64), axis=0)

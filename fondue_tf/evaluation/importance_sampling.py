@@ -14,7 +14,8 @@ from fondue_tf.preprocessing import Batch
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.seeds import generator
 
-# From noise to a z for each row, and −2 log q(z) less the constant that it shares with the prior.
+# Maps noise to a z for each row and to its −2 log q(z), without the constant that q shares with the
+# prior.
 Proposal: TypeAlias = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
@@ -57,7 +58,9 @@ def _posterior(model: VAE, batch: Batch, whitens: bool) -> Proposal:
     mean, parameters = model.infer(batch)
     log_determinant = ops.convert_to_numpy(covariance.log_determinant(parameters))
     basis = None
-    if whitens:  # With more normals than latents, only their part in A's row space moves z.
+    # With more noise dimensions than latents, only the noise in the scale matrix's row space moves
+    # z.
+    if whitens:
         scale = ops.convert_to_numpy(covariance.scale(parameters)).astype(np.float64)
         basis = np.linalg.qr(scale.transpose(0, 2, 1)).Q
 

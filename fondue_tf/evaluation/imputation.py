@@ -71,7 +71,7 @@ def impute(
 
 
 def _commonest(model: VAE) -> np.ndarray:
-    """Return each column's commonest value, for a skipped cell that its rule has no answer for."""
+    """Return each column's commonest value in the model's samples, to fill cells left empty."""
     from scipy.stats import mode  # only now, since it is slow to import
 
     rng = generator(0, "typical")
@@ -80,7 +80,7 @@ def _commonest(model: VAE) -> np.ndarray:
 
 
 def _fill_unlinked(model: VAE, part: Part, draws: int | None, seed: int) -> np.ndarray:
-    """Return each filling from the decoder alone."""
+    """Return the fillings of a model that has no links, from its decoder alone."""
     schema = links.schema_of(model)
     rng = generator(seed, "impute")
     values = np.array(part.read(), float)
@@ -110,7 +110,8 @@ def _fill_linked(
     is_left = np.isnan(filled).any(axis=0)
     if not (schema.derived and is_left.any()):
         return filled
-    # A rule has no answer for a rare source, or one of 0. Guess as if that were missing too.
+    # A derived cell is still empty if its rule gives no value, as for a rare source or a source of
+    # 0. Fill those rows again, with the rule's sources treated as missing too.
     rows = np.flatnonzero(is_left.any(axis=1))
     values = np.array(part.data.inputs[part.rows[rows]], float)
     for rule in (rule for rule in schema.derived.rules if rule.name in schema.names):
@@ -152,7 +153,7 @@ def _fill_once(
 
 
 def _gapped(model: VAE, part: Part, values: np.ndarray) -> Iterator[tuple[np.ndarray, Batch]]:
-    """Give the rows that have a gap among their values, and their places, a batch at a time."""
+    """Yield the positions and the batch of the rows that have missing values, a batch at a time."""
     rows = np.flatnonzero(np.isnan(values).any(axis=1))
     if len(rows):
         gapped = Part(part.data, part.rows[rows])
@@ -169,13 +170,14 @@ def _linked(
     weights: Mapping[int, np.ndarray],
     rng: np.random.Generator | None,
 ) -> np.ndarray:
-    """Fill the modelled `values`. Each gap gets its mean given the others, or in turn a draw.
+    """Fill each gap in the modelled `values` with its conditional mean, or with a draw if `rng`.
 
-    `sides` marks those that are only limits, and `weights` multiply the chances of some categories.
+    `sides` marks the cells that are only limits, such as "<0.5". `weights` multiply the level
+    probabilities of some categories.
     """
     assert model.calibration is not None
     given = batch.map(ops.convert_to_numpy)
-    # A cell's links expect guesses that were made without it.
+    # Hide the limits, since a cell's links were fitted on guesses made without that cell.
     batch = (schema.hide(given, sides != 0) if sides.any() else batch).map(ops.convert_to_tensor)
     posterior = model.infer(batch)
     latents = inference.draw_latents(model, posterior, rng) if rng else posterior[0]
@@ -196,7 +198,7 @@ def _linked(
         else:
             link = own[0]
             shares = rng.random((1, len(at))) if rng else _SHARES
-            # Drawn latents bring a part of the doubt with them.
+            # Sampled latents already add part of the variance, so draw only the rest.
             rest = link.scale**2 - bool(rng) * (link.weights[1] * link.doubt) ** 2
             scale = np.sqrt(max(rest, link.scale**2 / 10))
             limits = values[at, place]
@@ -224,7 +226,7 @@ def _number(
     edge = np.where(side > 0, *column.to_normal(limit))
     gap = side * (means[at] - edge) / scale
     depth = scale * (gap - ndtri(shares[:, at % shares.shape[1]] * ndtr(gap.clip(-30)) + 1e-300))
-    # Nothing was measured out there, so the column's scale goes on as it does just inside.
+    # No values were seen beyond the limit, so extrapolate the column's scale from just inside it.
     inside = column.from_normal(edge - side)
     step, depth = np.maximum(side * (limit - inside), 0.01 * np.ptp(column.knots)), depth.clip(0, 4)
     is_amount = (side < 0) & (limit > 0) & (column.knots[0] > 0)

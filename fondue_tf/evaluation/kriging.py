@@ -1,8 +1,8 @@
 """Predicts the gaps of one column from the measured cells near them in their group.
 
-This is universal kriging from the nearest neighbours. A cell is a regression on some predictors,
-plus its group's offset, a process in time and noise. Their sizes are chosen on the measured cells,
-each of which is predicted from as far away as some gap has to be.
+This is universal kriging from the nearest neighbours. A cell is modelled as a regression on some
+predictors, plus its group's offset, a process in time and noise. The kernel's parameters are chosen
+by predicting measured cells, each from neighbours as far away as those of a real gap.
 """
 
 import dataclasses
@@ -15,8 +15,9 @@ import numpy as np
 from fondue_tf.data.blocks import chunks
 from fondue_tf.datasets.timeline import Timeline
 
-_SIDE = 3  # neighbours on each side. The group's other cells count by their mean.
-_MOST_TRIED = 1_500  # measured cells, which is plenty for four sizes and a dozen weights
+_SIDE = 3  # Neighbours used on each side. The group's other cells enter through their mean.
+# The most measured cells on which to fit: plenty for four kernel parameters and a dozen weights.
+_MOST_TRIED = 1_500
 _FEWEST_TRIED = 8  # Fewer can't show whether neighbours help.
 _SWEEPS = 2
 _CHOICES: dict[str, tuple[Any, ...]] = {
@@ -25,8 +26,11 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "is_smooth": (False, True),
     "offset": (0.0, 0.5, 10.0),
 }
-_RIDGES = np.array([0.1, 3.0, 30.0, 300.0, 1e5])  # in rows. The last leaves the predictors out.
-_PARSIMONY = 1.4  # Cross-validation counts each weight this often, or few rows would overfit.
+# The ridge penalties to try, in units of rows. The last in effect removes the predictors.
+_RIDGES = np.array([0.1, 3.0, 30.0, 300.0, 1e5])
+# Generalised cross-validation counts each degree of freedom this many times, or it would overfit
+# small samples.
+_PARSIMONY = 1.4
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,9 @@ class Kernel:
     """How alike two cells of one group are. The process in time has a variance of 1.
 
     Attributes:
-        noise: The variance of what is each cell's own.
-        length: The number of steps over which the process is remembered.
-        is_smooth: Whether the process has a slope (Matérn's 3/2), or is autoregressive.
+        noise: The variance of each cell's independent noise.
+        length: The correlation length of the process, in steps.
+        is_smooth: Whether the process is Matérn 3/2, rather than autoregressive.
         offset: The variance of what the whole group shares.
     """
 
@@ -57,8 +61,8 @@ class Prediction(NamedTuple):
     Attributes:
         rows: Their places on the timeline. A gap with no measured cell in its group isn't here.
         means: Their values, as (rows, outputs).
-        deviations: The usual error of each row's.
-        tried: The places of the measured cells on which that was found.
+        deviations: The standard deviation of each row's prediction error.
+        tried: The places of the measured cells on which the kernel was fitted.
         error: The mean squared error on those.
     """
 
@@ -70,10 +74,10 @@ class Prediction(NamedTuple):
 
 
 class _Neighbours(NamedTuple):
-    """For each of some rows: the nearest measured cells, and last the mean of its group's others.
+    """Each row's nearest measured cells, followed by the mean of the rest of its group.
 
     Attributes:
-        lags: The times of the nearest, from the row's own.
+        lags: The times of the nearest cells, relative to the row's time.
         counts: How many cells each neighbour stands for, which is 0 if there is none.
         values: Their targets and predictors, as (rows, neighbours, outputs, 1 + predictors).
     """
@@ -83,7 +87,7 @@ class _Neighbours(NamedTuple):
     values: np.ndarray
 
     def weigh(self, kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
-        """Return what the neighbours lead one to expect, and the variance that they leave."""
+        """Return the kriging prediction from the neighbours, and its residual variance."""
         count, size = self.counts.shape
         among = np.full((count, size, size), kernel.offset)
         among[:, :-1, :-1] = kernel.between(self.lags[:, :, None] - self.lags[:, None])
@@ -93,7 +97,8 @@ class _Neighbours(NamedTuple):
         among *= is_there[:, :, None] & is_there[:, None]
         towards *= is_there
         own = kernel.noise / np.maximum(self.counts, 1) + ~is_there
-        # The process averages out over the far cells only as fast as it forgets.
+        # The far cells are correlated, so their mean has about one independent value for every two
+        # correlation lengths.
         own[:, -1] += 1 / np.maximum(self.counts[:, -1] / (2 * kernel.length), 1)
         among[:, np.arange(size), np.arange(size)] += own
         weights = np.linalg.solve(among, towards[:, :, None])[:, :, 0]
@@ -115,9 +120,10 @@ class _Measured:
         self._stop = np.searchsorted(groups, line.groups, "right")
 
     def around(self, rows: np.ndarray, reach: np.ndarray | int = 1) -> np.ndarray:
-        """Return where the cells end that are `reach` rows before, and start that are as far after.
+        """Return the bounds of each row's usable cells: those at least `reach` rows away.
 
-        The answer is (2, rows), in positions among the measured cells, and stays in the group.
+        The result is (2, rows): where the earlier cells end and where the later ones start, as
+        positions among the measured cells, clipped to the row's group.
         """
         before, after = np.broadcast_to(reach, (2, len(rows)))
         ends = np.searchsorted(self.rows, rows - before, "right")
@@ -175,7 +181,7 @@ class _Fit(NamedTuple):
 
     @classmethod
     def of(cls, kernel: Kernel, own: np.ndarray, neighbours: _Neighbours) -> Self:
-        """Regress what is new in each target, given its neighbours, on that in its predictors."""
+        """Fit a ridge regression of the targets' kriging residuals on those of the predictors."""
         expected, variances = neighbours.weigh(kernel)
         news = own - expected
         white = (news / np.sqrt(variances)[:, None, None]).reshape(-1, own.shape[-1])
@@ -232,18 +238,19 @@ def krige(
 
 
 def _like_the_gaps(measured: _Measured, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Choose measured cells to try, and give each the reach of some gap."""
-    rng = np.random.default_rng(0)  # The best guess doesn't depend on the seed.
+    """Choose measured cells to test on, each with a random gap's distances to its neighbours."""
+    # Fixed, so that the best guess doesn't depend on the user's seed.
+    rng = np.random.default_rng(0)
     tried = rng.permutation(measured.rows)[:_MOST_TRIED]
     reach = measured.reach(rng.choice(gaps, len(tried)))
-    # A cell that would have no neighbour so far away is tried from the other side.
+    # If a cell has no neighbour at those distances, swap the distances before and after.
     reach = np.where(measured.are_near(tried, reach), reach, reach[::-1])
     is_kept = measured.are_near(tried, reach)
     return tried[is_kept], reach[:, is_kept]
 
 
 def _best_fit(own: np.ndarray, neighbours: _Neighbours) -> _Fit:
-    """Choose the kernel, one of its sizes at a time."""
+    """Choose the kernel by coordinate descent, one parameter at a time."""
     best = _Fit.of(Kernel(), own, neighbours)
     seen = {best.kernel}
     for name in [*_CHOICES] * _SWEEPS:

@@ -1,4 +1,4 @@
-"""What an encoder makes of some rows."""
+"""The mean, variance and sampled representations of some rows."""
 
 from typing import NamedTuple
 
@@ -21,8 +21,8 @@ class Representations(NamedTuple):
 def represent(model: VAE, part: Part, seed: int, *, aligned: bool = False) -> Representations:
     """Encode the rows, drawing one sample for each.
 
-    `aligned` is for counting idle latents. Where the covariance has no axes of its own, it turns
-    to the principal axes of the means, on which the idle directions lie.
+    `aligned` is for counting unused latents. If the covariance has no preferred axes, the latents
+    are rotated to the principal axes of the means, so that each unused direction is an axis.
     """
     covariance, parts, axes = model.covariance, [], None
     if aligned and not covariance.has_own_axes:

@@ -1,7 +1,7 @@
 """Fits a table's links: for each input, a regression on the few terms that tell most about it.
 
-The terms are chosen one by one, while each gains more than chance would (as in Friedman's MARS).
-A table whose latents leave nothing over gets next to none.
+Terms are added greedily, while each gains more than chance would (as in Friedman's MARS). If the
+latents already explain the table, almost none are added.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,13 +22,15 @@ from fondue_tf.records.seeds import generator
 
 Links: TypeAlias = tuple[tuple[Link, ...], ...]
 
-_WIDEST = 600  # inputs. A wider table would take long, and keeps the decoder's guesses.
+# The most inputs for which links are fitted. A wider table would take too long, so it keeps the
+# decoder's guesses.
+_WIDEST = 600
 _CELLS = 250_000
-_FEWEST_ROWS = 20  # for a regression
+_FEWEST_ROWS = 20  # The fewest rows on which a link is fitted.
 _FOLDS = 5  # A fifth of the columns are hidden at a time.
 _MOST_TERMS = 16
 _ROUNDS = 3
-_STEPS = 12  # of Newton's method
+_STEPS = 12  # The most steps of Newton's method.
 _RIDGE = 0.04  # a prior deviation of 5 for each weight
 
 
@@ -52,7 +54,7 @@ def fit_chain(model: VAE, training: Part) -> Links:
 
 
 def fit_filling(model: VAE, part: Part) -> Links:
-    """Link each column to the guesses that are made without it, and to all the other columns."""
+    """Fit the links for imputation: each column on guesses made without it, and on the rest."""
     schema = links.schema_of(model)
     if schema is None:
         return ()
@@ -80,13 +82,16 @@ def fit_filling(model: VAE, part: Part) -> Links:
 
 
 def folds(schema: ColumnSchema) -> Iterator[np.ndarray]:
-    """Mark the columns that are hidden together, to get each one's guess without it."""
+    """Yield masks of the columns to hide together, so that each is guessed without its value."""
     places = np.arange(len(schema.described))
     return (places % _FOLDS == fold for fold in range(min(_FOLDS, len(places))))
 
 
 def _are_skipped_by(schema: ColumnSchema, place: int) -> np.ndarray:
-    """Mark the columns that a category skips. Its rules say what their gaps tell of it."""
+    """Mark the columns that a category's answer can skip.
+
+    They are left out of its links, since its skip rules already use their gaps.
+    """
     gate = schema.modelled.names[place] if place in schema.slots else None
     own = [skip for skip in schema.skipping if schema.names[skip.gate] == gate]
     return np.isin(schema.modelled.names, [schema.names[n] for skip in own for n in skip.skipped])
@@ -116,11 +121,12 @@ class _Candidates:
         self._owners, self._values = schema.owners[self._terms % width], rows.terms(self._terms)
         self._values -= self._values.mean(axis=1, keepdims=True)
         self._gram = (self._values @ self._values.T).astype(float)
-        # A bend must gain more than a straight line, of which it is mostly a copy.
+        # The gain that a term needs. A hinge term needs more than a linear one, which it mostly
+        # duplicates.
         self._prices = 2 * np.log(width + 20) * np.where(self._terms < 2 * width, 1, 1.5)
 
     def more(self, terms: list[int], misses: np.ndarray, may_use: np.ndarray) -> list[int]:
-        """Return the next terms, of the columns that it `may_use`, to lessen a link's misses."""
+        """Return the next terms that reduce a link's residuals, from the columns in `may_use`."""
         pulls, total = (self._values @ misses.astype("float32")).astype(float), misses @ misses
         left, basis = self._gram.diagonal().copy(), np.zeros((_MOST_TERMS, len(self._terms)))
         floor, worth, new = 1e-5 * left + 1e-3, may_use[self._owners] / self._prices, []
@@ -169,7 +175,8 @@ def _fit_column(
                 weights, scale, misses[is_used] = _normal(design, target, weights, scale)
             if round_ == _ROUNDS or not (new := candidates.more(terms, misses, may_use)):
                 break
-            # A level may rule out another whatever the latents say, which only its value shows.
+            # For a category, add each error term's plain value too. One level may rule out another
+            # whatever the latents say, and only the value shows that.
             width = len(schema.owners)
             new += [term - width for term in new if len(rivals) and term // width == links.ERROR]
             terms = list(dict.fromkeys([*terms, *new]))
@@ -181,7 +188,7 @@ def _fit_column(
 def _newton(
     design: np.ndarray, slopes: np.ndarray, curvatures: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """Return a step for the weights, and about twice the nats that it gains."""
+    """Return a Newton step for the weights, and about twice its gain in log-likelihood."""
     gradient = design @ slopes - _RIDGE * (weights - np.eye(len(weights))[1])
     curvature = (design * curvatures) @ design.T + _RIDGE * np.eye(len(weights))
     step = np.linalg.solve(curvature, gradient)
@@ -218,7 +225,7 @@ def _normal(
         known[rows] = np.clip(means[rows] ** 2 - low * first + high * last, 1e-6, 1)
         step, gain = _newton(design, means / scale, known / scale**2, weights)
         weights, misses = weights + step, means - known * (step @ design) / scale
-        # Each weight has used up a row.
+        # Correct the variance for the degrees of freedom used by the weights.
         ratio = misses @ misses / known.sum() / max(1 - len(weights) / len(known), 0.25)
         scale = float(np.clip(scale * np.sqrt(np.clip(ratio, 0.01, 100)), 1e-3, 2))
         if not len(wide) or (gain < 2 and abs(ratio - 1) < 0.03):

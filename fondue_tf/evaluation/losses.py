@@ -35,7 +35,7 @@ class LossTerms(NamedTuple):
 
 
 def warn_unless_bound(model: VAE) -> None:
-    """Say, wherever such a loss is reported, that it can't be compared with another model's."""
+    """Warn if the model's loss isn't a bound on the likelihood, and so can't be compared."""
     if model.covariance.is_bound:
         return
     cause = "It has no true KL term"
@@ -52,7 +52,7 @@ def warn_unless_bound(model: VAE) -> None:
 
 
 def paired_noise(seed: int, repeat: int, span: slice, width: int) -> np.ndarray:
-    """Standard normals for some rows, shared by all models whatever their sizes and batches."""
+    """Return standard normal noise for some rows, the same for any latent size and batching."""
     blocks = range(span.start // _NOISE_ROWS, (span.stop - 1) // _NOISE_ROWS + 1)
     streams = (generator(seed, "paired noise", repeat, block) for block in blocks)
     noise = np.hstack([rng.standard_normal((width, _NOISE_ROWS), np.float32) for rng in streams])
@@ -68,7 +68,8 @@ def loss_terms(model: VAE, part: Part, seed: int) -> LossTerms:
 def held_out_terms(model: VAE, part: Part, seed: int) -> LossTerms:
     """`loss_terms`, with more samples of z where the rows are few.
 
-    One for each of a small table's twenty rows would hide the differences between sizes.
+    With one sample for each of, say, twenty rows, Monte Carlo noise would hide the differences
+    between sizes.
     """
     draws = max(_HELD_OUT_DRAWS // len(part.rows), 1)
     return loss_terms(model, Part(part.data, part.rows.repeat(draws)), seed)
@@ -83,7 +84,7 @@ def baseline_losses(model: VAE, known: Part, part: Part) -> np.ndarray:
 
 
 def baseline_loss(model: VAE, known: Part, part: Part) -> float:
-    """Return the mean of those."""
+    """Return the mean of `baseline_losses`."""
     return float(baseline_losses(model, known, part).mean())
 
 
@@ -114,8 +115,8 @@ def repeated_terms(model: VAE, part: Part, seed: int, repeats: int) -> LossTerms
 def score(model: VAE, data: Any, *, seed: int = 0) -> LossTerms:
     """Each row's `reconstruction` and `kl`, in nats. An odd row has a large sum.
 
-    Every row gets the same eight draws of the noise, so its score doesn't depend on its place in
-    the data, and the differences between rows aren't those of their luck.
+    Every row gets the same eight draws of the noise, so its score depends neither on its position
+    in the data nor on luckier draws than another row's.
     """
     return LossTerms(*np.concatenate(list(score_batches(model, data, seed))).T)
 

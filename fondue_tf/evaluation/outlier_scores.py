@@ -26,7 +26,7 @@ from fondue_tf.records.seeds import generator
 
 _ROWS = 4_000
 _VALUES = 2**22
-_LEAST_SCALE = 0.05  # of that of the typical column
+_LEAST_SCALE = 0.05  # The smallest scale of a column, as a share of the typical column's.
 
 
 class Outliers(NamedTuple):
@@ -86,7 +86,9 @@ def calibrate(model: VAE, training: Part, held_out: Part, others: Iterable[float
         points = represent(model, copies, 0).sampled
         model.prior = Prior.fit(points, len(training.rows), generator(0, "mixture"))
     both = training
-    if held_out.data is training.data:  # Nothing is measured on the filling, so all rows serve.
+    # No score is computed from the imputation links, so they can be fitted on the held-out rows
+    # too.
+    if held_out.data is training.data:
         both = Part(training.data, np.union1d(training.rows, held_out.rows))
     filling = fit_filling(model, both)
     scores = tuple(sorted([*usual.held_out, *others]))
@@ -123,7 +125,7 @@ def _samples(model: VAE, *parts: Part) -> Iterator[Part]:
 
 
 def _scales(values: np.ndarray) -> tuple[float, ...]:
-    """Return each column's root mean square, without its missing and its wild cells."""
+    """Return each column's root mean square, skipping missing cells and capping values at ±5."""
     squares = np.ma.masked_invalid(np.minimum(np.square(values, dtype=float), 25))
     scales = np.sqrt(squares.mean(axis=0).filled(1))
     least = max(_LEAST_SCALE * np.sqrt(np.mean(scales**2)), 1e-4)

@@ -22,15 +22,18 @@ from fondue_tf.preprocessing.column_schema import ColumnSchema
 from fondue_tf.preprocessing.columns import Column
 from fondue_tf.records.calibration import Link
 
-_MOST_PREDICTORS = 12  # of the row's other numbers
-_SKEWED = 1.0  # Amounts that are more skewed move by shares, so their logarithms are kriged.
+_MOST_PREDICTORS = 12  # The most other numeric columns that are used as predictors.
+# Positive columns with more skewness than this vary multiplicatively, so their logarithms are
+# kriged.
+_SKEWED = 1.0
 _SCORES = ndtri((np.arange(16) + 0.5) / 16)  # the quantiles whose mean is the model's guess
-_LEAST_CHANCE = 1e-4  # of a level, so that a rule can still choose it
+# A floor on a level's probability, so that a rule can still select that level.
+_LEAST_CHANCE = 1e-4
 
 
 @dataclass(frozen=True)
 class _Scale:
-    """The scale on which a column is kriged. Unlike the model's, it loses nothing in the tails.
+    """The scale on which a column is kriged. Unlike the model's, it doesn't compress the tails.
 
     Attributes:
         low: The least value of the file and of the training data.
@@ -71,7 +74,7 @@ class _Scale:
 
 
 class Proposal(NamedTuple):
-    """What their neighbours say of some gaps of a column.
+    """The kriging predictions for some gaps of one column.
 
     Attributes:
         rows: The places of the gaps among the rows that are filled.
@@ -104,11 +107,12 @@ class Proposal(NamedTuple):
 
 
 def propose(model: VAE, schema: ColumnSchema, part: Part) -> dict[int, Proposal]:
-    """Return proposals by the place of the modelled column, where they beat the row alone."""
+    """Return a proposal for each modelled column, by position, where kriging beats the model."""
     if schema.panel is None:
         return {}
     values, sides = reconciling.modelled(schema, part)
-    is_gap = np.isnan(values)  # A cell that is only a limit is left to the links, which keep it.
+    # Limits such as "<0.5" aren't gaps here. The links fill those, since they respect the limit.
+    is_gap = np.isnan(values)
     values[sides != 0] = np.nan
     compared = [n for n in schema.numbers if schema.modelled.names[n] not in schema.panel.clocks]
     line = timeline(schema.panel, part, values[:, compared]) if is_gap.any() else None
@@ -131,7 +135,7 @@ def propose(model: VAE, schema: ColumnSchema, part: Part) -> dict[int, Proposal]
 
 
 def _is_better(found: Prediction, misses: np.ndarray) -> bool:
-    """Tell whether kriging beats a guess with these misses, by more than its luck in choosing."""
+    """Tell whether kriging beats a guess with these errors, with a margin for its own tuning."""
     return found.error * (1 + len(found.tried) ** -0.5) < np.mean(misses[found.tried] ** 2)
 
 
@@ -172,12 +176,12 @@ class _Table:
             self._update(place)
 
     def _update(self, place: int) -> None:
-        """Note a number as a predictor of the others: centred, with 0 for what is still missing."""
+        """Store a numeric column as a predictor: centred, with 0 where it is still missing."""
         numbers = np.ma.masked_invalid(self.scales[place].apply(self.filled[:, place])[:, 0])
         self._numbers[:, place] = np.ma.filled(numbers - numbers.mean(), 0)
 
     def _companions(self, place: int) -> np.ndarray:
-        """Return the other numbers, or of many those whose steps go most with this one's."""
+        """Return the other numeric columns, or if many, those that change most like this one."""
         others = self._places[self._places != place]
         if len(others) > _MOST_PREDICTORS:
             steps = np.diff(self._numbers, axis=0)[self._line.has_previous]

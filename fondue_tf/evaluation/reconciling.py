@@ -10,7 +10,7 @@ _LIKELIER_THAN_NOT = 0.5
 
 
 def modelled(schema: ColumnSchema, part: Part) -> tuple[np.ndarray, np.ndarray]:
-    """Return a copy of the modelled columns' values, and on which side each is only a limit."""
+    """Return a copy of the modelled columns' values, and the side (−1, 0, 1) of any limit."""
     values, sides = np.array(part.read(), float), part.data.censored
     data = schema.table(values, np.zeros(values.shape, int) if sides is None else sides[part.rows])
     data = schema.derived.reduce(data) if schema.derived else data
@@ -26,13 +26,13 @@ def level_weights(schema: ColumnSchema, part: Part) -> dict[int, np.ndarray]:
         place = schema.plain_places.get(schema.names[skip.gate])
         if place in schema.slots:
             suits = skip.likelihood(known, np.arange(len(schema.slots[place])))
-            # The least keeps a row that contradicts itself from having no level at all.
+            # The floor leaves a self-contradicting row some level to choose.
             weights[place] = weights.get(place, 1) * np.maximum(suits, _CONTRADICTION)
     return weights
 
 
 def with_numeric_gates(schema: ColumnSchema, values: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Move each filled number that skips questions to the side that the row's gaps point to."""
+    """Make each filled numeric gate agree with its row: with the questions skipped or answered."""
     values = values.copy()
     for skip in schema.skipping:
         if not skip.nearest:

@@ -1,7 +1,7 @@
-"""Finds the turn and stretch after which distances between latents are those between their rows.
+"""Finds the linear map after which distances between latents match those between their rows.
 
-Training gives every latent about the same variance, however little it tells. So the data is
-regressed on the latents, and they are measured by how far they move it.
+Training gives every latent about the same variance, however little information it holds. So the
+data is regressed on the latents, and each direction is scaled by how far it moves the data.
 """
 
 from typing import Any
@@ -14,7 +14,9 @@ from fondue_tf.preprocessing.base import dense_sample
 from fondue_tf.records.calibration import Scaling
 
 _ROWS = 4_000
-_IDLE = 1e-3  # of the prior's variance. The means of a latent that isn't in use vary less.
+# The ridge, as a share of the prior's variance. An unused latent's means vary less than this, so
+# its slope is suppressed.
+_IDLE = 1e-3
 
 
 def add_scaling(model: VAE, data: Any) -> None:
@@ -28,7 +30,7 @@ def add_scaling(model: VAE, data: Any) -> None:
         covariates.append(latents[-1][:, :0] if batch.covariates is None else batch.covariates)
     means = np.concatenate(latents, dtype=float)
     centre = means.mean(axis=0)
-    # The covariates take their own part, so that a batch doesn't come back into the distances.
+    # The covariates join the regression, so that a batch effect isn't credited to the latents.
     design = np.hstack([means, np.concatenate(covariates)])
     design -= design.mean(axis=0)
     ridge = _IDLE * min(means.var(axis=0).max(), 1) + 1e-12
@@ -37,7 +39,7 @@ def add_scaling(model: VAE, data: Any) -> None:
     slopes = slopes[: model.latent_dim]
     squares, axes = np.linalg.eigh(slopes @ slopes.T)
     matrix = axes * np.sqrt(np.maximum(squares, 0))
-    # One more turn keeps the distances, and puts the most variance first.
+    # A final rotation, which keeps distances, orders the latents by variance.
     scaled = (means - centre) @ matrix
     matrix = matrix @ np.linalg.eigh(scaled.T @ scaled).eigenvectors[:, ::-1]
     largest = matrix[np.abs(matrix).argmax(axis=0), np.arange(len(matrix))]

@@ -17,7 +17,7 @@ from fondue_tf.records import Evaluation
 from fondue_tf.records.progress import Progress
 from fondue_tf.records.settings import EvaluationSettings, checked
 
-_LATENT_ROWS = 100_000  # the most whose posteriors are held at once
+_LATENT_ROWS = 100_000  # The most rows whose posteriors are held in memory at once.
 
 
 def evaluate(
