@@ -1,4 +1,4 @@
-"""A table's inputs in a graph. Each is read as its `ColumnSpec` says, as `encode` reads it."""
+"""A table's inputs in an ONNX graph. Each is read by its `ColumnSpec`, just as `encode` does."""
 
 import re
 import unicodedata

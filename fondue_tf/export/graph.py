@@ -10,11 +10,12 @@ from onnx import helper, numpy_helper
 from fondue_tf import __version__
 
 _OPSET = 17  # Runtimes have had it since 2022.
-_OPSET_WITH_PATTERNS = 20  # since 2024
+# Adds RegexFullMatch, for inputs of text. Runtimes have had it since 2024.
+_OPSET_WITH_PATTERNS = 20
 
 
 class Graph:
-    """The nodes so far.
+    """An ONNX graph under construction.
 
     Attributes:
         inputs: The value of each input, by name.
@@ -39,7 +40,7 @@ class Graph:
         return self.inputs[name]
 
     def constant(self, value: Any, dtype: Any) -> "Value":
-        """Store an array, unless it is a value already."""
+        """Add an array to the graph as a constant. A `Value` is returned unchanged."""
         if isinstance(value, Value):
             return value
         name = f"/constant/{len(self._constants)}"
@@ -53,7 +54,7 @@ class Graph:
         return Value(self, name, np.dtype(dtype))
 
     def serialize(self, latents: "Value", size: int) -> bytes:
-        """Return the file. It gives the latents and, if it reads text, the cells unmatched."""
+        """Return the ONNX file. Its outputs are `latents` and, if it reads text, `unmatched`."""
         outputs = [self._output("latents", latents, [size])]
         if self.unmatched:
             flags = join([each.astype(np.int64) for each in self.unmatched.values()])

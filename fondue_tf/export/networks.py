@@ -17,7 +17,7 @@ _ACTIVATIONS = {"relu": "Relu", "tanh": "Tanh", "sigmoid": "Sigmoid", "linear": 
 
 
 def means(model: VAE, batch: Batch) -> Value:
-    """Do as `VAE.infer` does."""
+    """Return the posterior means as a graph that mirrors `VAE.infer`."""
     if type(model).infer is not VAE.infer:
         raise _refusal(model)
     if type(model.encoder) is not FactorEncoder:
@@ -31,7 +31,8 @@ def means(model: VAE, batch: Batch) -> Value:
     read = inputs - encoder.centre.numpy()
     if encoder.axes is not None:
         read = read @ encoder.axes.numpy()
-        extra = extra.sum() / (extra * 0 + 1).sum()  # the mean, in any opset
+        # The mean, written with sums so that it works in every opset.
+        extra = extra.sum() / (extra * 0 + 1).sum()
     read = read if batch.covariates is None else join([read, batch.covariates])
     hidden = join([read, extra])
     for kernel, bias in ((encoder.kernel_1, encoder.bias_1), (encoder.kernel_2, encoder.bias_2)):
@@ -75,8 +76,8 @@ def _padding(layer: keras.layers.Conv2D) -> dict[str, Any]:
         return {"auto_pad": "VALID"}
     if max(layer.dilation_rate) == 1:
         return {"auto_pad": "SAME_UPPER"}
-    # onnxruntime can't pad a dilated kernel by itself. Keras allows it no stride, so the padding
-    # doesn't depend on the image's size.
+    # onnxruntime has no automatic padding for a dilated kernel. Keras allows such a kernel no
+    # stride, so fixed padding is right for any image size.
     totals = (np.array(layer.kernel_size) - 1) * layer.dilation_rate
     before = totals // 2
     return {"pads": [*before.tolist(), *(totals - before).tolist()]}

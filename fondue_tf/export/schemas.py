@@ -69,7 +69,7 @@ def _column(graph: Graph, layout: TableLayout, name: str, spec: TableSpec | None
 
 
 def _spread(values: Value, levels: Sequence[Sequence[Any]]) -> Value:
-    """Do as `layout.one_hot` does."""
+    """One-hot encode the categorical columns, as `layout.one_hot` does."""
     if not any(levels):
         return values
     owners = np.repeat(np.arange(len(levels)), widths(levels))
@@ -134,7 +134,7 @@ def _log_shares(rule: Shares, sources: Value, last: Value) -> Value:
 
 
 def _to_normal(values: Value, maps: list[Column]) -> Value:
-    """Map every column at once, by a binary search for each value's straight piece."""
+    """Apply each column's piecewise-linear map to normal scores, finding pieces by bisection."""
     pieces = [_pieces(column) for column in maps]
     size = 2 ** math.ceil(math.log2(max(each.shape[1] for each in pieces)))
     padded = [np.pad(each, ((0, 0), (0, size - each.shape[1])), "edge") for each in pieces]
@@ -171,7 +171,7 @@ def _pieces(column: Column) -> np.ndarray:
 
 
 def _fill(values: Value, loadings: np.ndarray, noise: np.ndarray) -> Value:
-    """Do as `Factors.fill` does. ONNX has no solver, so this is Gauss–Jordan elimination."""
+    """Fill gaps as `Factors.fill` does, by Gauss–Jordan elimination since ONNX has no solver."""
     if not (rank := loadings.shape[1]):
         return values.filled()
     weighted, identity = (loadings / noise[:, None]).T, np.eye(rank)
