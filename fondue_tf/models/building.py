@@ -17,7 +17,7 @@ from fondue_tf.records.settings import ModelSettings
 
 
 def defaults(data: Dataset, request: Request, fixed_noise: bool = False) -> Request:
-    """Return the likelihood that suits the data, and the Adam that suits the likelihood."""
+    """Return the default likelihood for the data, and the Adam settings for that likelihood."""
     name = request.get("likelihood") or "auto"
     if name == "auto" and ("noise_scale" in request or (fixed_noise and not data.is_image)):
         name = "gaussian"

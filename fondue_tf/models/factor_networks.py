@@ -23,7 +23,7 @@ UNITS = 128
 START_ROWS = 4_000
 
 _FIRST_FAN_IN = 4  # The decoder's first layer is scaled as if this many latents were in use.
-_SLOPE = 0.12  # the prior's deviation for the change in a count's logarithm, for each latent
+_SLOPE = 0.12  # The prior standard deviation of a latent's slope on a log-count.
 
 
 class _Network(keras.Layer):
@@ -96,7 +96,11 @@ class FactorEncoder(_Network, Encoding):
         return self._hidden(self._read(Batch(inputs))[1])
 
     def start(self, model: Any, rows: Part, noise: np.ndarray | None = None) -> None:
-        """Start as a factor analysis. Given each input's share of `noise`, no latent is spare."""
+        """Initialise the model as a factor analysis of the rows.
+
+        `noise` is each input's share of noise. With it the fit is by maximum likelihood, and
+        without it spare latents get some variance to start on.
+        """
         batch = model.preprocessing.batch(dense_sample(rows, START_ROWS, model.preprocessing))
         components = None if self.axes is None else self.axes.shape[1]
         fit = fit_linear(model.preprocessing, batch, model.latent_dim, components, noise)
@@ -160,7 +164,8 @@ class FactorDecoder(_Network, Decoding):
         return self._penalty(self.kernel_3)
 
     def slope_penalty(self) -> Tensor:
-        if not self._is_counts:  # Only a rare gene has too little data to fix its slopes.
+        # Only counts need this prior: a rare gene has too little data to determine its slopes.
+        if not self._is_counts:
             return 0.0
         return 0.5 * ops.sum(ops.square(self.linear[: self._latent_dim] / _SLOPE))
 

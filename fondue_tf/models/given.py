@@ -14,7 +14,8 @@ from fondue_tf.errors import ConfigError, listing
 from fondue_tf.preprocessing import Schema
 from fondue_tf.preprocessing.conditional import ConditionalSchema
 
-# A covariate that is further from its mean, in deviations, is beyond all that the decoder has seen.
+# The furthest that a given covariate may be from its mean, in standard deviations. The decoder has
+# seen nothing beyond that.
 _FARTHEST = 10.0
 
 
@@ -22,9 +23,9 @@ class Given(NamedTuple):
     """Values by the names of their columns. A category's is the position of its level.
 
     Attributes:
-        cells: Those of the table's own columns.
-        told: Those of its covariates, with a category by its name.
-        covariates: A row of them all as the decoder reads it, or None for the average.
+        cells: The values given for the table's own columns.
+        told: The values given for its covariates. Here a category's is the level's name.
+        covariates: All covariates as one row of decoder input, or None for their average.
     """
 
     cells: Mapping[str, float]
@@ -89,7 +90,7 @@ def _specs(schema: Schema) -> dict[str, ColumnSpec]:
 
 
 def _split(names: Names, item: str) -> tuple[str, str] | None:
-    """Return the column whose name and a colon start an item, and the rest, if there is one."""
+    """Split `COLUMN:VALUE` after a known column's name, or return None if it starts with none."""
     for colon in re.finditer(":", item):
         if name := names.get(item[: colon.start()]):
             return name, item[colon.end() :]

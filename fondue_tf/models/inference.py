@@ -27,7 +27,7 @@ _NARROWEST = 256  # A table's hidden layers are wider than its rows.
 
 
 def spans(count: int, width: int) -> Iterator[slice]:
-    """Split rows of `width` values into batches so large that running eagerly beats compiling."""
+    """Split rows of `width` values into batches, large enough that compiling wouldn't pay."""
     return chunks(count, max(width, _NARROWEST), _BATCH_VALUES)
 
 
@@ -47,9 +47,11 @@ def rows(model: "VAE", data: Any, allow_shift: bool = True) -> Part:
 def batches(
     model: "VAE", data: Any, width: int = 0, guessing: bool = False
 ) -> Iterator[tuple[slice, Batch]]:
-    """Give the place of each batch, and its tensors. A row may need `width` values.
+    """Yield each batch's slice of the rows, and its tensors.
 
-    A covariate that is missing is read as the average, or with `guessing` as what suits its row.
+    `width` is the number of values that the caller needs for each row, and may shrink the batches.
+    A missing covariate is read as the average, or with `guessing` as the likeliest value for its
+    row.
     """
     part = rows(model, data)
     width = max(width, math.prod(part.data.input_shape), model.covariance.values_per_datum)
@@ -64,11 +66,12 @@ def batches(
 
 
 def _with_absent_genes(model: "VAE", batch: Batch, absent: tuple[int, ...]) -> Batch:
-    """Give the genes that the data lacks the counts that its other genes lead one to expect."""
+    """Fill in the genes that the data lacks with the counts expected from its other genes."""
     counts, is_absent = np.array(batch.inputs), np.isin(np.arange(*model.datum_shape), absent)
     for _ in range(_REFILLS):
         means = redraw(model, batch)[:, is_absent]
-        # The encoder reads log(1 + count), whose mean is under that of the mean count.
+        # The encoder reads log(1 + count), whose mean is below log(1 + mean count). This corrects
+        # for that, to second order.
         counts[:, is_absent] = np.expm1(np.log1p(means) - means / (2 * (1 + means) ** 2))
         batch = batch._replace(inputs=ops.convert_to_tensor(counts))
     return batch

@@ -1,4 +1,4 @@
-"""The factor analysis of a table's training rows, as which its networks start."""
+"""The factor analysis of a table's training rows, from which its networks are initialised."""
 
 from typing import NamedTuple
 
@@ -7,21 +7,22 @@ import numpy as np
 from fondue_tf.preprocessing import Batch, Schema
 from fondue_tf.preprocessing.factors import LEAST_NOISE, fit_factors, principal_axes
 
-_LEAST_STRENGTH = 0.05  # A latent that starts with none would never learn.
+# The least signal-to-noise ratio of a latent at the start. One that starts at 0 would never learn.
+_LEAST_STRENGTH = 0.05
 _FEW_COLUMNS = 6
 
 
 class LinearFit(NamedTuple):
-    """A linear VAE. Wherever there is an axis for the latents, the covariates follow them.
+    """A linear VAE. On each axis of latents, any covariates come after the latents.
 
     Attributes:
         centre: The mean of each input.
         components: What a wide table's centred inputs are multiplied by before they are read.
         encoding: From what is read to the latents' means.
-        variances: Those of the posterior.
+        variances: The posterior variance of each latent.
         scores: The latents' means for the rows that were fitted.
         slopes: From the latents to the centred inputs.
-        noise: The variance that they leave of each input.
+        noise: The residual variance of each input.
     """
 
     centre: np.ndarray
@@ -40,12 +41,14 @@ def fit_linear(
     components: int | None,
     noise_shares: np.ndarray | None = None,
 ) -> LinearFit:
-    """Fit `size` latents, for an encoder that reads so many principal components, or the inputs.
+    """Fit a factor analysis with `size` latents.
 
-    Given the share of each input that is noise, the fit is the likeliest. Without that it is only
-    a start, which leaves the spare latents something to do.
+    The encoder reads `components` principal components, or the inputs themselves if that is None.
+    With `noise_shares`, each input's share of noise, this is the maximum-likelihood fit. Without,
+    it is only a starting point, which leaves some variance for spare latents to learn from.
     """
-    # With its share as its noise, a category alone shows no factor.
+    # A level's noise is fixed at its frequency, so that the one-hot columns of a single category
+    # don't look like a factor.
     values, _, fixed = schema.linear(batch)
     centre, covariates = values.mean(axis=0), batch.covariates
     covariates = np.empty((len(values), 0), np.float32) if covariates is None else covariates
@@ -58,7 +61,8 @@ def fit_linear(
     else:
         noise = np.maximum(noise_shares * rest.var(axis=0), LEAST_NOISE**2)
         unit = np.sqrt(np.where(fixed > 0, fixed, noise), dtype=np.float32)
-        # Iterating wouldn't part a faint factor from the noise.
+        # Use an exact eigendecomposition, since subspace iteration wouldn't separate a faint factor
+        # from the noise.
         covariance = (rest / unit).T.astype(float) @ (rest / unit) / len(rest)
         eigenvalues, axes = (
             x[..., ::-1][..., : components or size] for x in np.linalg.eigh(covariance)
@@ -68,7 +72,8 @@ def fit_linear(
     loadings = _padded(unit[:, None] * axes, size) * np.sqrt(leading - 1)
     encoding = linear = loadings / np.square(unit)[:, None] / leading
     whitening = None
-    if components:  # The leading ones are whitened, and the rest are kept as small as they are.
+    # Whiten the leading components. The rest share the last one's scale, so they stay small.
+    if components:
         whitening = axes / unit[:, None] / np.sqrt(np.maximum(eigenvalues, leading[-1]))
         linear = np.eye(components, size) * np.sqrt(1 - 1 / leading)
     return LinearFit(
@@ -83,13 +88,14 @@ def fit_linear(
 
 
 def _deviations_with_spares(values: np.ndarray, size: int, fixed: np.ndarray) -> np.ndarray:
-    """Return the deviation of each input's noise, less a part on which the spare latents start.
+    """Return each input's noise deviation, reduced to leave some variance for the spare latents.
 
-    Columns that depend on each other with no correlation, as those of a circle do, would otherwise
-    never be looked at.
+    Without that, the model would never find columns that are dependent but uncorrelated, such as
+    the coordinates of a circle.
     """
     noise = fit_factors(values, size, fixed).noise
-    # With many columns, giving them much more than half makes the noise slow to take it back.
+    # With many columns, the spare latents get at most half of the noise variance. If they got much
+    # more, the learned noise would be slow to recover it.
     spare = max(1 - size / len(noise), 0.1 if len(noise) <= _FEW_COLUMNS else 0.5)
     return np.sqrt(np.where(fixed > 0, noise, spare * noise), dtype=np.float32)
 

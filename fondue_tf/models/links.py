@@ -17,7 +17,9 @@ from fondue_tf.records.calibration import Link
 if TYPE_CHECKING:
     from fondue_tf.models.vae import VAE
 
-VALUE, ERROR = 0, 1  # The first kinds of term. Each of the others bends at one of `BENDS`.
+# The kinds of term: an input's value, and its residual. Each later kind is a hinge at one of
+# `BENDS`.
+VALUE, ERROR = 0, 1
 BENDS = (-0.8, 0.0, 0.8)
 
 
@@ -50,7 +52,7 @@ class Rows(NamedTuple):
         return values
 
     def design(self, own: int, rivals: np.ndarray, terms: Sequence[int]) -> np.ndarray:
-        """Return what a link weighs: 1, the two guesses of its input, and its terms.
+        """Return a link's design matrix: 1, the decoder's and the linear guess, and its terms.
 
         For a level, the decoder's guess is its log odds against its `rivals`.
         """
@@ -71,9 +73,10 @@ def order(schema: ColumnSchema) -> list[int]:
 
 
 def choices(schema: ColumnSchema, place: int) -> Iterator[tuple[int, np.ndarray]]:
-    """Give each input of a column that needs a link, with the levels that are left if it is no.
+    """Yield each input of a column that needs a link, with its rivals.
 
-    So a category is a series of questions, from its commonest level, and a number has no rivals.
+    A category is predicted as a series of yes-or-no questions, from its commonest level down. A
+    level's rivals are the levels that remain if the answer is no. A number has no rivals.
     """
     inputs = np.unique(schema.slots.get(place, schema.starts[place]))
     inputs = inputs[np.argsort(-schema.centre[inputs], kind="stable")]
@@ -109,7 +112,8 @@ def sample(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw the modelled columns in their own units, each given its latents and those before it.
 
-    The columns at some places have `fixed` values. How likely each row found them is returned too.
+    `fixed` gives the values of some columns, by position. The second result is each row's weight:
+    the likelihood of those values in that row.
     """
     rows = Rows.of(guess, guess)
     values = np.empty((len(guess), len(chain)))

@@ -62,7 +62,7 @@ class Network(keras.Model):
 
 
 class Encoding:
-    """What a `VAE` asks of its encoder. These answers serve for any layer."""
+    """The interface that a `VAE` needs from its encoder, with defaults for any Keras layer."""
 
     def __init__(self, layer: keras.Layer) -> None:
         self._layer = layer
@@ -84,7 +84,7 @@ class Encoding:
 
 
 class Decoding:
-    """What a `VAE` asks of its decoder. These answers serve for any layer."""
+    """The interface that a `VAE` needs from its decoder, with defaults for any Keras layer."""
 
     def __init__(self, layer: keras.Layer) -> None:
         self._layer = layer
@@ -98,22 +98,22 @@ class Decoding:
         return 0.0
 
     def slope_penalty(self) -> Tensor:
-        """Return −log of a prior that keeps its strength."""
+        """Return −log of a prior on the slopes, which `prior_strength` doesn't scale."""
         return 0.0
 
     def latent_axes(self) -> list[tuple[Any, int]] | None:
-        """As for an encoder, or None if it isn't known where the latents enter."""
+        """List the weights with an axis for the latents, each with that axis; None if unknown."""
         first = self._layer.stages[0] if type(self._layer).call is Network.call else None
         return [(first.kernel, 0)] if first and type(first) is keras.layers.Dense else None
 
 
 def as_encoder(layer: keras.Layer) -> Encoding:
-    """Return a layer's own answers to a `VAE`, or the usual ones."""
+    """Adapt a Keras layer to the encoder's interface, unless it implements that already."""
     return layer if isinstance(layer, Encoding) else Encoding(layer)
 
 
 def as_decoder(layer: keras.Layer) -> Decoding:
-    """Return a layer's own answers to a `VAE`, or the usual ones."""
+    """Adapt a Keras layer to the decoder's interface, unless it implements that already."""
     return layer if isinstance(layer, Decoding) else Decoding(layer)
 
 

@@ -36,7 +36,8 @@ ARCHITECTURES: dict[str, Callable[..., tuple[Encoder, Decoder]]] = {
         DenseEncoder((units,) * 2, seed=a),
         DenseDecoder(shape, (units,) * 2, seed=b),
     ),
-    # Table 4 starts the decoder with 256 units. Its authors' code, which we follow, has 1200.
+    # FONDUE's Table 4 starts the decoder with 256 units. Its authors' code, which we follow, has
+    # 1200.
     "fc": lambda shape, a, b, units=1200: (
         DenseEncoder((units,) * 2, seed=a),
         DenseDecoder(shape, (units,) * 3, "tanh", seed=b),
@@ -90,7 +91,7 @@ def architecture_name(name: str, shape: Shape) -> str:
 
 
 def get_covariance(covariance: str | Covariance) -> Covariance:
-    """A covariance layer for one model. One that serves another already is copied, untrained."""
+    """Return a covariance layer. One that is already built is copied, without its weights."""
     if isinstance(covariance, Covariance):
         return covariance.from_config(covariance.get_config()) if covariance.built else covariance
     check_choice("covariance", covariance, COVARIANCES)

@@ -1,4 +1,4 @@
-"""Makes a model's seed fix what Keras would leave to chance in a user's own layers.
+"""Makes a model's seed control the randomness in a user's own layers.
 
 Keras gives each initializer and dropout layer a seed from Python's `random` when it is made, which
 is before the `VAE` sees it.

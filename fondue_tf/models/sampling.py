@@ -1,8 +1,8 @@
 """Draws new rows from a model, with any values that were given.
 
-A given cell is put in as the links draw its row, and the row is weighed by how likely they found
-it. Keeping rows by those weights leaves the model's own distribution given the value, in the
-columns that are drawn before it as well as in those after it.
+Given values are handled by likelihood weighting. As the links draw a row, each given cell is set to
+its value, and the row is weighted by that value's likelihood. Resampling by those weights gives the
+model's conditional distribution, for columns drawn before the given one as well as after it.
 """
 
 import math
@@ -25,11 +25,12 @@ if TYPE_CHECKING:
     from fondue_tf.models.vae import VAE
 
 _REDRAWS = 20
-_POOL = 4_096  # rows that are drawn at a time to choose from, or fewer of a wide table
+_POOL = 4_096  # The candidate rows drawn at a time. A wide table draws fewer.
 _MOST_POOLS = 200  # This fills a whole batch even if only one row in 200 has the value.
-_HOPELESS = 10  # pools, if none of their rows could have the value
+_HOPELESS = 10  # Give up after this many pools if none of their rows could have the value.
 
-# No row is kept twice, even if its weight calls for that. These are shares of the weight so lost.
+# No row is kept twice, even if its weight calls for that. These thresholds are on the share of the
+# total weight that is lost as a result.
 _SETTLED = 0.01  # Under this, drawing stops.
 _DOUBTFUL = 0.1  # Over this, there is a warning.
 _USELESS = 0.5  # Over this, there is a refusal.
@@ -126,7 +127,8 @@ def _unlinked(model: "VAE", outputs: Tensor, given: Given, rng: np.random.Genera
 def _fixed(schema: ColumnSchema, given: Given) -> dict[int, float]:
     """Return the given values that the links can put in, by their modelled columns' places.
 
-    Those of a derived column, a share or a one-hot column come only by chance.
+    A value of a derived column, a share or a one-hot column can't be set directly. Rows that don't
+    happen to have it are rejected.
     """
     fixed = {}
     for name, value in given.cells.items():
@@ -148,7 +150,7 @@ def _fixed(schema: ColumnSchema, given: Given) -> dict[int, float]:
 
 
 def _with_rules(schema: ColumnSchema, rows: _Rows, given: Given) -> _Rows:
-    """Leave the skipped cells empty, and take the weight from each row that can't be."""
+    """Empty the skipped cells, and give a weight of 0 to rows that break a rule or `given`."""
     values = schema.without_skipped(rows.values)
     is_valid = np.ones(len(values), bool)
     if schema.derived:  # A rule may have no answer for a row, as when it divides by 0.

@@ -56,8 +56,8 @@ class VAE(keras.Model):
         prior: Where `sample` draws latents. A table's is fitted to those of its training rows.
         scaling: What `encode` does to latents that are `scaled`, or None if it was never fitted.
         gates: 1 for each latent that is on, and 0 for one that a search has turned off.
-        prior_weight: What the prior on the weights counts for beside one row's loss.
-        prior_strength: How many times stronger than usual the decoder's is.
+        prior_weight: The factor on the weights' prior, relative to one row's loss.
+        prior_strength: A further factor on the prior of the decoder's weights.
 
     >>> model = VAE((8, 8), latent_dim=3)
     >>> model.encode(np.zeros((5, 8, 8))).shape, model.sample(2).shape
@@ -217,7 +217,8 @@ class VAE(keras.Model):
             stream = self.training_noise if training else self.inference_noise
             size = (ops.shape(mean)[0], self.covariance.noise_dim)
             noise = keras.random.normal(size, dtype="float32", seed=stream)
-        # A fading latent pays its whole KL, or the encoder would enlarge it to cancel the gate.
+        # A latent with a partly closed gate pays its full KL. Otherwise the encoder would enlarge
+        # its mean to cancel the gate.
         is_on = ops.ceil(gates)
         parameters = self.covariance.gated(parameters, is_on)
         sampled = mean + self.covariance.deviation(parameters, noise)
@@ -268,7 +269,8 @@ class VAE(keras.Model):
         penalties = sum(ops.sum(loss) for loss in self.losses)
         if (replicas := backend.replicas()) == 1:
             return ops.mean(losses) + penalties
-        # Keras adds up the devices' losses and gradients. The last batch may leave one no rows.
+        # Keras sums the losses and gradients of all devices. In the last batch, a device may get no
+        # rows.
         rows = ops.cast(ops.maximum(ops.shape(losses)[0], 1), "float32")
         return (ops.sum(losses) / rows + penalties) / replicas
 
@@ -296,7 +298,8 @@ class VAE(keras.Model):
 
     def export(self, *arguments: Any, **options: Any) -> None:
         """As in Keras. The export takes what the networks see, and gives what `call` does."""
-        self(np.zeros((1, *self.datum_shape), np.float32))  # Keras refuses an uncalled one.
+        # Keras won't export a model that has never been called.
+        self(np.zeros((1, *self.datum_shape), np.float32))
         super().export(*arguments, **options)
 
     def posterior(self, x: Tensor) -> Any:
@@ -340,7 +343,7 @@ class VAE(keras.Model):
 
     def get_config(self) -> dict[str, Any]:
         # The networks are stored as they are, so a saved model outlives changes to the registry.
-        # Those that were made for a schema are made from it again.
+        # Networks and likelihoods that depend on a schema are instead rebuilt from the schema.
         parts = {name: getattr(self, name) for name in ("covariance", "encoder", "decoder")}
         parts["likelihood"] = self.likelihood
         if self.likelihood.schema:
@@ -361,7 +364,8 @@ class VAE(keras.Model):
     def from_config(cls, config: dict[str, Any]) -> "VAE":
         fitted = ("preprocessing", "prior", "calibration", "scaling")
         own = {name: value for name, value in config.items() if name not in fitted}
-        # A covariance can't be built before `attach`, so its recorded build is left to ours.
+        # A covariance can't be built before `attach`, so drop its saved build and let the VAE's
+        # constructor build it.
         if "covariance" in own:
             own["covariance"] = {**own["covariance"], "build_config": None}
         schema = config["preprocessing"] and restore(config["preprocessing"])
@@ -372,7 +376,7 @@ class VAE(keras.Model):
         return model
 
     def recall(self, config: dict[str, Any]) -> None:
-        """Take from a saved model's config what was fitted after its training."""
+        """Restore the prior, calibration and scaling from a saved model's config."""
         prior, calibration = config.get("prior"), config.get("calibration")
         self.prior = Prior.from_dict(prior) if prior else Prior(self.latent_dim)
         self.calibration = calibration and Calibration.from_dict(calibration)

@@ -11,7 +11,8 @@ from keras import ops
 from fondue_tf.backend import Tensor
 from fondue_tf.preprocessing import Batch
 
-# Adam moves each weight at one pace. A noise must move faster, to follow a latent that is dropped.
+# Noise parameters are multiplied by this, so that they learn faster. Adam moves all weights at
+# about the same rate, which is too slow for the noise to adjust when a latent is dropped.
 NOISE_PACE = 10.0
 
 
@@ -49,7 +50,7 @@ class Likelihood(keras.Layer, abc.ABC):
         """Return the expected inputs."""
 
     def output_for(self, mean: np.ndarray) -> np.ndarray:
-        """Return the inverse of `mean`, with which a model is measured against a plain guess."""
+        """Return the decoder output that gives this mean, for the baseline with no latents."""
         return mean
 
     def log_prob(self, batch: Batch, outputs: Tensor) -> Tensor:
@@ -59,7 +60,7 @@ class Likelihood(keras.Layer, abc.ABC):
         return -self.negative_log_density(inputs, outputs)
 
     def redraw(self, batch: Batch, outputs: Tensor) -> Tensor:
-        """Return the expected inputs of some rows that are known."""
+        """Return the expected inputs for observed rows, which may use what is known of them."""
         return self.mean(outputs)
 
     def sample(self, outputs: Tensor, rng: np.random.Generator) -> np.ndarray:

@@ -51,7 +51,8 @@ class Columns(Likelihood):
     def start(self, batch: Batch, fit: LinearFit) -> tuple[np.ndarray, np.ndarray]:
         """Set the noise from a linear fit, and return the decoder's slopes and bias."""
         schema, variance = self._schema, np.minimum(batch.inputs.var(axis=0), 1)
-        # An interval's mean varies less than the normal behind it, and a share less than its logit.
+        # The linear fit underestimates some slopes, so `gain` enlarges them: an interval's mean
+        # varies less than the underlying normal, and a probability less than its logit.
         gain = 1 / np.maximum(np.where(schema.centre > 0, schema.centre, variance), 0.05)
         is_point = np.array([not c.shares and not c.has_intervals for c in schema.described])
         is_point = is_point[schema.owners]
@@ -86,7 +87,8 @@ class Columns(Likelihood):
         drawn = np.array(ops.convert_to_numpy(self.mean(outputs)), float)
         noise = rng.standard_normal((len(drawn), len(self._numbers)))
         drawn[:, self._numbers] += ops.convert_to_numpy(self.scale) * noise
-        # The level whose chance over an exponential draw is largest is a draw of the category.
+        # Sample a category by dividing each probability by an exponential draw and taking the
+        # largest (the Gumbel-max trick).
         drawn[:, self._levels] /= rng.exponential(size=(len(drawn), len(self._levels)))
         for group in range(self._members.shape[1]):
             slots = self._levels[self._owners == group]
@@ -94,7 +96,8 @@ class Columns(Likelihood):
         return drawn
 
     def baseline(self, batch: Batch, mean: np.ndarray) -> Tensor:
-        shares = np.maximum(mean[self._levels], 0)  # A filled gap can take a rare level's below 0.
+        # Imputed inputs can make a rare level's mean negative.
+        shares = np.maximum(mean[self._levels], 0)
         chosen = ops.take(batch.inputs, self._levels, axis=1) * np.log(shares + 1e-6)
         inputs = ops.take(batch.inputs, self._numbers, axis=1)
         numbers = self._of_numbers(inputs, batch.targets, mean[self._numbers], 1.0)

@@ -15,7 +15,8 @@ from fondue_tf.preprocessing.image_components import ImageComponents
 class Components(Likelihood):
     """A normal with one variance, as in probabilistic PCA (Tipping and Bishop, 1999).
 
-    The schema fixes it. If it were learned, ever finer detail would earn latents.
+    The schema fixes the variance. A learned one would keep shrinking, so that ever finer detail
+    would be worth a latent.
     """
 
     schema = ImageComponents

@@ -11,7 +11,8 @@ from fondue_tf.models.linear_start import LinearFit
 from fondue_tf.preprocessing import Batch
 from fondue_tf.preprocessing.count_schema import CountSchema
 
-_DOUBTED_COUNTS = 100  # The slopes of a column with only this many counts are halved.
+# Shrinks the starting slopes of rare genes: those of a column with this total count are halved.
+_DOUBTED_COUNTS = 100
 
 
 class Poisson(Likelihood):
@@ -89,7 +90,7 @@ class NegativeBinomial(Poisson):
 def log_rising(start: Tensor, count: Tensor) -> Tensor:
     """Return log Γ(start + count) − log Γ(start) for whole counts, to about 1e-4.
 
-    Stirling's series serves the counts above 0. It takes a fraction of the time of `lgamma`.
+    Counts above 0 use Stirling's series, which takes a fraction of the time of `lgamma`.
     """
     first, last = start + 1.0, start + ops.maximum(count, 1.0)
     if isinstance(start, float):
@@ -102,6 +103,6 @@ def log_rising(start: Tensor, count: Tensor) -> Tensor:
 
 
 def _remainder(x: Tensor) -> Tensor:
-    """Return what Stirling's formula leaves of log Γ(x), for x ≥ 1, as a continued fraction."""
+    """Return log Γ(x) minus Stirling's approximation, for x ≥ 1, by a continued fraction."""
     square = x * x
     return (square + 53 / 210) / (12 * x * (square + 2 / 7))
