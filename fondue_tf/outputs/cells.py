@@ -54,7 +54,8 @@ def write_h5ad(
             copy.strings_to_categoricals()
             anndata.io.write_elem(file, "/", copy)
         target.write_bytes(content.getbuffer())
-    # HDF5 crashes if a write fails, so Python takes the room first. What is left over is freed.
+    # HDF5 crashes if a write fails, so reserve the disk space from Python first. The unused part is
+    # freed.
     with target.open("ab") as room:
         room.write(bytes(8 * latents.size + 2**20))
     with h5py.File(target, "r+") as file:
@@ -66,7 +67,7 @@ def write_h5ad(
         if "obsm" not in file:
             anndata.io.write_elem(file, "obsm", {})
         anndata.io.write_elem(file["obsm"], KEY, np.asarray(latents, np.float32))
-        file["obsm"].pop(SCALED_KEY, None)  # An earlier model's wouldn't match.
+        file["obsm"].pop(SCALED_KEY, None)  # Scaled latents from an earlier model wouldn't match.
         if scaled is not None:
             anndata.io.write_elem(file["obsm"], SCALED_KEY, scaled)
 

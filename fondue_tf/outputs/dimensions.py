@@ -24,7 +24,7 @@ class Files(NamedTuple):
 
 
 def choose_files(source: str, output: str | None, scales: bool, local: bool) -> Files:
-    """Name the files, and refuse any that would replace or join the data."""
+    """Name the files, and refuse any that would overwrite the data or be read as part of it."""
     if not (output or scales or local):
         return Files()
     origin = Path(source).expanduser().resolve()

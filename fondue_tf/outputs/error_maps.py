@@ -11,7 +11,8 @@ _ACROSS = 4
 _SMALLEST_TILE = 84  # pixels, so that a caption fits; smaller images are enlarged by a whole factor
 _CAPTION = 16  # pixels of height
 _MARGIN = 8
-_LEAST_BRIGHTEST = 0.1  # of the range of intensities, so that small errors don't look large
+# The smallest error that is drawn at full brightness, so that small errors don't look large.
+_LEAST_BRIGHTEST = 0.1
 
 
 def write_error_maps(
@@ -45,7 +46,7 @@ def _in_colour(images: np.ndarray) -> np.ndarray:
 
 
 def _shortened(pen: ImageDraw.ImageDraw, caption: str, width: int) -> str:
-    """Leave out the middle of a caption that is too wide. A file's name needn't be Unicode."""
+    """Shorten a caption to `width` pixels by cutting its middle, and escape any non-ASCII."""
     whole = " ".join(caption.encode("ascii", "backslashreplace").decode().splitlines())
     text = whole
     kept = len(whole) // 2

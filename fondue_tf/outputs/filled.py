@@ -18,7 +18,9 @@ from fondue_tf.errors import DataError
 from fondue_tf.outputs.own_cells import own_cells
 from fondue_tf.outputs.tables import Columns
 
-_ENOUGH_CELLS = 10  # Fewer don't show how a column is written, so the training data's digits count.
+# A column with fewer values than this doesn't show its precision, so the training data's is used if
+# that is higher.
+_ENOUGH_CELLS = 10
 
 
 def count_gaps(data: Dataset) -> int:
@@ -28,7 +30,7 @@ def count_gaps(data: Dataset) -> int:
 
 
 def count_left(data: Dataset, filling: np.ndarray) -> int:
-    """Return how many of those a filling leaves empty."""
+    """Return how many of the missing cells a filling leaves empty."""
     table = _table_of(data)
     own = zip(table.spec.inputs, np.isnan(filling).T, strict=True)
     return sum(int((_gaps(data, name) & left).sum()) for name, left in own if name in table.cells)
@@ -67,7 +69,7 @@ def _table_of(data: Dataset) -> Table:
 
 
 def _gaps(data: Dataset, name: str) -> np.ndarray:
-    """Mark the rows in which an input is missing. An unseen category isn't."""
+    """Mark the rows in which an input is missing. An unseen category doesn't count as missing."""
     table = _table_of(data)
     is_gap = np.isnan(table.columns[name].numbers) & ~table.is_other
     return is_gap if data.positions is None else is_gap[data.positions]
@@ -80,7 +82,7 @@ def _as_text(cell: object) -> object:
 
 
 def _with_types(cells: pd.DataFrame, data: Dataset) -> pd.DataFrame:
-    """Make numbers of a text file's numbers, unless that would lose a limit or a row of units."""
+    """Convert a text file's numeric columns to numbers, unless a limit or note would be lost."""
     table = _table_of(data)
     if table.is_other.any():
         return cells
@@ -114,7 +116,7 @@ def _fill(cells: pd.DataFrame, data: Dataset, values: np.ndarray) -> pd.DataFram
 
 
 def _as_written(table: Table, name: str) -> ColumnSpec:
-    """Return a column's spec with the spelling that the new data has, which may be another."""
+    """Return a column's spec with the number format of the new data, in place of the saved one."""
     spec = table.spec[name]
     if spec.holds_words:
         return spec

@@ -13,15 +13,15 @@ from fondue_tf.preprocessing.column_schema import ColumnSchema
 
 @dataclass(frozen=True)
 class FrameTypes:
-    """What a DataFrame held, that the codes and floats of a `Dataset` don't say.
+    """The columns and types of a DataFrame, which a `Dataset`'s codes and floats don't record.
 
     Attributes:
         places: For each of the frame's columns that is modelled, its place in a row. A column of
             vectors has several.
         examples: For a category or a scale in words, a cell of each level, by the number that
-            stands for it. For another of those columns, no cell.
+            stands for it. For any other modelled column, an empty Series of its dtype.
         constants: A cell of each column that was set aside as constant.
-        order: The names of both, in the frame's order.
+        order: The names of the modelled and the constant columns, in the frame's order.
         stand_ins: What fills the gaps of each column that isn't modelled.
     """
 
@@ -104,7 +104,7 @@ def _typed(numbers: np.ndarray, examples: pd.Series, schema: ColumnSchema, name:
         numbers = schema.described[schema.modelled.names.index(name)].valid(numbers)
     elif is_whole:
         numbers = np.rint(numbers)
-    # Any others were written as text, or as the levels of a categorical.
+    # A column without a numeric dtype held text or a categorical, and is returned as floats.
     return pd.Series(numbers).astype(examples.dtype).array if is_whole else numbers
 
 
@@ -112,7 +112,7 @@ def _with_cells(cells: pd.Series, known: pd.Series, is_missing: np.ndarray) -> p
     new = known[is_missing]
     if isinstance(cells.dtype, pd.CategoricalDtype):
         cells = cells.cat.add_categories(sorted(set(new) - set(cells.cat.categories)))
-    elif is_missing.all():  # A column of nothing has no type of its own.
+    elif is_missing.all():  # An empty column has no meaningful dtype to keep.
         return known
     elif isinstance(cells.dtype, pd.StringDtype) and not pd.api.types.is_string_dtype(new):
         cells = cells.astype(object)  # Its numbers were written as text, beside marks such as ?.

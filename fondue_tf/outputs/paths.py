@@ -17,7 +17,7 @@ SUFFIXES = (".npy", ".csv", ".parquet", ".png", ".h5ad")
 def default_output(command: str, run_dir: str, source: str | None, shape: tuple[int, ...]) -> str:
     """Name a file beside the model: a grid where the output is images, and otherwise a CSV.
 
-    A name belongs to the first source that takes it, so jan/data.csv and feb/data.csv get two.
+    The first source to use a name keeps it, so jan/data.csv and feb/data.csv get different files.
     """
     folder = _folder(run_dir)
     suffix = (
@@ -49,7 +49,7 @@ def _owner(source: str) -> str:
 
 
 def check_output(output: str, run_dir: str, source: str | None) -> Path:
-    """Refuse an output of no known kind, or one that would replace or join an input."""
+    """Refuse an output of unknown type, or one that would overwrite or become part of an input."""
     path = Path(output).expanduser()
     if path.suffix.lower() not in SUFFIXES or path.is_dir():
         raise ConfigError(f"--output must be a file ending in {', '.join(SUFFIXES)}; got {output}.")
@@ -75,7 +75,10 @@ def check_output(output: str, run_dir: str, source: str | None) -> Path:
 
 
 def check_not_data(path: Path, run_dir: str, read: Callable[[Path], object]) -> None:
-    """Refuse to replace what a model can `read`, if it has no run folder to name its data."""
+    """Refuse to overwrite a file that could be the training data, if no run folder names that.
+
+    Any file that `read` accepts as input for the model could be.
+    """
     if not path.exists() or _training_name(run_dir):
         return
     try:

@@ -58,7 +58,7 @@ def write_npy(rows: Rows, path: Path) -> None:
 
 
 def write_csv(rows: Rows, path: Path) -> None:
-    """UTF-8, in which no text is a formula. Decimal commas call for semicolons."""
+    """Write a UTF-8 CSV in which no cell runs as a formula. With decimal commas, `;` separates."""
     tables = _tables(rows, as_text=True)
     first = next(tables)
     tables = itertools.chain([first], tables)
@@ -103,7 +103,7 @@ def _tables(rows: Rows, as_text: bool) -> Iterator[pa.Table]:
 
 
 def _names(rows: Rows, guard: Callable[[str], str]) -> list[str]:
-    """Name every column. One that is copied from the input gives way to one that is made."""
+    """Name every column. A copied input column gets a suffix if its name is already taken."""
     made = [guard(name) for name in rows.columns]
     copied: list[str] = []
     for number, (name, _) in enumerate((*rows.ids, *rows.last)):
@@ -115,7 +115,7 @@ def _names(rows: Rows, guard: Callable[[str], str]) -> list[str]:
 
 
 def _made(values: np.ndarray, spec: ColumnSpec | None, as_text: bool) -> pa.Array:
-    """Return a column of the model's, with an empty cell for each NaN."""
+    """Return a column of model output as an Arrow array, with an empty cell for each NaN."""
     is_missing = np.isnan(values)
     if spec is None:
         return pa.array(values, mask=is_missing)
@@ -130,7 +130,7 @@ def _made(values: np.ndarray, spec: ColumnSpec | None, as_text: bool) -> pa.Arra
 
 
 def _copied(values: Any, guard: Callable[[str], str]) -> pa.Array:
-    """Return a column of the input's, with its type if Arrow has that."""
+    """Return a column copied from the input as an Arrow array, keeping its type if possible."""
     if values.dtype.kind in "biufM":
         return pa.array(values, from_pandas=True)
     if {*map(type, values)} != {int, type(None)}:

@@ -155,7 +155,7 @@ def sample(
     values = given_values.parse(schema, given) if given else {}
     if not _is_grid(model, path):
         batches = sampling.sample(model, count, seed, values)
-        # A covariate is no column of a sample, so its value is added.
+        # Samples don't include covariates, so append the values that were given.
         told = given_values.read(schema, values).told if path.suffix.lower() != ".npy" else {}
         last = [(name, np.full(count, cell)) for name, cell in told.items()]
         return _write(Rows(batches, count, schema.names, schema.writers, last=last), path, progress)
