@@ -20,7 +20,7 @@ __all__ = ["Batch", "Schema", "fit", "restore"]
 
 def restore(config: Mapping[str, Any]) -> Schema:
     """The inverse of `Schema.to_config`."""
-    # Only now, since these need SciPy, for which `fondue dimension` shouldn't wait.
+    # Imported here, since they load SciPy, which would slow `fondue dimension`.
     from fondue_tf.preprocessing.column_schema import ColumnSchema
     from fondue_tf.preprocessing.count_schema import CountSchema
 

@@ -34,14 +34,14 @@ class Schema(Record):
     """Turns rows into a `Batch`, and a model's outputs back into rows.
 
     Attributes:
-        kind: Its name in a saved model. One that was never fitted has none, and is false.
+        kind: Its name in a saved model. An unfitted schema has none, and is falsy.
         is_image: Whether the rows are images.
         background: The median intensity of images, as the model sees it.
         maskable: How many cells of a row can be left out of the loss, if any can.
         covariate_width: The width of a batch's covariates.
-        derived: The rules of the columns that others fix, if there are any.
+        derived: The rules of the columns that are computed from others, if there are any.
         spec: How a table's cells are read and written.
-        ranges: For each of a table's columns, the range that new data should reach into, or None.
+        ranges: For each of a table's columns, the range that new data should overlap, or None.
     """
 
     kind: ClassVar[str] = ""
@@ -63,7 +63,7 @@ class Schema(Record):
 
     @property
     def input_shape(self) -> tuple[int, ...]:
-        """That of an image before it is reduced, and otherwise the same."""
+        """The shape of one datum as given, before any reduction of an image to components."""
         return self.output_shape
 
     @property
@@ -103,12 +103,12 @@ class Schema(Record):
 
     @property
     def skip_rules(self) -> tuple[dict[str, Any], ...]:
-        """The `columns` that some answers leave empty, that `rule`, and the column it is `from`."""
+        """For each skip rule: the `columns` it empties, its `rule` in words, its gate as `from`."""
         return ()
 
     @property
     def modelled(self) -> "Schema":
-        """The layout of the columns that the model sees, where others are derived from those."""
+        """The layout of the columns that the model sees, which leaves out any derived ones."""
         return self
 
     def reduce(self, part: Part) -> np.ndarray:
@@ -116,7 +116,7 @@ class Schema(Record):
         return part.read()
 
     def breaches(self, part: Part) -> dict[str, np.ndarray]:
-        """Return how far each row is from the rules of each column. Over 1, it breaks one."""
+        """Return, by column, how far each row is from that column's rule. Over 1 breaks it."""
         return {}
 
     def read_options(self, source: Any, **options: Any) -> ReadOptions:
@@ -132,7 +132,7 @@ class Schema(Record):
         return batch
 
     def batch(self, part: Part, hidden: np.ndarray | None = None) -> Batch:
-        """Read and preprocess some rows. Of maskable cells, the `hidden` count as missing."""
+        """Read and preprocess some rows. Cells marked `hidden` count as missing, if any can."""
         return Batch(self.apply(np.asarray(part.data.inputs[part.rows])))
 
     def undo(self, batch: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ class Batch(NamedTuple):
         targets: What the likelihood scores, or None if that is the inputs.
         mask: Which cells were measured, or None if all were.
         covariates: What the model is conditioned on, or None.
+        projections: The rows' precomputed random projections, for an `rp` covariance, or None.
     """
 
     inputs: Any

@@ -35,7 +35,7 @@ from fondue_tf.preprocessing.skips import Skip
 _FITTED_ROWS = 20_000
 _FACTOR_ROWS = 4_000
 _FILLING_FACTORS = 24
-_NOISY = 0.3  # of a column's variance
+_NOISY = 0.3  # A column with a larger share of noise than this is mapped closely to a normal.
 _SLOW_WIDTH = 10_000
 
 
@@ -49,8 +49,8 @@ class ColumnSchema(ConditionalSchema):
 
     Attributes:
         described: The kind and transform of each column that is modelled.
-        loadings: Those of the linear model that fills the inputs.
-        noise: Its variances.
+        loadings: The loadings of the factor model that fills in missing inputs.
+        noise: That model's noise variances.
         reduced: The layout of the modelled columns, if some were derived.
         has_limits: Whether some cell was only known to lie beyond a limit.
         skipping: The rules by which some answers leave other columns empty.
@@ -77,7 +77,8 @@ class ColumnSchema(ConditionalSchema):
                 f"{data.name} has {width:,} columns, so this will be slow. If they are counts, "
                 "--genes=2000 keeps the most variable; otherwise choose some with --columns."
             )
-        # The scales follow the weights, but a weight must not make one row's value look common.
+        # Fit on a weighted sample without repeats. A repeated row's value would look common, and
+        # could then be stored in the model.
         part = part.typical()
         fitted = dense_sample(part, _FITTED_ROWS).read()
         rows = dense_sample(part, _FACTOR_ROWS).read()
@@ -155,7 +156,7 @@ class ColumnSchema(ConditionalSchema):
 
     @functools.cached_property
     def named_shares(self) -> dict[int, np.ndarray]:
-        """For each category, its levels' shares. One without a name has 0, unless all are so."""
+        """Each category's level shares, with 0 for the unnamed rare levels unless all are rare."""
         shares = {}
         for place in self.slots:
             is_named = np.array(self.modelled.levels[place]) != RARE
@@ -202,7 +203,7 @@ class ColumnSchema(ConditionalSchema):
 
     @functools.cached_property
     def plain_places(self) -> dict[str, int]:
-        """The place among the modelled columns of each of the table's that is modelled as it is."""
+        """For each table column that is modelled unchanged, its position among the modelled."""
         rules = self.derived.shares if self.derived else ()
         plain = set(self.names) - {name for rule in rules for name in rule.sources}
         return {name: place for place, name in enumerate(self.modelled.names) if name in plain}
@@ -217,7 +218,7 @@ class ColumnSchema(ConditionalSchema):
         whole = self.derived.restore(self.modelled.table(values))
         for place, name in enumerate(whole.columns or ()):
             if name in self.categories and whole.categories[name] != self.categories[name]:
-                # A rule knows only the levels that it gives.
+                # A rule lists only the levels that it produces, so recode to the table's levels.
                 own = TableColumn(whole.inputs[:, place], whole.categories[name])
                 whole.inputs[:, place] = own.coded_as(self.categories[name])
         return whole.inputs
@@ -251,7 +252,7 @@ class ColumnSchema(ConditionalSchema):
         return self.prepare_modelled(values, censored)
 
     def prepare_modelled(self, values: np.ndarray, censored: np.ndarray | None = None) -> Batch:
-        """Do as `prepare` does, for rows of the modelled columns."""
+        """Preprocess rows that hold just the modelled columns. See `prepare`."""
         scores, bounds = self._scores(values, censored)
         inputs = self._filler.fill(scores - self.centre) + self.centre
         is_measured = ~np.isnan(values)
@@ -306,7 +307,7 @@ class ColumnSchema(ConditionalSchema):
     def residuals(self, batch: Batch, redrawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values, errors = batch.inputs.copy(), np.zeros_like(redrawn)
         for place, own in self.slots.items():
-            # For a category, the root of twice the surprise stands in for a standardised value.
+            # For a category, √(−2 log p) of the observed level stands in for a z-score.
             inputs, start = np.unique(own), self.starts[place]
             chosen = inputs[values[:, inputs].argmax(axis=1)]
             chances = redrawn[np.arange(len(chosen)), chosen], self.centre[chosen]
@@ -328,7 +329,7 @@ class ColumnSchema(ConditionalSchema):
 
     @functools.cached_property
     def _lines(self) -> tuple[np.ndarray, np.ndarray]:
-        """The numbers that are only standardised, and the ends of their maps, to do all at once."""
+        """The positions of the standardised numbers and their maps' ends, to map them together."""
         numeric = [self.described[place] for place in self.numbers]
         places = np.flatnonzero([column.transform == "standard" for column in numeric])
         ends = [(*numeric[place].knots, *numeric[place].lower) for place in places]
@@ -347,7 +348,8 @@ class ColumnSchema(ConditionalSchema):
         for n in np.delete(np.arange(len(self.numbers)), plain):
             column = self.described[self.numbers[n]]
             bounds[:, 0, n], bounds[:, 1, n] = column.to_normal(numbers[:, n])
-        if censored is not None:  # A limit is one end of an interval that has no other.
+        # A limit such as "<0.5" is an interval that is unbounded on one side.
+        if censored is not None:
             sides, (lower, upper) = (
                 censored[:, self.numbers] * ~np.isnan(numbers),
                 bounds.swapaxes(0, 1),

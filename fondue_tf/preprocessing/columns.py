@@ -19,8 +19,9 @@ WILD = 5.0  # The encoder is not shown a cell beyond this many deviations.
 _MOST_ORDERED = 20  # A column of up to this many distinct values is a rating or a small count.
 _MOST_KNOTS = 400
 _QUANTILES = ndtr(np.linspace(-3, 3, 17))  # Few knots keep a map smooth.
-_NEAR_NORMAL = 0.002  # the mean squared distance of the quantiles from a normal's
-_HEAVY_TIE = 0.05  # of the rows
+# A column is near normal if its quantiles are within this mean squared distance of a normal's.
+_NEAR_NORMAL = 0.002
+_HEAVY_TIE = 0.05  # A column is mapped by ranks if one value fills this share of its rows.
 _SKEWED = 0.35  # Bowley's skewness, from the quantiles at 2.5%, 50% and 97.5%.
 _LOG_SKEWED = 0.15
 _HEAVY_TAILS = 4.6  # The range of 95% of the values over that of 50%. A normal's is 2.9.
@@ -37,11 +38,11 @@ class Column(Record):
     Attributes:
         kind: `real`, `ordered` or `category`.
         transform: `standard`, `log`, `ranks` or `one-hot`.
-        knots: Rising values within the range that was seen. None is one row's own.
+        knots: Rising values within the range that was seen. No knot reveals a single row's value.
         lower: Where on the normal scale each knot's interval starts.
         upper: Where it ends.
         is_whole: Whether every value was a whole number.
-        decimals: Those to which every value was rounded, or None.
+        decimals: The number of decimals to which every value was rounded, or None.
         shares: For a category, the share of the rows that has each level.
         pooled: For a category, the rare levels, which the model treats as one.
     """
@@ -64,7 +65,7 @@ class Column(Record):
     def to_normal(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return where each value's interval starts and ends. They are equal for most values."""
         knots, lower, upper = map(np.array, (self.knots, self.lower, self.upper))
-        if len(knots) == 1:  # The column was constant, so any change is as odd as can be.
+        if len(knots) == 1:  # The column was constant, so any other value is maximally far out.
             moved = np.sign(values - knots[0]) * FARTHEST
             return np.where(moved, moved, lower), np.where(moved, moved, upper)
         right = np.clip(np.searchsorted(knots, values), 1, len(knots) - 1)
@@ -73,11 +74,12 @@ class Column(Record):
         points = upper[right - 1] + along * (lower[right] - upper[right - 1])
         points = np.where((values < knots[0]) & (lower[0] > -UNBOUNDED), lower[0], points)
         points = np.where((values > knots[-1]) & (upper[-1] < UNBOUNDED), upper[-1], points)
-        # Past either end, the map goes on at 4 for the distance from the far quartile.
+        # Beyond either end the map continues linearly, rising by 4 over the distance from that end
+        # to the opposite quartile.
         quartiles = self.from_normal(np.array([0.7, -0.7]))
         spans = np.abs(knots[[0, -1]] - quartiles)
         slopes = 4 / np.where(spans > 0, spans, knots[-1] - knots[0])
-        if self.transform == "standard":  # This one is straight throughout.
+        if self.transform == "standard":  # A standardised column keeps its one slope.
             slopes[:] = (lower[1] - lower[0]) / (knots[1] - knots[0])
         slope = slopes[(values > knots[0]).astype(int)]
         with np.errstate(over="ignore"):
@@ -113,7 +115,7 @@ def fit_column(values: np.ndarray, levels: Sequence[str], kind: str | None) -> C
     is_few = len(distinct) <= min(_MOST_ORDERED, max(len(values) / 3, 2))
     kind = kind or ("ordered" if is_few else "real")
     if kind == "ordered" or len(distinct) == 1:
-        # A step of a scale says little about a row, so two rows are enough to keep it.
+        # A step of a scale reveals little about a row, so it is stored if just two rows have it.
         transform, mapped = "ranks", _ranks(distinct, counts, _shared(distinct, counts, ..., 2))
     else:
         transform, mapped = _fit_real(values, distinct, counts)
@@ -145,7 +147,10 @@ def make_normal(column: Column, values: np.ndarray) -> Column:
 def _fit_real(
     values: np.ndarray, distinct: np.ndarray, counts: np.ndarray
 ) -> tuple[str, tuple[np.ndarray, ...]]:
-    """Keep a column's own scale where it will do, since any other bends what was straight."""
+    """Choose a real column's transform, `standard`, `log` or `ranks`, and return it with its map.
+
+    Standardising is preferred where it fits, since the others make linear relations non-linear.
+    """
     ends = _shared(distinct, counts, [0, -1])[[0, -1]]
     is_tied = counts >= max(_HEAVY_TIE * len(values), LEAST_ROWS)
     if not is_tied.any():
@@ -165,7 +170,10 @@ def _fit_real(
 def _quantile_ranks(
     distinct: np.ndarray, counts: np.ndarray, quantiles: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """Put knots at some quantiles, and at each value that rows share, so that samples have it."""
+    """Return a map by ranks, with knots at some quantiles and at each common value.
+
+    A knot at a common value lets samples reproduce that value exactly.
+    """
     is_knot = counts > max(counts.sum() / _MOST_KNOTS, 2) / 2 + 0.5
     is_knot[[0, *np.searchsorted(np.cumsum(counts), quantiles * counts.sum()), -1]] = True
     return _ranks(distinct, counts, _shared(distinct, counts, is_knot))
@@ -174,21 +182,24 @@ def _quantile_ranks(
 def _shared(
     distinct: np.ndarray, counts: np.ndarray, chosen: Any, least: int = LEAST_ROWS
 ) -> np.ndarray:
-    """Return some of a column's values as knots, with a mean of several for each that is rare."""
+    """Return the `chosen` values as knots. For privacy, a rare one becomes a mean of several."""
     is_rare, knots = counts < least, distinct.copy()
     rare = distinct[is_rare].repeat(counts[is_rare])
     knots[is_rare] = np.nan
     if len(rare) > LEAST_ROWS:
         means = run_means(rare)[np.searchsorted(rare, distinct[is_rare])]
-        if step := step_of(_decimals(distinct)):  # No row can lie between two rounded values.
+        # Move each mean halfway between two rounded values, where it can equal no row's value.
+        if step := step_of(_decimals(distinct)):
             means = (np.floor(means / step) + 0.5) * step
         knots[is_rare] = np.where(np.isin(means, distinct), np.nan, means)
-    # The outermost are always taken: a rare end has no knot, or shares one with the other tail.
+    # Always include the outermost usable knots, since a rare extreme may have no knot, or share one
+    # with the other tail.
     usable = np.sort(knots[~np.isnan(knots)])
     knots = np.unique(np.r_[usable[:1], knots[chosen][~np.isnan(knots[chosen])], usable[-1:]])
     if len(knots) > 1 or len(distinct) == 1:
         return knots if len(knots) else np.zeros(1)
-    # So few rows are rare that only the order of their size may be kept.
+    # Too few rows are rare to hide them in a mean. Use a coarse grid, which reveals only their
+    # order of magnitude.
     step = 2 ** np.floor(np.log2(np.ptp(distinct))) / np.pi
     grid = step * (np.floor(distinct[0] / step) + 0.5 + np.arange(8))
     return np.union1d(knots, grid[(grid > distinct[0]) & (grid < distinct[-1])])
@@ -223,7 +234,7 @@ def _ranks(distinct: np.ndarray, counts: np.ndarray, knots: np.ndarray) -> tuple
 
 
 def interval_means(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """Return the mean of a standard normal within each interval, or the point that it is."""
+    """Return the mean of a standard normal within each interval. A point is its own mean."""
     means, is_wide = lower.copy(), upper > lower
     low, high = lower[is_wide], upper[is_wide]
     density = (np.exp(-(low**2) / 2) - np.exp(-(high**2) / 2)) / np.sqrt(2 * np.pi)

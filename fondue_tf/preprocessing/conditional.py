@@ -1,4 +1,4 @@
-"""What the schemas of the likelihoods that learn a table's noise share."""
+"""The base class of the table schemas whose likelihood learns its noise."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -46,7 +46,8 @@ class ConditionalSchema(TableLayout):
         return batch._replace(covariates=self.covariates.apply(data.covariates.inputs[rows]))
 
     def align(self, data: Dataset) -> Dataset:
-        if not (self.covariates and data.covariates):  # An array is read at the average ones.
+        # Data without covariates, such as an array, is read at the average covariates.
+        if not (self.covariates and data.covariates):
             return dataclasses.replace(super().align(data), covariates=None)
         given = self.covariates.align(data.covariates)
         return dataclasses.replace(super().align(data), covariates=given)

@@ -77,7 +77,7 @@ class CountSchema(ConditionalSchema):
         return super().linear(Batch(np.log1p(batch.inputs * (self.typical_total / totals))))
 
     def residuals(self, batch: Batch, redrawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        counts = batch.inputs  # On the scale of roots, their noise is even.
+        counts = batch.inputs  # Square roots give counts a roughly constant variance (Anscombe).
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         return np.sqrt(counts + 0.375) - np.sqrt(redrawn + 0.375), np.sqrt(1e3 * shares)
 

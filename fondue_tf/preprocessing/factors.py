@@ -6,14 +6,18 @@ import numpy as np
 
 from fondue_tf.data.blocks import chunks
 
-LEAST_NOISE = 0.03  # The least deviation of a column's noise, where the column's own is 1.
+LEAST_NOISE = 0.03  # The smallest noise deviation, for a column with a total deviation of 1.
 WIDEST = 256  # Past this many inputs, an encoder reads principal components.
 FEWEST_COMPONENTS = 96
 
-_SPARE_COMPONENTS = 3  # for each that stands out, since weaker ones can still earn a latent
+# Components read for each one that stands out from the noise, since weaker ones can still be worth
+# a latent.
+_SPARE_COMPONENTS = 3
 _ITERATIONS = 20
-_REFILL_EVERY = 4  # iterations
-_MANY_GAPS = 0.15  # of the cells. With more, each refill moves the fit too little to skip any.
+_REFILL_EVERY = 4  # Missing cells are drawn again after this many iterations.
+# With a larger share of missing cells, they are drawn again at every iteration, since each draw
+# then moves the fit only a little.
+_MANY_GAPS = 0.15
 _MARGIN = 1.05  # An eigenvalue must exceed that of pure noise by this factor.
 
 
@@ -40,7 +44,8 @@ class Factors(NamedTuple):
         products = np.einsum("ij,ik->ijk", weighted, self.loadings).reshape(len(weighted), rank**2)
         for span in chunks(len(rows), max(rank**2, len(weighted)), 2**21):
             some = rows[span]
-            # A draw is a row from the model, plus the mean of what the measured cells add to it.
+            # For a conditional draw, sample a whole row from the model, then correct it by the
+            # conditional mean of its differences from the measured cells.
             drawn = 0.0 if rng is None else self._sample(len(some), rng)
             pulls = (~missing[some] * (filled[some] - drawn)) @ weighted
             precision = (~missing[some] @ products).reshape(len(some), rank, rank) + np.eye(rank)
@@ -68,15 +73,16 @@ def fit_factors(values: np.ndarray, most: int, fixed_noise: np.ndarray) -> Facto
     rng = np.random.default_rng(0)
     filled = np.where(present, values, 0).astype(np.float32)
     noise = np.square(filled).sum(axis=0) / counts
-    # The largest eigenvalue that independent columns reach (Marchenko and Pastur, 1967).
-    # A drawn cell only repeats the fit, so it counts for nothing.
+    # The largest eigenvalue that independent columns reach (Marchenko and Pastur, 1967). Only
+    # measured cells count as rows, since drawn ones add no information.
     edge = _MARGIN * (1 + np.sqrt(np.count_nonzero(noise) / counts.mean())) ** 2
     axes = None
     loadings = np.empty((len(noise), 0))
     for iteration in range(1, _ITERATIONS + 1):
         noise = np.where(fixed_noise > 0, fixed_noise, np.maximum(noise, LEAST_NOISE**2))
         if share_missing and (iteration - 1) % period == 0:
-            # This is stochastic EM. Means in the gaps would hide factors, or feign exact ones.
+            # Stochastic EM: fill the gaps with draws. Filling them with means would hide factors,
+            # or create spurious noise-free ones.
             filled = Factors(loadings, noise).fill(values, rng).astype(np.float32)
         unit = np.sqrt(noise, dtype=np.float32)
         eigenvalues, axes = principal_axes(filled / unit, most, axes)

@@ -15,12 +15,12 @@ from fondue_tf.preprocessing.base import Linear, check_varies
 from fondue_tf.preprocessing.batch import Batch
 from fondue_tf.preprocessing.images import ImageScaling
 
-# A direction earns a latent if it holds about this share of the variance, which is near what a
-# Bernoulli likelihood asks of ordinary photographs.
+# The noise variance, as a share of the images' total variance. A direction needs about this share
+# to be worth a latent, which is near what a Bernoulli likelihood requires on ordinary photographs.
 NOISE_SHARE = 1 / 1024
 
 _COMPONENTS = 256
-_FITTED = 4_000  # images
+_FITTED = 4_000  # The most images on which the components are fitted.
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,13 @@ class ImageComponents(ImageScaling):
         scaling = ImageScaling.stretching(part)
         found = principal_components(part, scaling.floats, _COMPONENTS, _FITTED)
         check_varies(found.total > 0, part)
-        # Adam moves every weight at one pace, which suits values of one size.
+        # A random rotation gives every input about the same variance. That suits Adam, which moves
+        # all weights at about the same rate.
         count, square = len(found.variances), 1 / float(found.variances.mean())
         turn = np.linalg.qr(np.random.default_rng(0).standard_normal((count, count), "f4")).Q
         packed = np.vstack([found.mean, turn @ found.axes.T]).astype("<f2").tobytes()
-        # In grainy images, or a few, most components are noise, and above that share.
+        # If the images are grainy or few, most components are noise and exceed NOISE_SHARE. Their
+        # median variance is then the better noise level.
         noise = max(NOISE_SHARE * found.total, float(np.median(found.variances)))
         return cls(
             **vars(scaling),
@@ -101,7 +103,7 @@ class ImageComponents(ImageScaling):
         return Linear(batch.inputs, np.arange(count), np.full(count, self.noise))
 
     def residuals(self, batch: Batch, redrawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each component also bears its share of the error that lies outside them all."""
+        """Return each component's error and value. The error outside all components is shared."""
         outside = batch.targets / redrawn.shape[1]
         return np.sqrt(np.square(batch.inputs - redrawn) + outside), batch.inputs
 

@@ -18,8 +18,9 @@ from fondue_tf.preprocessing.base import Schema, check_varies
 
 _CHECKED_IMAGES = 256
 _RANGE_IMAGES = 2_000
-_WILD = 0.02  # of the images, which may have a hot pixel or a glint beyond the range
-_OTHER_UNITS = 10  # times the training range, or this fraction of it
+_WILD = 0.02  # The share of images that may exceed the range, as with a hot pixel or a glint.
+# Images are in other units if they reach this many times the training range, or under its inverse.
+_OTHER_UNITS = 10
 
 
 @dataclass(frozen=True)
@@ -64,12 +65,12 @@ class ImageScaling(Schema):
 
     @staticmethod
     def stretching(part: Part) -> "ImageScaling":
-        """Take the range that the images fill, and turn them so that they are mostly dark.
+        """Fit the range that the images actually fill, and invert them if they are mostly bright.
 
         A model then sees the same whatever their contrast, offset, polarity and bit depth.
         """
         inputs, rows = part.data.inputs, part.rows[some(len(part.rows), _RANGE_IMAGES)]
-        first = inputs[rows[0]]  # A border or a stamp that is in every image says nothing.
+        first = inputs[rows[0]]  # Ignore pixels that never change, such as a border or a stamp.
         varies = np.any([(block != first).any(axis=0) for block in blocks(inputs, rows)], axis=0)
         if not varies.any():
             return ImageScaling.fit(part)
@@ -77,7 +78,7 @@ class ImageScaling(Schema):
         least, means, most = np.hstack([[v.min(1), v.mean(1), v.max(1)] for v in values])
         wild = int(_WILD * len(rows))
         low, high = np.sort(least)[wild], np.sort(most)[-1 - wild]
-        # Clipping a little gains no contrast, and clipping nearly all leaves none.
+        # Use the full range if clipping would gain little contrast, or would leave no range at all.
         if high - low > (most.max() - least.min()) / 1.25 or high <= low:
             low, high = least.min(), most.max()
         is_bright = bool(means.mean() > low / 2 + high / 2)
@@ -101,7 +102,7 @@ class ImageScaling(Schema):
                 "channels": channels if channels in (1, 3) else None,
             } | options
         elif isinstance(source, np.ndarray) and source.shape[1:] in (size, (*size, 1)):
-            options = {"channels": 1} | options  # They are images, however much like sensors.
+            options = {"channels": 1} | options  # This skips the check for (rows, times, sensors).
         return ReadOptions(**options)
 
     def align(self, data: Dataset) -> Dataset:

@@ -84,7 +84,7 @@ class TableLayout(Schema):
         return dataclasses.replace(data, columns=self.columns, categories=self.categories)
 
     def _with_known_levels(self, data: Dataset) -> Dataset:
-        """Recode the categories that the spec found beyond the training data's."""
+        """Recode the levels that weren't in the training data as unknown, and report them."""
         inputs = data.inputs
         for name, known in self.categories.items():
             place = self.names.index(name)
@@ -120,7 +120,7 @@ def layout_of(data: Dataset) -> dict[str, Any]:
     return {
         "columns": data.columns,
         "levels": tuple(named.get(name, ()) for name in data.columns or ()) if named else (),
-        # Rows are dropped from new data only if the user says so again.
+        # Don't save --missing=drop: new data loses rows only if the user asks again.
         "spec": dataclasses.replace(spec, missing="impute" if spec.missing == "impute" else None),
         "ranges": data.ranges,
     }

@@ -9,14 +9,17 @@ from fondue_tf.data.column_spec import ColumnSpec
 from fondue_tf.data.number_format import NumberFormat
 from fondue_tf.data.table_spec import TableSpec
 
-# Format 3 took a first fraction of .2 or .3 for a unit, like the 2 of m2.
+# Format 3 mistook the .2 or .3 of a column's first value for a unit, like the 2 of m2.
 _FALSE_UNIT = re.compile(r"(?<=\{\})[.,][23]$")
 _FORM = re.compile(r"(?:0(?P<width>\d+))?,?\.(?P<digits>\d+)(?P<style>[eEfg])")
 _UNKNOWN = "The release that made this model kept no reason."
 
 
 def spec_of(config: Mapping[str, Any], width: int) -> TableSpec:
-    """Return the spec of a table's schema that was saved without one. `width` is a bare array's."""
+    """Return the spec for a table's schema that was saved without one.
+
+    `width` is the number of columns, which is needed if the table was a bare array.
+    """
     from fondue_tf.data.other_rows import TOTAL_LABEL
 
     inputs = tuple(config.get("columns") or map(str, range(width)))
@@ -58,7 +61,7 @@ def spec_of(config: Mapping[str, Any], width: int) -> TableSpec:
 
 
 def _format_of(spelling: Sequence[str] | None) -> NumberFormat:
-    """Return the format that a column's two words for 0 and 1, or its five parts, stood for."""
+    """Convert an old spelling, of two words for 0 and 1 or of five parts, to a `NumberFormat`."""
     if not spelling:
         return NumberFormat(unit=None)
     if len(spelling) == 2:

@@ -11,7 +11,7 @@ class Panel(Record):
 
     Attributes:
         group: The column that names each row's group, or None if all rows are one series.
-        clocks: The columns that may give the order within a group. So may the file's own order.
+        clocks: The columns that may give the order within a group, besides the file's order.
     """
 
     group: str | None = None

@@ -1,4 +1,4 @@
-"""The questions that some answers to another question skip."""
+"""Skip rules: questions that are left empty after certain answers to another question."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,8 +21,8 @@ class Skip(Record):
         low: The least answer that skips, or None if every lower one does too.
         high: The greatest, likewise.
         skipped: The columns that it leaves empty.
-        other_gaps: The share of the rows with other answers in which all of those are empty too.
-        explains: The share of the rows in which they are empty that have such an answer.
+        other_gaps: Among rows with other answers, the share with all `skipped` columns empty.
+        explains: Among rows with all `skipped` columns empty, the share with a skipping answer.
         nearest: For a number, the nearest answer on each side that doesn't skip.
     """
 
@@ -95,7 +95,7 @@ def _as_written(spec: ColumnSpec, answer: float | None) -> str:
 
 
 def broken(skips: Sequence[Skip], values: np.ndarray) -> dict[int, np.ndarray]:
-    """For each column that can be skipped, mark the rows that have a value in it all the same."""
+    """For each column that can be skipped, mark the rows that should skip it but have a value."""
     places = sorted({place for skip in skips for place in skip.skipped})
     found = {place: np.zeros(len(values), bool) for place in places}
     for skip in skips:

@@ -101,7 +101,9 @@ class Covariates(TableScaling):
 
 
 def column_moments(part: Part) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and standard deviation of each model column, without gaps, at any offset or scale.
+    """Return each model column's mean and standard deviation, ignoring missing values.
+
+    Values are rescaled first, so that a huge offset or scale loses no precision.
 
     A constant column has a deviation of exactly 0, and an empty one a mean of 0 too.
     """

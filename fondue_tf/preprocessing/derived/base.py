@@ -8,7 +8,7 @@ import numpy as np
 from fondue_tf.data.column_spec import TableColumn
 from fondue_tf.records.base import Record
 
-BROKEN = 10.0  # how far a row is said to break a rule that either holds or doesn't
+BROKEN = 10.0  # The `breach` of a row that breaks an all-or-nothing rule. Over 1 counts as broken.
 
 
 ColumnsByName = dict[str, TableColumn]

@@ -19,11 +19,11 @@ from fondue_tf.preprocessing.derived.base import (
 
 @dataclass(frozen=True)
 class Formula(Rule):
-    """A weighted sum plus `constant`, or a product of powers times it.
+    """A weighted sum plus `constant`, or a product of powers times `constant`.
 
     Attributes:
-        decimals: Those to which the result is rounded, or None.
-        steps: Those to which the sources were rounded, or 0.
+        decimals: The number of decimals to which the result is rounded, or None.
+        steps: The rounding step of each source, such as 0.01, or 0.
         tolerance: How much further off than by rounding it may be. For a product, this is a share
             of its value.
     """
@@ -74,7 +74,7 @@ class Formula(Rule):
         left, wanted = sum(free[name] * 1 for name in self.sources), columns[self.name].numbers
         for name, weight in zip(self.sources, self.weights, strict=True):
             numbers, found = columns[name].numbers, self.evaluate(columns)
-            with np.errstate(all="ignore"):  # Each free source makes up an even part of the miss.
+            with np.errstate(all="ignore"):  # The free sources share the correction equally.
                 moved = numbers + (wanted - found) / (weight * left)
                 if self.is_product:
                     moved = numbers * (wanted / found) ** (1 / (weight * left))
@@ -82,13 +82,13 @@ class Formula(Rule):
             numbers[rows] = valid(name, moved[rows])
 
     def with_tolerance(self, columns: ColumnsByName) -> Self:
-        """Allow twice what nearly all of some rows need."""
+        """Return the rule with twice the tolerance that 99.5% of these rows need."""
         misses, rounding, unit = self._misses(columns)
         excess = np.nan_to_num((misses - rounding) / unit, posinf=0)
         return replace(self, tolerance=float(f"{max(2 * np.quantile(excess, 0.995), 1e-300):.2g}"))
 
     def _misses(self, columns: ColumnsByName) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each row's miss, how much of one rounding allows, and the unit of `tolerance`."""
+        """Return each row's error, the error that rounding allows, and the unit of `tolerance`."""
         expected, sizes = self.evaluate(columns), np.abs(self._table(columns))
         slopes, unit = np.abs(self.weights), np.ones(len(expected))
         if self.is_product:

@@ -8,7 +8,7 @@ import numpy as np
 from fondue_tf.data.column_spec import TableColumn
 from fondue_tf.preprocessing.derived.base import ColumnsByName, Free, Rule, Valid, rounded, step_of
 
-_SINGLE_PRECISION = 1e-5  # of a number, which may have been stored with six digits
+_SINGLE_PRECISION = 1e-5  # The relative error of a number that was stored with six digits.
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,8 @@ class Logarithm(Rule):
     """The logarithm of the source plus `shift`.
 
     Attributes:
-        decimals: Those to which the result is rounded, or None.
-        step: That to which the source was rounded, or 0.
+        decimals: The number of decimals to which the result is rounded, or None.
+        step: The rounding step of the source, such as 0.01, or 0.
     """
 
     base: float
@@ -39,7 +39,7 @@ class Logarithm(Rule):
         expected = self._logs(source)
         rounding = self._logs(source + self.step / 2) - expected
         rounding = np.fmax(rounding, expected - self._logs(source - self.step / 2))
-        # Some programs cut the digits off, where others round.
+        # Allow a whole step, not half, since some programs truncate instead of rounding.
         allowed = rounding + step_of(self.decimals) + _SINGLE_PRECISION * (1 + np.abs(expected))
         return np.abs(columns[self.name].numbers - expected) / allowed
 

@@ -1,4 +1,4 @@
-"""Columns that one other column fixes without a formula: bands, codes and monotone copies."""
+"""Columns that one other column determines without a formula: bands, codes, monotone curves."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ class Lookup(Rule):
         cuts: The ends of the bands.
         results: The value for each key or band. It is None where too few rows had it.
         levels: The column's categories, among which `results` are positions, if it has any.
-        tolerance: How near a cut a rounded source may fall on its other side.
+        tolerance: How far rounding may have moved a source value across a cut.
     """
 
     keys: tuple[str, ...]
@@ -81,7 +81,7 @@ class Lookup(Rule):
 
 @dataclass(frozen=True)
 class Curve(Rule):
-    """A monotone function of the source, by straight lines between the means of runs of rows."""
+    """A monotone, piecewise-linear function of the source. Each knot is a mean of several rows."""
 
     knots: tuple[float, ...]
     results: tuple[float, ...]

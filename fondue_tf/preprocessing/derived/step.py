@@ -84,7 +84,7 @@ class Derived(Record):
         return _with_columns(data, {name: columns[name] for name in self.columns})
 
     def breaches(self, data: Dataset) -> np.ndarray:
-        """Return how far each row is from each of `rules`. Above 1 it breaks it; a gap gives 0."""
+        """Return how far each row is from each of `rules`: over 1 if broken, and 0 for a gap."""
         found = np.zeros((len(data), len(self.rules)))
         if data.censored is not None:
             data = dataclasses.replace(data, inputs=np.where(data.censored, np.nan, data.inputs))
@@ -96,15 +96,17 @@ class Derived(Record):
             if rule.name in columns:
                 found[:, place] = rule.breach(columns)
             elif rule not in self.shares:
-                rule.restore(columns)  # for the rules that follow from it
+                rule.restore(columns)  # Later rules may use this column as a source.
         return np.nan_to_num(found, posinf=1e300)
 
     def solve(self, data: Dataset, is_free: np.ndarray, valid: Valid) -> None:
         """Move some cells of a whole table, in place, so that its rows keep the rules."""
         columns, free = self._columns_of(data), dict(zip(self.columns, is_free.T, strict=True))
         for rule in self.rules[len(self.one_hots) :]:
-            if columns.keys() >= {*rule.sources, rule.name}:  # A one-hot category isn't there.
-                # A free cell of a derived column follows its sources, unless it was just moved.
+            # Skip a rule that uses a merged one-hot category, which isn't a column of the table.
+            if columns.keys() >= {*rule.sources, rule.name}:
+                # Move the sources only in rows where the derived cell is fixed. Where it is free,
+                # it is rebuilt from them instead. Sources that were moved become fixed.
                 rows = ~free[rule.name] | (rule in self.shares)
                 rule.solve(columns, {n: free[n] & rows for n in (*rule.sources, rule.name)}, valid)
                 free |= {name: free[name] & ~rows for name in rule.sources}

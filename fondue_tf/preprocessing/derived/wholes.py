@@ -65,15 +65,15 @@ class OneHot(Rule):
 class Shares(Rule):
     """Columns that add up to `total`, of which `name` is what the others leave.
 
-    Each share is divided by the sum of all, so it has the noise of all. Their logarithms have it as
-    one offset for each row, which is taken out. It is weighted so that the noise of the other
-    columns is independent again, and so needs no latent.
+    Each share was divided by the row's total, so it carries the noise of every column. In
+    logarithms that is one offset for each row, which is subtracted. The offset is a weighted mean,
+    chosen so that the remaining columns' noise is independent again and needs no latent.
 
     Attributes:
         floor: What a 0 is read as, or None if the values are used without logarithms.
         centres: The typical logarithm of each source, and last of `name`.
-        weights: Their parts in the offset.
-        decimals: Those to which the shares were rounded, or None.
+        weights: The weight of each of those columns in the offset.
+        decimals: The number of decimals to which the shares were rounded, or None.
     """
 
     total: float
