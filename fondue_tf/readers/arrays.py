@@ -20,7 +20,7 @@ from fondue_tf.records import limits
 _DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 
 OPTIONS = (*COLUMNS, *IMAGES, "shape", "series", "transpose", "genes")
-_LARGEST_COPIED = 2**28  # bytes. A larger .npy is mapped.
+_LARGEST_COPIED = 2**28  # An .npy of more bytes than this (256 MiB) is memory-mapped, not copied.
 
 
 def from_array(
@@ -52,7 +52,7 @@ def as_images(array: np.ndarray) -> np.ndarray:
 
 
 def refuse_missing(data: Dataset) -> None:
-    """Refuse NaN, infinity and −9999 in an array, where they are more often a fault than meant."""
+    """Refuse NaN, infinity and −9999 in a bare array, where they are usually a mistake."""
     remedy = "Correct them" if data.is_image else "Pass --missing=impute or --missing=drop for NaN"
     for part in filter(None, (data, data.test)):
         if not (isinstance(part.inputs, SparseRows) and part.inputs.is_finite()):
@@ -127,7 +127,10 @@ def read_npy(path: Path, options: ReadOptions) -> Dataset:
 
 
 def read_npz(path: Path, options: ReadOptions) -> Dataset:
-    """Read the array that `key` names, else `x`, `x_train` or the only one, with its companions."""
+    """Read the array that `key` names, else `x`, `x_train` or the only one.
+
+    Its labels (`y`, `y_train`) and its test split (`x_test`) are read too, if the file has them.
+    """
     options.allow(path.name, *OPTIONS, "key")
     try:
         with zipfile.ZipFile(path) as archive:
@@ -206,7 +209,7 @@ def check_size(shape: tuple[int, ...], itemsize: int, path: Path, options: ReadO
 
 
 def _read_labels(archive: zipfile.ZipFile, key: str, count: int) -> np.ndarray | None:
-    """An array that can serve as labels, or None: nothing needs them badly enough to refuse."""
+    """Return an array as labels, or None if it can't serve. Labels are optional, so no error."""
     with archive.open(f"{key}.npy") as file:
         shape, dtype = _header(file)
         if dtype.hasobject or shape[:1] != (count,) or len(shape) > 2:

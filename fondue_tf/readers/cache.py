@@ -27,7 +27,7 @@ from fondue_tf.errors import DataError, ResourceError, RunWarning, collect_warni
 _VERSION = 1  # Raising it leaves old entries unused, and decodes again.
 _INDEX = "index.json"
 _PIXELS = ".bin"
-_QUIET_WAIT = 2  # seconds
+_QUIET_WAIT = 2  # Seconds to wait for a lock before saying so.
 _LONGEST_WAIT = 6 * 3600
 
 
@@ -57,7 +57,8 @@ def cached(
         return data
     with writing(entry, "another --data_dir"):
         entry.parent.mkdir(parents=True, exist_ok=True)
-        # One lock for each name, since TFDS takes none and serves every size from one folder.
+        # Lock by name, not by entry: TFDS has no lock of its own, and prepares every image size
+        # from one folder.
         with _locked(entry.parent / f"{stem}.lock", name):
             if data := _open(entry, name):  # Another process built it while this one waited.
                 return data
@@ -80,7 +81,7 @@ def _locked(path: Path, name: str) -> Iterator[None]:
         try:
             lock = locks.acquire(path, _QUIET_WAIT)
         except filelock.Timeout:
-            # It is no warning about the result, so it doesn't go through `warn`.
+            # This isn't about the result, so it bypasses `warn`, which would record it there.
             waiting = f"Waiting for another process that is preparing {name}."
             warnings.warn(waiting, RunWarning, stacklevel=1)
             lock = locks.acquire(path, _LONGEST_WAIT)

@@ -101,10 +101,11 @@ def from_tf_data(source: Any, options: ReadOptions) -> Dataset:
 def _gives_batches(source: Any, is_series: bool) -> bool:
     """Tell batches from single data, by the labels, else by the pipeline, else by the shape."""
     shape, *others = (each.shape for each in source.element_spec[:2])
-    label = others[0] if others and others[0] != shape else None  # not the input once more
+    label = others[0] if others and others[0] != shape else None  # An (x, x) pair has no label.
     if shape.rank == 0 or (label is not None and label.rank == 0):
         return False
-    if is_series:  # A window of times is often made by batching, and is one datum all the same.
+    # A time window is often made with batch(), yet is a single datum. So go by the rank alone.
+    if is_series:
         return shape.rank == 3
     step = _last_grouping(source)
     if "Batch" in step or (shape.rank or 0) > 3:

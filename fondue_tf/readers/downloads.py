@@ -1,4 +1,4 @@
-"""Learning in seconds that raw files can't be fetched, where TFDS would retry for minutes."""
+"""Checks in seconds whether raw files can be fetched, since TFDS would retry for minutes."""
 
 import errno
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from fondue_tf.readers.papers import SYMSOL_URL
 DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS)
 _TIMEOUT = 5  # seconds
 _MOST_FILES = 8
-_LONGEST_NOTICE = 2**18  # bytes
+_LONGEST_NOTICE = 2**18  # A reply of more bytes than this isn't an error page.
 _RETRIED_BY_TFDS = (500, 502, 503, 504)
 
 
@@ -35,7 +35,10 @@ def missing(files: Sequence[RawFile], manual: Path, store: Path) -> list[RawFile
 
 
 def check_reachable(name: str, files: Sequence[RawFile], manual: Path, needs_all: bool) -> None:
-    """Refuse if files can't be had. Unless it `needs_all`, a builder may list some it won't use."""
+    """Raise if a dataset's raw files can't be fetched.
+
+    Without `needs_all`, raise only if every file fails, since a builder may list some it won't use.
+    """
     with ThreadPoolExecutor(_MOST_FILES) as pool:
         problems = list(pool.map(_problem, files[:_MOST_FILES]))
     if any(problems) and (needs_all or all(problems)):

@@ -29,11 +29,12 @@ def read_named(name: str, options: ReadOptions) -> Dataset:
 
         return tfds.contents(name, RECIPES.get(name), options, manual)
 
-    # An entry of symsol under its bare name may hold any pictures that were named like shapes.
+    # Ignore older cache entries of symsol, which weren't checked and may hold any PNGs that were
+    # named like shapes.
     identity = [name, "checked"] if name == "symsol" else name
     data = cache.cached(name, identity, options, build)
     if reduced and symsol.NOTE not in data.notes and (entry := cache.entry_of(data)):
-        del data  # It was made from TFDS's images, and the authors' own are now at hand.
+        del data  # The entry was built from TFDS's images. Rebuild it from the authors' own copy.
         shutil.rmtree(entry)
         return cache.cached(name, identity, options, build)
     return data

@@ -127,7 +127,8 @@ def _examples(
         if isinstance(label, dict):
             label = np.array([label[key] for key in sorted(label)])
         if recipe.binary and image.shape[:2] != size:
-            image = image * np.uint8(255)  # Resizing makes greys, for which 0 and 1 have no room.
+            # Resizing makes greys, which integers of 0 and 1 can't hold.
+            image = image * np.uint8(255)
         return cache.Example(pixels.conform(image, size, channels, stretch=recipe.stretch), label)
 
     seen = set()

@@ -20,7 +20,7 @@ _DEEP_MODES = {"I;16": "uint16", "I;16B": "uint16", "I": "float32", "F": "float3
 
 
 class Header(NamedTuple):
-    """What a file says of itself. `by_tifffile` marks the TIFFs that need no colour conversion."""
+    """An image file's header. `by_tifffile` marks a TIFF that needs no colour conversion."""
 
     size: tuple[int, int]
     channels: int
@@ -49,7 +49,7 @@ def read_header(path: Path) -> Header:
 
 
 def _tiff_header(path: Path) -> Header | None:
-    """Describe a TIFF, or return None for palettes, inks and few bits, which Pillow converts."""
+    """Describe a TIFF, or return None if Pillow must convert it: palette, CMYK or under 8 bits."""
     with tifffile.TiffFile(path) as file:
         page = file.pages.first
         if page.photometric not in _STORED_AS_SEEN or np.max(page.bitspersample) < 8:

@@ -19,7 +19,8 @@ from fondue_tf.records import limits
 T = TypeVar("T")
 
 _SYSTEM_FOLDERS = ("__macosx", "@eadir", "$recycle.bin", "system volume information", "__pycache__")
-_READER_VERSION = 3  # Raising it decodes folders again, and leaves TFDS's entries in use.
+# Raise this to decode cached folders again, without invalidating TFDS's entries.
+_READER_VERSION = 3
 _SPLIT_NAMES = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
 _OTHER_IMAGES = (".gif", ".heic", ".heif", ".avif", ".dcm", ".svg", ".psd", ".ppm", ".pgm")
 
@@ -55,7 +56,7 @@ def list_images(root: Path) -> list[str]:
 
     for folder, subfolders, entries in os.walk(root, onerror=unreadable, followlinks=True):
         here = Path(folder)
-        if here.resolve() in seen:  # a link that leads back
+        if here.resolve() in seen:  # A symbolic link to a folder already visited.
             subfolders.clear()
             continue
         seen.add(here.resolve())

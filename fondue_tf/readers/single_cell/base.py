@@ -50,7 +50,8 @@ class Cells(NamedTuple):
         """Leave out the features that `var` declares as antibodies, guides, peaks and so on."""
         for name in self.var.columns.intersection(_TYPE_COLUMNS):
             types = self.var[name]
-            if not types.isin(_GENE_TYPES).any():  # Antibodies alone are what the user came with.
+            # With no genes at all, the other features are the data, so keep them.
+            if not types.isin(_GENE_TYPES).any():
                 continue
             is_other = (types.notna() & ~types.isin(_GENE_TYPES)).to_numpy()
             if is_other.any():

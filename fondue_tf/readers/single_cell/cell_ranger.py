@@ -76,7 +76,8 @@ def read_mtx(path: Path, options: ReadOptions) -> Cells:
         }
         path = found[_choose(list(found), path, options.key)]
     try:
-        # SciPy unpacks only these, and crashes on a stream that is closed before it is done.
+        # SciPy opens only these suffixes itself. Others are read into memory, since it crashes on a
+        # stream that is closed before it has finished.
         content = None if path.suffix in (".mtx", ".gz", ".bz2") else read_bytes(path)
         check_memory(32 * io.mminfo(BytesIO(content) if content else path)[2], path, _REMEDY)
         matrix = sparse.csr_array(io.mmread(BytesIO(content) if content else path))
@@ -143,13 +144,13 @@ def _sample(path: Path) -> str:
 
 
 def _beside(matrix: Path, pattern: str) -> np.ndarray | None:
-    """Read the list whose name is nearest to a matrix's. Samples may share one."""
+    """Read the list of barcodes or genes whose file name best matches the matrix's, if any."""
     own = set(_sample(matrix).split("_"))
     distances = {
         path: (-len(own & words), len(words - own), path.name)
         for path in matrix.parent.iterdir()
         if re.search(r"(?i)\.(tsv|txt|csv)(\.\w+)?$", path.name)
-        # Only the last such word counts, as in cell_line_genes.tsv.
+        # Only the last keyword counts: cell_line_genes.tsv lists genes, not cells.
         and re.match(f"(?i).*({pattern})(?!.*(barcode|cell|feature|gene))", path.name)
         and (words := set(_sample(path).split("_")))
     }

@@ -78,7 +78,7 @@ def _raw_var(raw: pd.DataFrame, var: pd.DataFrame) -> pd.DataFrame:
 
 
 def _loaded(matrix: Any) -> Any:
-    """Return a matrix in memory, from there, from a file or from Dask."""
+    """Return a matrix in memory, loading it first if it is backed by a file or by Dask."""
     for method in ("to_memory", "compute"):
         if hasattr(matrix, method):
             return getattr(matrix, method)()

@@ -26,7 +26,8 @@ _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)")
 _WEIGHT = re.compile(r"(?<=.),\s*\{\s*[\d.eE+-]+\s*\}$")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _NUMERIC = ("numeric", "real", "integer")
-# Java's SimpleDateFormat, in the words of strptime. A letter alone stands for a run of any length.
+# Maps the fields of Java's SimpleDateFormat to strptime's. A single letter stands for a run of any
+# length.
 _DATE_FIELDS = {
     "yy": "%y",
     "y": "%Y",
@@ -91,9 +92,9 @@ def read_arff(path: Path, options: ReadOptions) -> Grid:
 
 
 def _lines(text: str) -> Lines:
-    """Yield each line that says something, with its number and without its comment."""
+    """Yield each non-blank line with its number, after removing its comment."""
     for number, line in enumerate(re.split("\r\n?|\n", text), 1):
-        if "%" in line:  # One that follows a letter or digit, as in 50%, is part of the value.
+        if "%" in line:  # A % after a letter or digit, as in 50%, doesn't start a comment.
             line = re.sub(rf"({_QUOTED})|(?<!\w)%.*", r"\1", line)
         if line := line.strip():
             yield number, line

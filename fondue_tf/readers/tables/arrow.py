@@ -15,8 +15,8 @@ from fondue_tf.readers.arrays import check_shape
 from fondue_tf.readers.tables.frames import from_frame
 
 _STREAM_START = b"\xff" * 4
-# Arrow has a class of error only for its own allocations. Those of the system, of a thread's stack,
-# of C++ and of the decompressors are known by their words.
+# Arrow raises a MemoryError only for its own allocations. A failed allocation in the system, a
+# thread's stack, C++ or a decompressor is recognised by its message.
 _NO_MEMORY = re.compile(
     r"(?i)cannot allocate memory|failed to launch worker thread|bad_alloc|allocation error"
     r"|out of memory|not enough memory"
@@ -53,7 +53,8 @@ def _open_arrow(path: Path, kind: str) -> pyarrow.dataset.Dataset:
                 file.seek(0)
                 return pyarrow.dataset.dataset(pa.ipc.open_stream(file).read_all())
         return pyarrow.dataset.dataset(path, format=kind)
-    # Part 10 comes after part 2, and only the folders inside this one name columns.
+    # Sort numerically, so that part 10 follows part 2. `partition_base_dir` stops a folder above
+    # this one from being read as a partition column.
     names = sorted(
         pyarrow.dataset.dataset(path.absolute(), format=kind).files,
         key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name),

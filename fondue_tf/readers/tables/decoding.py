@@ -6,6 +6,7 @@ import charset_normalizer
 
 from fondue_tf.errors import DataError
 
+# ASCII is listed because charset_normalizer prefers valid UTF-8 only once it has tried ASCII too.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 

@@ -50,7 +50,7 @@ def read_labelled(path: Path, options: ReadOptions) -> Grid:
     grid = from_frame(frame, options.without("encoding"), path.name)
     for column in grid.columns:
         labels = about.variable_value_labels.get(column.name, {})
-        # Stata's .a is a key too, and its cells are missing already.
+        # Skip the labels of Stata's missing codes, such as .a, whose cells are already missing.
         column.labels = {k: v.strip() for k, v in labels.items() if not isinstance(k, str)}
         if column.numbers is not None and about.variable_measure.get(column.name) in _MEASURES:
             column.measure = about.variable_measure[column.name]

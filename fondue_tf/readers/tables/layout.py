@@ -40,12 +40,12 @@ class Layout(NamedTuple):
 
     @property
     def dialect(self) -> Dialect:
-        """What a model remembers of it."""
+        """The part of the layout that is saved with a model."""
         return Dialect(self.separator, bool(self.header), self.start, self.has_short_header)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What a user should hear of it."""
+        """Notes for the user on anything unusual in the layout."""
         notes = [] if self.header else ["no header"]
         if self.start > (1 if self.header else 0):
             notes.append(f"data from row {self.start + 1}")
@@ -72,7 +72,7 @@ class CellFile(Protocol):
 
 
 def is_blank(row: Row) -> bool:
-    """Tell whether a row is empty, a rule, or a comment."""
+    """Tell whether a row is empty, a line of dashes or the like, or a comment."""
     if len(row) == 1 and row[0].lstrip().startswith("#"):
         return normalize(row[0]) not in MISSING_VALUES
     return all(re.fullmatch(r"[\s\-=_]*", cell) for cell in row)
@@ -117,7 +117,7 @@ def tidy_names(header: Row) -> list[str]:
 
 
 def aligned(names: list[str], width: int, is_short: bool) -> Row:
-    """Return a name for each column. A short header has none above R's row names."""
+    """Return a name for each column. `is_short` means that the first has none, as R writes it."""
     if names[0] == "#" and len(names) > width:
         names = names[1:]
     if is_short:

@@ -10,7 +10,7 @@ from fondue_tf.errors import DataError
 from fondue_tf.readers.tables import layout
 from fondue_tf.readers.tables.layout import CellFile, Layout, Row
 
-_SURE_NUMBERING = 5  # A row that counts 0, 1, 2 and on over so many columns is no accident.
+_SURE_NUMBERING = 5  # A row of 0, 1, 2 and so on is surely a header if it has this many columns.
 
 
 def locate(spec: TableSpec, file: CellFile, header_row: int | None) -> Layout:
@@ -82,7 +82,7 @@ def _under_header(
     names = layout.tidy_names(head[header])
     start = header + 1
     known = keys | {normalize(column.name, as_name=True) for column in spec.columns}
-    for number in (header - 1, header + 1):  # Two rows may share out the names.
+    for number in (header - 1, header + 1):  # The header may span two rows.
         other = head[number] if 0 <= number < len(head) else ()
         for place, cell in enumerate(other if len(other) == len(names) else ()):
             if not names[place] and not is_number(cell) and normalize(cell, as_name=True) in known:

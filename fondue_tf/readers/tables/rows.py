@@ -21,7 +21,9 @@ DASHES = "are only dashes"
 HEADERS = "repeat the header"
 
 _RULE = r"^\s*[-=_]{3,}\s*$"
-_SURE_HEADER = 10  # A row of data may equal a shorter header of numbers by chance.
+# Repeats of an all-numeric header are looked for only if it has this many columns. A data row could
+# equal a shorter one by chance.
+_SURE_HEADER = 10
 
 
 class Body(NamedTuple):
@@ -41,7 +43,8 @@ def rectangular(rows: Sequence[Row], layout: Layout) -> Body:
                 continue
             comments.add(len(body))
         body.append((number, row))
-    # Below the last whole row, any words are a note. Above it, only a sentence in one cell is.
+    # After the last full row, any short row of words is a note. Before it, only a single cell that
+    # holds a sentence is.
     last = max((at for at, (_, row) in enumerate(body) if _is_whole(row, layout)), default=-1)
     notes = []
     for place, (number, row) in enumerate(body):
@@ -60,7 +63,7 @@ def rectangular(rows: Sequence[Row], layout: Layout) -> Body:
 
 
 def as_grid(body: Body, layout: Layout, name: str, notes: tuple[str, ...]) -> Grid:
-    """Name the columns, and put the rows that lead the data before it."""
+    """Build the grid: name the columns, and put any rows of units back above the data."""
     header = layout.header or [""] * layout.width
     texts, lead = body.columns, len(layout.lead)
     if not len(texts[0]):

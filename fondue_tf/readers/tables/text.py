@@ -26,7 +26,6 @@ from fondue_tf.readers.tables import layout, rows
 from fondue_tf.readers.tables.decoding import decoded
 from fondue_tf.readers.tables.layout import Layout, Row
 
-# The library gives valid UTF-8 its due priority only once it has tried ASCII as well.
 _SEPARATORS = tuple("\t;|, ")  # The later ones also occur inside cells.
 _BLOCK = 2**22
 _HINT = re.compile(r"(?i)sep=([ -~\t])\s*$")
@@ -52,7 +51,8 @@ class TextFile:
     def glance(self, separator: str | None) -> list[Row]:
         try:
             head: list[Row] = [row for row, _ in self._first_records(separator, layout.HEAD_ROWS)]
-        except csv.Error:  # A wide row, left in one piece, is past the reader's limit.
+        # With the wrong separator, a wide row is one cell and exceeds csv's size limit.
+        except csv.Error:
             lines = _first_lines(self._content)
             head = list(csv.reader(lines, delimiter=separator or ",", quotechar=None))
         return [row for row in head if not layout.is_blank(row)]
@@ -60,13 +60,14 @@ class TextFile:
     def grid(self, found: Layout) -> Grid:
         content, separator = self._content, found.separator or ","
         count = found.width * (content.count(b"\n") or content.count(b"\r"))
-        check_memory(len(content) + 20 * count, self._path, _REMEDY)  # as text, numbers and inputs
+        # Each cell is held three times: as text, as a number and as an input.
+        check_memory(len(content) + 20 * count, self._path, _REMEDY)
         with self._reading():
             above = self._first_records(separator, found.start)
             skipped = sum(len(line.encode()) for _, lines in above for line in lines)
             columns = _regular_columns(content, skipped, separator, found.width)
             if columns is None:
-                # Python's strings are large.
+                # Python's csv reader needs more memory, as it makes a string for each cell.
                 check_memory(len(content) + 90 * count, self._path, _REMEDY)
                 body = rows.rectangular(list(_checked_rows(content, separator, found)), found)
             else:
