@@ -140,7 +140,7 @@ def _losses(axes: Axes, result: SearchResult) -> None:
 
 
 def _telling(columns: Sequence[ColumnFit]) -> list[ColumnFit]:
-    """Group the columns by their strongest latent. Of too many, keep each group's strongest."""
+    """Group the columns by their strongest latent. If too many, keep each group's strongest."""
     sizes = np.abs([column.loadings[:_MOST_LATENTS] for column in columns])
     home, ranks = sizes.argmax(axis=1), np.empty(len(columns))
     for latent in np.unique(home):
@@ -178,7 +178,8 @@ def _scatter(axes: Axes, points: np.ndarray, labels: np.ndarray | None) -> None:
     names = [] if labels is None else np.unique(labels).tolist()
     groups = {_short(name): points[labels == name] for name in names} or {"": points}
     for number, (name, some) in enumerate(groups.items()):
-        color, label = COLORS[number % len(COLORS)], f" {name}"  # A leading _ would hide it.
+        # The space keeps Matplotlib from hiding a label that starts with _.
+        color, label = COLORS[number % len(COLORS)], f" {name}"
         if some.shape[1] == 1:
             axes.hist(some[:, 0], 30, color=color, alpha=0.6, label=label)
         else:

@@ -16,7 +16,7 @@ from fondue_tf.runs.inspecting import inspect_run
 
 
 def of(run: Run) -> Page:
-    """Whatever the folder holds so far."""
+    """Return the page of a run, finished or not."""
     result, config = run.result, run.config
     if isinstance(result, SearchResult):
         headline, text = sentences.headline(result), sentences.explanation(result)
