@@ -99,7 +99,7 @@ class RunFolder:
         return self.path / name if self.path else None
 
     def checkpoints(self, name: str) -> Checkpoints | None:
-        """Those of one model, or None with no folder."""
+        """Return the checkpoints of one model, or None if there is no folder."""
         return Checkpoints(self.path, name, self.check_data) if self.path else None
 
     def add_fit(self, fit: Fit) -> None:
@@ -137,7 +137,7 @@ class RunFolder:
             self._write_config(settings)
 
     def finish(self, result: Record) -> None:
-        """Write `result.json`, which marks the run as finished, and drop what that outdates."""
+        """Mark the run finished by writing `result.json`. Delete the old report and checkpoints."""
         self.check_data()
         if self.path:
             (self.path / files.REPORT).unlink(missing_ok=True)
@@ -210,7 +210,7 @@ class RunFolder:
         changes = [
             f"{name} was {stored.get(name, 'not set')} and is now {settings.get(name, 'not set')}"
             for name in sorted({*stored, *settings} - set(may_change))
-            # As text, since a rank of 1 is not a rank of 1.0.
+            # Compare as JSON text, since Python would find a rank of 1 equal to a rank of 1.0.
             if json.dumps(stored.get(name)) != json.dumps(settings.get(name))
             and (name in stored or name not in ("parameters", "context"))
         ]

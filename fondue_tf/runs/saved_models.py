@@ -28,7 +28,7 @@ def load_model(path: str | os.PathLike, *, custom_objects: dict[str, Any] | None
             "`fondue search` or `train` that ended with the status ok. If the file was lost, "
             "that command makes it again."
         )
-    import keras  # only now, since importing the models has quietened it
+    import keras  # Imported after the models, whose import suppresses its start-up log.
 
     with _opening(file):
         model = keras.saving.load_model(file, legacy.CLASSES | (custom_objects or {}))

@@ -27,7 +27,7 @@ MEASURES = {
 
 
 class SweepFolder:
-    """Several shards may use it at once, so each holds its lock only while writing."""
+    """A sweep's folder. Several shards may use it at once, so each locks it only while writing."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

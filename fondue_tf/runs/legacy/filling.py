@@ -69,7 +69,7 @@ class BlendCalibration(Calibration):
 
 
 def _by_count(is_missing: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Give a column of rows that miss equally many values, and where each misses them."""
+    """Yield groups of rows with equally many gaps, as (rows, 1), and the positions of the gaps."""
     counts = is_missing.sum(axis=1)
     for count in np.unique(counts[counts > 0]).tolist():
         alike = np.flatnonzero(counts == count)

@@ -25,6 +25,6 @@ def inspection_of(run: "Run") -> Inspection:
     by = run.result.held_out_by if run.result else None
     rules = run.result.derived if run.result else ()
     description = f"{data['name']}, of shape {tuple(data['shape'])}"
-    if reading := data.get("reading"):  # Format 3 kept it in one text with the rest.
+    if reading := data.get("reading"):  # Format 3 saved the description inside a longer text.
         description = reading.removeprefix("Read ").partition(". The likelihood")[0]
     return Inspection(description, data["shape"][0], by, rules, tuple(columns_of(schema)))

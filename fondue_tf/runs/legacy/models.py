@@ -1,4 +1,4 @@
-"""Opens the models of format 2, in which a table's had a class of its own."""
+"""Opens the models of format 2, in which a table's model had a class of its own."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ def recall(model: VAE, config: dict[str, Any]) -> None:
 
 
 def _keep_blend(model: VAE, config: dict[str, Any]) -> None:
-    """Give a table's model of format 2 its own calibration, even if it was saved again since."""
+    """Restore the `BlendCalibration` of a format 2 table model, even one saved again since."""
     if not (model.calibration and model.preprocessing.maskable):
         return
     if "schema" in config or "input_factor" in config["calibration"]:
