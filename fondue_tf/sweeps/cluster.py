@@ -26,9 +26,10 @@ TASKS_PER_WORKER = 20  # After so many, the local workers are replaced by new on
 
 _LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
 _CORES = "FONDUE_WORKER_CORES"
-_BEFORE_SPAWN = "distributed.nanny.pre-spawn-environ"  # By default it leaves NumPy one thread.
+# Dask's default for this setting limits NumPy to one thread.
+_BEFORE_SPAWN = "distributed.nanny.pre-spawn-environ"
 _CONNECT_SECONDS = 30
-_NEWS_SECONDS = 30  # between a worker's lines on a training, so that many workers stay readable
+_NEWS_SECONDS = 30  # Seconds between a worker's progress lines, so that many workers stay readable.
 _ONE_AT_A_TIME = threading.Lock()  # A worker of the user's may have several threads.
 
 
@@ -48,7 +49,8 @@ def run(
     if scheduler:
         yield from _run_on(scheduler, attempt, tasks, device, progress)
         return
-    # TensorFlow keeps about 18 MB for each shape of model that XLA compiles, until it exits.
+    # Restart the workers for each wave of tasks, since TensorFlow keeps about 18 MB for each shape
+    # of model that XLA compiles, until the process exits.
     left = iter(tasks.items())
     while wave := dict(itertools.islice(left, workers * TASKS_PER_WORKER)):
         with _spawning(), _local_cluster(min(workers, len(wave)), device) as cluster:
@@ -91,7 +93,7 @@ def _error(future: distributed.Future) -> str | None:
 
 
 def environments(workers: int, gpus: Sequence[str], cores: Sequence[int]) -> list[dict[str, str]]:
-    """What gives each worker its own GPU and cores, since Dask pins neither."""
+    """Return the environment that gives each worker its own GPU and cores. Dask pins neither."""
     if gpus and workers > len(gpus):
         warn(f"Only {len(gpus)} workers are started, one for each GPU.", RunWarning)
         workers = len(gpus)
@@ -109,7 +111,8 @@ def environments(workers: int, gpus: Sequence[str], cores: Sequence[int]) -> lis
 def _spawning() -> Iterator[None]:
     """Keep Dask from changing our environment, and its workers from running our script again."""
     script = vars(sys.modules["__main__"])
-    # Python imports the script in each new process if it can find it. Tasks are sent whole anyway.
+    # Hide the main script, which Python would import in each new process. Workers don't need it,
+    # since tasks are sent whole.
     saved: dict[str, Any] = {key: script[key] for key in ("__file__", "__spec__") if key in script}
     script.update(dict.fromkeys(saved))
     try:
@@ -166,8 +169,10 @@ def _work(
 def _set_up(device: str) -> None:
     if _CORES in os.environ:
         cores = list(map(int, os.environ[_CORES].split(",")))
-        threadpoolctl.threadpool_limits(len(cores))  # NumPy was loaded before the variables.
-        if hasattr(os, "sched_setaffinity"):  # XLA sizes its threads by this, and they inherit it.
+        # NumPy was loaded before the environment variables were set.
+        threadpoolctl.threadpool_limits(len(cores))
+        # XLA sizes its thread pool by the CPU affinity, which its threads inherit.
+        if hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(0, cores)
     backend.configure_process(device)
     backend.load()

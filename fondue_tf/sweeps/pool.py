@@ -16,7 +16,9 @@ from fondue_tf.runs import atomic
 Task: TypeAlias = Callable[[Progress], object]
 T = TypeVar("T")
 
-_MANY = 50  # runs, whose XLA programs TensorFlow would keep in about a gigabyte
+# Above this many runs in one process, say that memory grows: TensorFlow would keep about a gigabyte
+# of XLA programs.
+_MANY = 50
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Pool:
         self.share({})
 
     def share(self, tasks: Mapping[str, T]) -> dict[str, T]:
-        """This shard's tasks. Pass the finished ones too, so that every shard counts alike."""
+        """Return this shard's tasks. Pass finished ones too, so all shards number them alike."""
         match = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", self.shard or "0/1")
         if not match or int(match[1]) >= int(match[2]):
             raise ConfigError(

@@ -1,4 +1,4 @@
-"""A sweep into its folder."""
+"""Runs a sweep, and writes its results to the sweep's folder."""
 
 import functools
 import json

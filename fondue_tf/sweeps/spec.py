@@ -21,7 +21,9 @@ _MOST_RUNS = 100_000
 
 
 def expand(spec: Spec) -> tuple[str, list[Job]]:
-    """Return the command and its jobs: `settings` under each of `runs` under each `grid` point.
+    """Return the command and its jobs: one for each entry of `runs` at each `grid` point.
+
+    A grid point overrides a run's settings, and those override the shared `settings`.
 
     >>> spec = {"command": "train", "settings": {"source": "digits"}, "grid": {"seed": [0, 1]}}
     >>> [job.to_dict() for job in expand(spec)[1]]
@@ -46,7 +48,7 @@ def expand(spec: Spec) -> tuple[str, list[Job]]:
 def settings_of(command: str, /, **given: Any) -> dict[str, Any]:
     """Return the settings of a `train` or `search`, with those of the preset and the defaults.
 
-    They suit a key under which to keep a run's results. What the data would decide stays `auto`.
+    The result can serve as a cache key for a run. Settings that depend on the data stay `auto`.
 
     >>> settings_of("train", preset="fondue_paper", steps=500)["learning_rate"]
     0.0001
