@@ -51,7 +51,7 @@ class DataWarning(FondueWarning):
 
 
 class RunWarning(FondueWarning):
-    """A run goes on in other circumstances than it began in."""
+    """A run continues, but under unexpected conditions, such as another device or version."""
 
 
 class BoundWarning(FondueWarning):
@@ -66,10 +66,10 @@ _collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", defaul
 
 
 def warn(message: str, category: type[FondueWarning] = DataWarning, cells: str = "") -> None:
-    """Issue a warning, and add it to the results that are being made.
+    """Issue a warning, and record it in every active `collect_warnings` block.
 
-    `cells` quotes the data, in place of the message's `{cells}`. Results get saved and passed
-    around, so they go without it.
+    `cells` is text that quotes the data, and replaces `{cells}` in the message shown. The recorded
+    message leaves it out, since results get saved and shared.
     """
     recorded = message.replace("{cells}", "")
     for messages in _collectors.get():
@@ -108,7 +108,7 @@ def writing(path: object, elsewhere: str) -> Iterator[None]:
 
 
 def listing(items: Sequence[str], most: int = 10, separator: str = ", ") -> str:
-    """Some items for a message, and how many more there are."""
+    """Join the first `most` items for a message, and say how many more there are."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return separator.join(items[:most]) + more
 

@@ -51,7 +51,7 @@ class Job:
             raise ConfigError('Each run needs the name of its data. Add source = "…" to it.')
         reading = {name: options.pop(name) for name in options_of(ReadOptions) if name in options}
         request = Request(**options)
-        request.config(TrainConfig)  # refuses two lengths
+        request.config(TrainConfig)  # Raises if the length of training is given in two ways.
         return cls(command, source, jsonable(reading), request, train)
 
     def to_dict(self) -> dict[str, Any]:
@@ -64,7 +64,7 @@ class Job:
         return load_data(source or self.source, **self.reading, progress=progress)
 
     def run(self, run_dir: RunDir, progress: Progress) -> SearchResult | TrainResult:
-        """Read the data, and only then wait for Keras to load."""
+        """Run the job. The data is read first, so its errors come before Keras's slow import."""
         request, data = self.request, self.read(progress)
         options = {
             k: v for k, v in request.to_dict().items() if GROUP_OF[k] in ("general", "search")

@@ -89,7 +89,8 @@ class _VAEEstimator(BaseEstimator):
             warnings.warn(doubt or self.result_.advice, DataWarning, stacklevel=2)
         self.n_components_ = self.model_.latent_dim
         with _quietly(DataWarning):
-            data = self._load(frame, allow_shift=True)  # without a column of groups
+            # Read again, to leave out any column of groups.
+            data = self._load(frame, allow_shift=True)
         self._types, self._gives_frames = FrameTypes.of(frame, data), isinstance(X, pd.DataFrame)
         self._finish(data)
         return self
@@ -131,7 +132,8 @@ class _VAEEstimator(BaseEstimator):
                 elif found.status == "inconclusive":
                     doubt = f"{found.advice} {_ONE}"
                 elif found.status == "undertrained" and self.steps:
-                    # As with `max_iter`, a limit that was given only warns.
+                    # As with scikit-learn's `max_iter`, reaching the user's limit on steps is only
+                    # a warning.
                     size = found.latent_dim
                 else:
                     self.model_ = found.model
@@ -257,7 +259,7 @@ class VAETransformer(TransformerMixin, _VAEEstimator):
 
 
 class VAEImputer(OneToOneFeatureMixin, TransformerMixin, _VAEEstimator):
-    """Fills a table's missing values. It takes `VAETransformer`'s arguments, but for `scaled`.
+    """Fills a table's missing values. It takes `VAETransformer`'s arguments, except `scaled`.
 
     A column that isn't modelled, such as one of free text, gets its commonest value. If no five
     rows share one, a date gets the median and text gets `missing_value`. If the training rows
@@ -308,14 +310,14 @@ class VAEImputer(OneToOneFeatureMixin, TransformerMixin, _VAEEstimator):
 
 
 class VAEOutlierDetector(OutlierMixin, _VAEEstimator):
-    """Finds odd rows. It takes `VAETransformer`'s other arguments, but `allow_shift` and `scaled`.
+    """Finds odd rows. It takes `VAETransformer`'s arguments, except `allow_shift` and `scaled`.
 
     Args:
         contamination: The share of the training rows to call outliers. With `auto`, a row is one
             if fewer than 5% of the held-out rows are as odd.
 
     Attributes:
-        offset_: What `decision_function` takes from `score_samples`.
+        offset_: What `decision_function` subtracts from `score_samples`.
 
     References:
         Eduardo, Nazábal, Williams and Sutton (2020), Robust variational autoencoders for outlier
