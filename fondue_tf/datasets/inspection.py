@@ -1,6 +1,5 @@
 """Gathering what is decided about a source before any training. This needs no Keras."""
 
-import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,8 +7,6 @@ from fondue_tf.data.column_spec import ColumnSpec
 from fondue_tf.data.dataset import Dataset
 from fondue_tf.data.names import flag
 from fondue_tf.datasets.splitting import Splitter
-from fondue_tf.detection.derived import find_derived
-from fondue_tf.detection.skips import find_skips
 from fondue_tf.preprocessing import Schema
 from fondue_tf.records.inspection import InspectedColumn, Inspection
 
@@ -25,7 +22,7 @@ def inspect(
     data: Dataset, seed: int = 0, groups: Any = None, time: str | None = None
 ) -> Inspection:
     """Return what a search with these options would decide."""
-    from fondue_tf.preprocessing.column_schema import ColumnSchema
+    from fondue_tf.datasets.column_schemas import fit_columns
     from fondue_tf.preprocessing.count_schema import CountSchema
 
     splitter = Splitter.of(data, seed, groups, time)
@@ -36,8 +33,7 @@ def inspect(
     elif data.is_counts:
         schema = CountSchema.fit(training.once())
     else:
-        schema = ColumnSchema.fit(training, find_derived(training.data))
-        schema = dataclasses.replace(schema, skipping=find_skips(training.data))
+        schema = fit_columns(training)
     return inspection_of(splitter, schema)
 
 
@@ -45,7 +41,7 @@ def inspection_of(splitter: Splitter, schema: Schema) -> Inspection:
     """Return what was decided for a model with this schema."""
     data = splitter.data
     columns = tuple(columns_of(schema))
-    # A table's preprocessing is said column by column.
+    # A table's preprocessing is described per column, so only images need it in the summary.
     description = f"{data.describe()}; {schema.describe()}" if schema.is_image else data.describe()
     by = splitter.held_out_by
     has_test = data.test is not None

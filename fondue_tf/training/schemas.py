@@ -4,9 +4,8 @@ import dataclasses
 
 from fondue_tf import preprocessing
 from fondue_tf.data.dataset import Part
-from fondue_tf.detection.derived import find_derived
+from fondue_tf.datasets.column_schemas import fit_columns
 from fondue_tf.detection.panels import find_panel
-from fondue_tf.detection.skips import find_skips
 from fondue_tf.errors import ConfigError, check_choice
 from fondue_tf.models import registry
 from fondue_tf.models.likelihoods.fixed import Gaussian
@@ -25,9 +24,8 @@ def fit_schema(settings: ModelSettings, part: Part, by: HeldOutBy | None = None)
         )
     kind = registry.LIKELIHOODS.get(settings.likelihood, Gaussian)
     if kind.schema is ColumnSchema:
-        schema = ColumnSchema.fit(part, find_derived(part.data) if settings.derive else None)
-        panel = find_panel(part.data, by) if by else None
-        return dataclasses.replace(schema, skipping=find_skips(part.data), panel=panel)
+        schema = fit_columns(part, settings.derive)
+        return dataclasses.replace(schema, panel=find_panel(part.data, by) if by else None)
     part = part.once()  # A weight must not make a row look common.
     if kind.schema:
         return kind.schema.fit(part)

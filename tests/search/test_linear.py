@@ -11,9 +11,8 @@ from experiments.studies import peers
 from experiments.studies.benchmark_tables import CELLS, Cell
 from experiments.studies.structured import KINDS
 from fondue_tf import load_data
+from fondue_tf.datasets.column_schemas import fit_columns
 from fondue_tf.datasets.splitting import Splitter
-from fondue_tf.detection.derived import find_derived
-from fondue_tf.preprocessing.column_schema import ColumnSchema
 from fondue_tf.preprocessing.factors import Factors, fit_factors
 from fondue_tf.search.linear import scales, ties
 from fondue_tf.search.linear.count import count_factors
@@ -48,7 +47,7 @@ def fitted(values, size):
 
 def verdict_on(table, **options):
     splitter = Splitter.of(load_data(table), 0, **options)
-    return judge(splitter, ColumnSchema.fit(splitter.split()[0], find_derived(splitter.data)))
+    return judge(splitter, fit_columns(splitter.split()[0]))
 
 
 def test_the_fit_is_scikit_learns(rng):

@@ -1,16 +1,15 @@
 """The linear count with no model made, for studies of many tables."""
 
 from fondue_tf.data.dataset import Dataset
+from fondue_tf.datasets.column_schemas import fit_columns
 from fondue_tf.datasets.splitting import Splitter
-from fondue_tf.detection.derived import find_derived
-from fondue_tf.preprocessing.column_schema import ColumnSchema
 from fondue_tf.search.linear.verdict import judge
 
 
 def linear_count(data: Dataset) -> tuple[int, int, int] | None:
     """Return the size and range that a search would give, or None if it needs the network."""
     splitter = Splitter.of(data, 0)
-    verdict = judge(splitter, ColumnSchema.fit(splitter.split()[0], find_derived(splitter.data)))
+    verdict = judge(splitter, fit_columns(splitter.split()[0]))
     if verdict is None or verdict.why_not_enough:
         return None
     return verdict.count.size, verdict.count.low, verdict.count.high
