@@ -11,6 +11,7 @@ import time
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from fondue_tf import (
@@ -225,17 +226,30 @@ def search_until_killed(table, folder, report, delay):
     time.sleep(60)
 
 
+def bent_table(rng):
+    bent = np.sin(rng.uniform(-2, 2, (1500, 1)) * np.linspace(0.6, 1.8, 8) + np.arange(8))
+    return bent + 0.15 * rng.normal(size=(1500, 8))
+
+
+def table_with_gaps(rng):
+    """The linear model counts its factors, and its gaps make the model train."""
+    table = rng.normal(size=(600, 2)).repeat(4, axis=1) + 0.7 * rng.normal(size=(600, 8))
+    return pd.DataFrame(np.where(rng.random(table.shape) < 0.1, np.nan, table)).add_prefix("x")
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
-def test_a_search_killed_at_twenty_moments_always_gives_the_same_answer(tmp_path):
+@pytest.mark.parametrize(
+    ("make", "decided_by", "moments"), [(bent_table, "network", 20), (table_with_gaps, "linear", 3)]
+)
+def test_a_search_killed_at_any_moment_gives_the_same_answer(make, decided_by, moments, tmp_path):
     fuse, rng = Fuse(), np.random.default_rng(0)
-    bent = np.sin(rng.uniform(-2, 2, (1500, 1)) * np.linspace(0.6, 1.8, 8) + np.arange(8))
-    table = bent + 0.15 * rng.normal(size=(1500, 8))
+    table = make(rng)
     alone = find_latent_dim(table, model=TINY, max_dim=3, progress=fuse)
-    assert alone.decided_by == "network"
+    assert alone.decided_by == decided_by
     forks = multiprocessing.get_context("forkserver")
     forks.set_forkserver_preload(["fondue_tf.search.find", "fondue_tf.report.run_page"])
-    for number, report in enumerate(np.linspace(1, fuse.count, 20).astype(int)):
+    for number, report in enumerate(np.linspace(1, fuse.count, moments).astype(int)):
         folder = tmp_path / str(number)
         delay = rng.uniform(0, 0.2)
         process = forks.Process(target=search_until_killed, args=(table, folder, report, delay))
