@@ -114,6 +114,19 @@ def linear(result: SearchResult, rows: int, held_out: int, trending: int) -> lis
     return [*said, f"Parallel analysis of components counts {result.linear_dim}."]
 
 
+def straight_liners(ids: Sequence[str], were_counted: bool) -> str:
+    """Name the rows that give one answer to nearly everything, and say what was done with them."""
+    found = (
+        f"{len(ids):,} rows give one answer to nearly every question ({plain(listing(ids, 5))})."
+    )
+    if were_counted:
+        return f"{found} They may add a factor of their own, so remove them and search again."
+    return (
+        f"{found} They could add a factor of their own, so the count and the loadings leave them "
+        "out. The model has seen them."
+    )
+
+
 def upper_bound(result: SearchResult, images: int) -> str:
     """Say that few images read high."""
     low, _ = result.latent_dim_range or (0, 0)

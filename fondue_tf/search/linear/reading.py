@@ -48,6 +48,13 @@ def read_numbers(part: Part, schema: ColumnSchema, as_written: bool = False) -> 
     return Numbers(standard_scores(values), inputs[is_kept])
 
 
+def read_ratings(part: Part, schema: ColumnSchema) -> np.ndarray:
+    """Read the ratings of three or more steps as they were given, with NaN for a missing one."""
+    is_rating = [column.kind == "ordered" and len(column.knots) > 2 for column in schema.described]
+    answers = schema.reduce(part)[:, is_rating].astype(float)
+    return answers[:, varies(answers)]
+
+
 def varies(values: np.ndarray) -> np.ndarray:
     """Tell for each column whether it has enough cells, and they differ."""
     is_measured = ~np.isnan(values)

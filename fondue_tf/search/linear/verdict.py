@@ -12,7 +12,8 @@ from fondue_tf.records.seeds import generator
 from fondue_tf.search.linear import series
 from fondue_tf.search.linear.bends import measure_bends
 from fondue_tf.search.linear.count import Count, count_factors
-from fondue_tf.search.linear.reading import read_numbers
+from fondue_tf.search.linear.reading import read_numbers, read_ratings
+from fondue_tf.search.linear.straight_lining import straight_liners
 
 _MOST_ROWS = 20_000  # as for the network
 _MOST_COLUMNS = 2_000  # The cost grows as their cube.
@@ -35,6 +36,7 @@ class Verdict:
             least this many latents.
         why_not_enough: What only the network can judge, in a few words, or "".
         trending: The number of columns that have a steady trend.
+        straight_liners: The ids of the rows that weren't counted on, since they repeat one answer.
     """
 
     count: Count
@@ -43,6 +45,7 @@ class Verdict:
     is_straight: bool
     why_not_enough: str
     trending: int = 0
+    straight_liners: tuple[str, ...] = ()
 
 
 def judge(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
@@ -53,8 +56,9 @@ def judge(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
         return _of_series(splitter, schema)
     rows = splitter.evidence
     first_of_unit = np.unique(splitter.units[rows], return_index=True)[1]
-    part = Part(splitter.data, rows[np.sort(first_of_unit)])
-    values, inputs = read_numbers(dense_sample(part, _MOST_ROWS), schema)
+    part = dense_sample(Part(splitter.data, rows[np.sort(first_of_unit)]), _MOST_ROWS)
+    repeats_answer = straight_liners(read_ratings(part, schema), generator(0, "straight-liners"))
+    values, inputs = read_numbers(Part(part.data, part.rows[~repeats_answer]), schema)
     if not _is_countable(values):
         return None
     count = count_factors(values)
@@ -69,7 +73,8 @@ def judge(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
         "it can't read categories": any(len(column.shares) > 2 for column in schema.described),
     }
     why = next((doubt for doubt, holds in doubts.items() if holds), "")
-    return Verdict(count, values, inputs, is_straight, why)
+    left_out = tuple(map(str, part.data.ids[part.rows[repeats_answer]]))
+    return Verdict(count, values, inputs, is_straight, why, straight_liners=left_out)
 
 
 def _of_series(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:

@@ -88,6 +88,8 @@ def conclude(problem: Problem, verdict: Verdict, **fields: Any) -> SearchResult:
         **fields,
     )
     notes = sentences.linear(result, len(verdict.values), rows, verdict.trending)
+    if verdict.straight_liners:
+        notes.append(sentences.straight_liners(verdict.straight_liners, were_counted=False))
     return dataclasses.replace(result, notes=tuple(notes))
 
 

@@ -250,6 +250,8 @@ def _conclude(
     notes = sentences.pruning(result, problem.splitter.held_out_by, rows, len(paths), is_level)
     if status == "ok" and _has_few_images(problem, choice):
         notes.insert(0, sentences.upper_bound(result, len(problem.training.rows)))
+    if verdict and verdict.straight_liners:
+        notes.append(sentences.straight_liners(verdict.straight_liners, were_counted=True))
     return dataclasses.replace(result, notes=tuple(notes))
 
 
@@ -273,6 +275,10 @@ def _range(
     high = choice.high
     if verdict and verdict.is_straight and not answer:  # Its test is the keener, and the safer.
         return 0, verdict.count.high
+    if (
+        verdict and verdict.straight_liners
+    ):  # They may have given the network a factor of their own.
+        return min(low, verdict.count.size), max(high, verdict.count.high)
     if verdict and verdict.is_straight:
         return max(low, min(verdict.count.low, answer)), max(high, verdict.count.high)
     if not (answer and _has_few_images(problem, choice)):
