@@ -30,7 +30,11 @@ class Columns(Likelihood):
         self._numbers = schema.starts[schema.numbers]
         groups = [np.unique(slots) for slots in schema.slots.values()]
         self._levels = np.concatenate([np.empty(0, int), *groups])
-        self._members = np.repeat(np.eye(len(groups), dtype="float32"), [*map(len, groups)], 0)
+        # For each input, the category that it is a level of. It spans all the inputs, since
+        # gathering the levels first would cost more, above all in the gradient.
+        self._members = np.zeros((*schema.output_shape, len(groups)), "float32")
+        for place, group in enumerate(groups):
+            self._members[group, place] = 1
         self._order = np.argsort([*schema.numbers, *schema.slots])
         self._owners = np.repeat(np.arange(len(groups)), [*map(len, groups)])
         self._layout = np.full(schema.output_shape, len(self._numbers) + len(self._levels))
@@ -66,9 +70,7 @@ class Columns(Likelihood):
         else:
             inputs, means = (ops.take(x, self._numbers, axis=1) for x in (batch.inputs, outputs))
             logits, totals = self._softmax_parts(outputs)
-            chosen = ops.matmul(
-                ops.take(batch.inputs, self._levels, axis=1) * logits, self._members
-            )
+            chosen = ops.matmul(batch.inputs * logits, self._members)
             parts = [chosen - ops.log(totals)]
             if len(self._numbers):
                 parts.insert(0, self._of_numbers(inputs, batch.targets, means, self.scale))
@@ -79,7 +81,9 @@ class Columns(Likelihood):
         if not len(self._levels):
             return outputs
         logits, totals = self._softmax_parts(outputs)
-        chances = ops.exp(logits) / ops.take(totals, self._owners, axis=1)
+        chances = ops.exp(ops.take(logits, self._levels, axis=1)) / ops.take(
+            totals, self._owners, axis=1
+        )
         parts = [ops.take(outputs, self._numbers, axis=1), chances, ops.zeros_like(outputs[:, :1])]
         return ops.take(ops.concatenate(parts, axis=1), self._layout, axis=1)
 
@@ -101,11 +105,11 @@ class Columns(Likelihood):
         chosen = ops.take(batch.inputs, self._levels, axis=1) * np.log(shares + 1e-6)
         inputs = ops.take(batch.inputs, self._numbers, axis=1)
         numbers = self._of_numbers(inputs, batch.targets, mean[self._numbers], 1.0)
-        cells = ops.concatenate([numbers, ops.matmul(chosen, self._members)], axis=1)
+        cells = ops.concatenate([numbers, ops.matmul(chosen, self._members[self._levels])], axis=1)
         return ops.take(cells, self._order, axis=1) * (1.0 if batch.mask is None else batch.mask)
 
     def _softmax_parts(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
-        logits = ops.clip(ops.take(outputs, self._levels, axis=1), -_LARGEST_LOGIT, _LARGEST_LOGIT)
+        logits = ops.clip(outputs, -_LARGEST_LOGIT, _LARGEST_LOGIT)
         return logits, ops.matmul(ops.exp(logits), self._members)
 
     def _of_numbers(
