@@ -6,7 +6,6 @@ The network starts wide, and drops latents while the held-out loss stays as good
 import contextlib
 import dataclasses
 import math
-import time
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ from fondue_tf.preprocessing.factors import WIDEST
 from fondue_tf.prose import sentences
 from fondue_tf.prose.advice import advice
 from fondue_tf.records import Check, SearchResult
-from fondue_tf.records.seeds import derive_seed
 from fondue_tf.search.fits import fit_of_posteriors
 from fondue_tf.search.fondue.beside import fondue_fields
 from fondue_tf.search.linear.verdict import Verdict
@@ -28,10 +26,9 @@ from fondue_tf.search.problem import Problem
 from fondue_tf.search.pruning import linear_answer, rules
 from fondue_tf.search.pruning.answer import describe
 from fondue_tf.search.pruning.choice import Choice, choose, tolerance
+from fondue_tf.search.pruning.folds import Plan, prune, step_limit
 from fondue_tf.search.pruning.parallel_analysis import linear_dim
 from fondue_tf.search.pruning.path import Pruning
-from fondue_tf.training import trainer as training
-from fondue_tf.training.callbacks import watching
 from fondue_tf.training.feeding import Feed
 
 _ROUGH_ROWS = 2_000  # for the data's dimension, which only guides the first width
@@ -99,35 +96,57 @@ def _search_network(
         floor = strong  # Photographs are nearly linear, and need about this many.
     width = min(max(rules.LEAST_WIDTH, math.ceil(rules.SPARE * floor)), widest)
     problem.progress.note(f"Parallel analysis counts {linear}. Pruning starts from {width}.")
-    paths, every = list[Pruning](), list[Pruning]()
+    paths: list[Pruning] = []  # the folds at the present width
+    every: list[Pruning] = []  # and at any width
     while True:
         most = width - max(round((1 - rules.LEVELLED) * width), 1)
-        plan = width, floor, most if width < widest else width
-        paths.append(path := _prune(problem, feed, folds[len(paths)], paths, *plan))
-        every.append(path)
-        if path.has_diverged:
+        strength = float(paths[0].model.prior_strength.numpy()) if paths else None
+        plan = Plan(width, floor, most if width < widest else width, strength)
+        pruned = prune(problem, feed, folds, _next_folds(problem, pool, folds, len(paths)), plan)
+        paths += pruned
+        every += pruned
+        if any(path.has_diverged for path in pruned):
             return _result(problem, every, "diverged", "", **known)
         answer, is_level = most + 1, False
-        if not path.is_too_narrow:
-            units = [problem.splitter.units[pool.rows[each.fold.validation]] for each in paths]
-            losses, trained = (
-                np.hstack([each.losses() for each in paths]),
-                {n for each in paths for n in each.stages},
-            )
-            choice = choose(losses, np.concatenate(units), trained)
+        if not any(path.is_too_narrow for path in pruned):
+            units = _held_out_units(problem, pool, folds[: len(paths)])
+            losses = np.hstack([path.losses() for path in paths])
+            trained = {size for path in paths for size in path.stages}
+            choice = choose(losses, units, trained)
             problem.progress.check(_check(every, choice))
             answer, is_level = choice.answer, _is_level(choice, most)
-            if (
-                not schema.is_image
-            ):  # The next fold can hurry past the sizes that are clearly spare.
+            if not schema.is_image:  # Later folds can hurry past the sizes that are clearly spare.
                 floor = min(floor, choice.high + rules.SIZES_BEYOND)
         if not is_level and width < widest:
             paths, floor, width = [], answer, min(2 * width, widest)
             problem.progress.note(f"The loss is still falling, so pruning starts from {width}.")
-        elif len(paths) == len(folds) or _is_enough(
-            choice, paths, len(np.unique(np.hstack(units)))
-        ):
+        elif len(paths) == len(folds) or _is_enough(problem, choice, paths, units):
             return _conclude(problem, paths, every, choice, verdict, known, answer <= most)
+
+
+def _next_folds(problem: Problem, pool: Part, folds: list[Fold], done: int) -> range:
+    """Return the next fold, with those after it that are sure to be needed too.
+
+    The first fold runs alone, since it chooses the prior and the width for the others.
+    """
+    stop = done + 1
+    if done and not problem.models.schema.is_image:
+        while stop < len(folds) and _are_few(problem, _held_out_units(problem, pool, folds[:stop])):
+            stop += 1
+    return range(done, stop)
+
+
+def _held_out_units(problem: Problem, pool: Part, folds: list[Fold]) -> np.ndarray:
+    """Return the unit of each row that these folds hold out."""
+    return problem.splitter.units[pool.rows[np.concatenate([fold.validation for fold in folds])]]
+
+
+def _are_few(problem: Problem, units: np.ndarray) -> bool:
+    """Tell whether so few held-out rows or units can't settle any answer, however sharp."""
+    rows = len(units)
+    is_wide = math.prod(problem.models.example.datum_shape) > WIDEST  # Each row then says much.
+    has_few_rows = rows < rules.FEWEST_ROWS and not is_wide
+    return has_few_rows or len(np.unique(units)) < min(rules.FEWEST_UNITS, rows)
 
 
 def _rough_rows(problem: Problem) -> Part:
@@ -152,55 +171,16 @@ def _is_level(choice: Choice, most: int) -> bool:
     return choice.answer <= most and is_flat
 
 
-def _is_enough(choice: Choice, paths: list[Pruning], units: int) -> bool:
+def _is_enough(problem: Problem, choice: Choice, paths: list[Pruning], units: np.ndarray) -> bool:
     """Return whether another fold would change too little, or cost too much."""
-    rows, model = sum(len(path.fold.validation) for path in paths), paths[0].model
-    steps = sum(path.trainer.step for path in paths) + paths[-1].trainer.step
+    rows = len(units)
+    steps = sum(path.trainer.step for path in paths) + paths[-1].trainer.step  # with one fold more
     budget = rules.STEPS_FOR_FOLDS * (2 if rows < rules.FEWEST_UNITS else 1)
-    if model.preprocessing.is_image and steps > budget:
+    if problem.models.schema.is_image and steps > budget:
         return True  # A few images get a wide range, rather than a long wait.
-    if units < min(rules.FEWEST_UNITS, rows):
+    if _are_few(problem, units):
         return False
-    if steps > rules.STEPS_FOR_FOLDS and rows >= 2 * rules.FEWEST_ROWS:
-        return True
-    return choice.is_sharp and (rows >= rules.FEWEST_ROWS or math.prod(model.datum_shape) > WIDEST)
-
-
-def _limit(problem: Problem) -> int:
-    """Return the most steps at one size."""
-    settings = problem.settings.training
-    length = settings.length(len(problem.training.rows))
-    return length or max((settings.max_steps or 0) // rules.SIZES_IN_MAX_STEPS, 1)
-
-
-def _prune(
-    problem: Problem, feed: Feed, fold: Fold, done: list[Pruning], width: int, floor: int, most: int
-) -> Pruning:
-    number, limit = len(done), _limit(problem)
-    seed = derive_seed(problem.model_seed(width), "fold", number)
-    # Only a diagonal covariance lets a latent be turned off. Another is trained at the answer.
-    model = problem.models.make(width, seed, covariance="diagonal", rank=None)
-    model.start(feed.rows(fold.training))
-    trainer = training.Trainer(
-        model, feed, problem.settings, seed, rows=fold.training, averages=True
-    )
-
-    def report(size: int, steps: int) -> None:
-        task = f"Fold {number + 1}, size {size}" if number else f"Size {size}"
-        problem.progress.advance(task, min(steps, limit), limit)
-
-    strength = float(done[0].model.prior_strength.numpy()) if done else None
-    path, saved_at = Pruning(trainer, fold, floor, most, limit, report, strength), time.monotonic()
-    if checkpoints := problem.folder.checkpoints(f"fold{number}width_{width}"):
-        checkpoints.load(path.restore, range(2**62))
-    with watching(problem.callbacks, trainer, limit * width, problem.held_out):
-        while not path.is_done:
-            path.advance()
-            is_due = path.is_done or time.monotonic() - saved_at > training.SAVE_EVERY / 3
-            if checkpoints and is_due:
-                checkpoints.save(trainer.step, path.state())
-                saved_at = time.monotonic()
-    return path
+    return choice.is_sharp or (steps > rules.STEPS_FOR_FOLDS and rows >= 2 * rules.FEWEST_ROWS)
 
 
 def _check(paths: list[Pruning], choice: Choice) -> Check:
@@ -314,7 +294,7 @@ def _beside(problem: Problem, path: Pruning, dimension: float) -> dict[str, Any]
 def _status(
     problem: Problem, paths: list[Pruning], choice: Choice, is_level: bool
 ) -> tuple[str, str]:
-    limit, answer, first = _limit(problem), choice.answer, paths[0]
+    limit, answer, first = step_limit(problem), choice.answer, paths[0]
     # With the usual time to catch up, a smaller size that is still trying only widens the range.
     deciding = [problem.max_dim, answer, max(answer - (limit < rules.USUAL_STEPS), 0)]
     if limit < rules.FEWEST_STEPS or any(p.stage(n).was_cut for p in paths for n in deciding):
