@@ -30,6 +30,8 @@ PARTS = {
     "algorithm1": "search.algorithm_1",
     "table": "large.small_table",
     "surveys": "tables.beside_keras",
+    "slow-tables": "tables.slow_searches",
+    "table-step": "tables.step_beside_products",
     "large-table": "large.large_table",
     "pipeline": "pipeline.cross_validation",
     "counts": "large.counts",

@@ -1,17 +1,24 @@
-"""Times whole searches on tables, as multiples of the time that Keras takes to import."""
+"""Times searches on tables beside the import of Keras, and their steps beside their arithmetic."""
 
 import os
 import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import threadpoolctl
 
 from experiments.benchmarks import large
-from experiments.benchmarks.search import answer, search
-from experiments.benchmarks.timing import header, overhead, python, row, seconds
+from experiments.benchmarks.search import answer, median_time, search
+from experiments.benchmarks.timing import header, overhead, python, row, seconds, step_seconds
 from experiments.studies.tables import linear, noisy
+from fondue_tf import ModelConfig, TrainConfig, backend, load_data, train
 
 _REAL = {"holzinger": 2, "bfi": 3}  # the goal of each
+_SLOW = ("tables/ames.csv", "cells/pbmc_facs.h5ad")
+_STEPS = 600
+_BATCH = 128
+_WIDTH = 16  # latents, at which a search starts
 
 
 def beside_keras(rounds: int) -> None:
@@ -23,14 +30,63 @@ def beside_keras(rounds: int) -> None:
         np.save(folder / "straight.npy", straight)
         large.write_table(str(folder / "curved.npy"), large.SMALL)
         goals = {folder / "straight.npy": 2, folder / "curved.npy": 2}
-        real = Path(os.environ.get("FONDUE_TEST_DATA", ""), "tables")
-        goals |= {real / f"{table}.csv": goal for table, goal in _REAL.items()}
+        goals |= {
+            file: _REAL[file.stem] for file in _real_files([f"tables/{t}.csv" for t in _REAL])
+        }
         for file, goal in goals.items():
-            if not file.exists():
-                row(f"not run: FONDUE_TEST_DATA must name a folder with tables/{file.name}")
-                continue
             runs = [
                 (search(file), seconds(lambda: python("-c", "import keras"))) for _ in range(rounds)
             ]
             pairs = [(done.seconds, importing) for done, importing in runs]
             row(file.stem, *answer(runs[0][0]), *overhead(pairs, goal))
+
+
+def slow_searches(rounds: int) -> None:
+    """Time the searches of a table with many categories, and of single-cell counts."""
+    header("`fondue search`", "Answer", "Steps", "Time (range)")
+    for file in _real_files(_SLOW):
+        runs = [search(file) for _ in range(rounds)]
+        row(file.stem, *answer(runs[0]), median_time(runs)[1])
+
+
+def step_beside_products(rounds: int) -> None:
+    """Time a training step, and the matrix products that it can't do without, on one core."""
+    header("A step of a table's network", "Ours", "Its products in NumPy", "Ratio (range)", "Goal")
+    if not hasattr(os, "sched_setaffinity"):
+        return row("not run: only Linux can hold a process to one core")
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    threadpoolctl.threadpool_limits(1)
+    backend.configure_process()
+    config = ModelConfig(_WIDTH)
+    for file in _real_files(("tables/holzinger.csv", *_SLOW)):
+        data = load_data(file)
+        model = train(config, data, training=TrainConfig(steps=1)).model
+        shapes = [weight.shape for weight in model.trainable_variables if weight.ndim == 2]
+        pairs = [(step_seconds(config, data, _STEPS), _products(shapes)) for _ in range(rounds)]
+        row(file.stem, *overhead(pairs, 2.5))
+
+
+def _products(shapes: list[tuple[int, int]]) -> float:
+    """Return the seconds of one product forwards and two backwards for each kernel."""
+    arrays = [
+        [np.ones(shape, np.float32) for shape in ((_BATCH, n), (n, m), (_BATCH, m))]
+        for n, m in shapes
+    ]
+
+    def steps() -> None:
+        for inputs, kernel, gradient in arrays * _STEPS:
+            np.matmul(inputs, kernel)
+            np.matmul(inputs.T, gradient)
+            np.matmul(gradient, kernel.T)
+
+    return seconds(steps) / _STEPS
+
+
+def _real_files(names: Sequence[str]) -> Iterator[Path]:
+    """Yield the files of real data that exist, after a row that says how to give any other."""
+    for name in names:
+        file = Path(os.environ.get("FONDUE_TEST_DATA", ""), name)
+        if file.exists():
+            yield file
+        else:
+            row(f"not run: FONDUE_TEST_DATA must name a folder with {name}")
