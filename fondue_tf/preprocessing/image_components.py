@@ -44,7 +44,7 @@ class ImageComponents(ImageScaling):
     packed: str = field(default="", repr=False)
 
     @classmethod
-    def fit(cls, part: Part, derive: bool = True) -> Self:
+    def fit(cls, part: Part) -> Self:
         if not part.data.is_image:
             raise ConfigError(
                 f"`likelihood=components` is for images, and {part.data.name} is a table. Drop it, "

@@ -105,9 +105,11 @@ class TrainingSettings(Group):
         None, "batches for each model (default: until more no longer help)", integer()
     )
     epochs: int | None = option(None, "passes over the data, in place of --steps", integer())
-    batch_size: int = option(64, "rows in a batch (default: 128 for a table, else 64)", integer())
+    batch_size: int = option(
+        64, "rows in a batch (default: 128 if the model learns its noise, else 64)", integer()
+    )
     learning_rate: float = option(
-        1e-3, "Adam's step size (default: 0.002 for a table, else 0.001)", real()
+        1e-3, "Adam's step size (default: 0.002 if the model learns its noise, else 0.001)", real()
     )
     adam_epsilon: float = option(1e-7, "Adam's epsilon", real())
     weight_decay: float | None = option(
