@@ -14,8 +14,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from experiments.lab import runner, writing
-from experiments.lab.jobs import Job
+from experiments.lab.jobs import Job, KeptJob
 from experiments.lab.runner import Done, Experiment, Lab
+from experiments.lab.scales import Scale
 from experiments.rp_paper.models import kinds, label
 from fondue_tf import Progress
 
@@ -36,19 +37,21 @@ def _work(name: str, size: int, rank: float | None) -> Callable[[], object]:
 
 
 @dataclass(frozen=True)
-class Inversions(Job):
-    """Takes the least of several timings, at each size."""
+class Inversion(KeptJob):
+    """Takes the least of several timings of one batch."""
 
     alone: ClassVar[bool] = True
     uses_backend: ClassVar[bool] = False
+    kept_in = "rp_figure4"
 
+    scale: Scale
+    latent_dim: int
     covariance: str
     rank: float | None
-    samples: int
 
     @property
     def name(self) -> str:
-        return f"invert-and-project-{self.covariance}{self.rank or ''}"
+        return f"invert-and-project-{self.covariance}{self.rank or ''}-size{self.latent_dim}"
 
     @property
     def trainings(self) -> int:
@@ -59,22 +62,20 @@ class Inversions(Job):
         return f"batches of {_BATCH} random matrices"
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
-        works = [_work(self.covariance, size, self.rank) for size in _SIZES]
-        return {
-            "seconds": [min(timeit.repeat(work, number=1, repeat=self.samples)) for work in works]
-        }
+        work = _work(self.covariance, self.latent_dim, self.rank)
+        return {"seconds": min(timeit.repeat(work, number=1, repeat=self.scale.timing[0]))}
 
 
 def jobs(lab: Lab) -> list[Job]:
     published = [kind for kind in kinds(lab) if kind[0] != "rp_diagonal"]
-    return [Inversions(*kind, lab.scale.timing[0]) for kind in published]
+    return [Inversion(lab.scale, size, *kind) for kind in published for size in _SIZES]
 
 
 def write(lab: Lab, done: Done) -> None:
     points = [
-        {"panel": "", "line": label(job.covariance, job.rank), "x": size, "y": 1000 * seconds}
+        {"panel": "", "line": label(job.covariance, job.rank), "x": job.latent_dim}
+        | {"y": 1000 * result["seconds"]}
         for job, result in done
-        for size, seconds in zip(_SIZES, result["seconds"], strict=True)
     ]
     figure = writing.lines(points, "latent size J", "time (ms)")
     title = "Random projections, Figure 4: inverting and projecting, in NumPy"

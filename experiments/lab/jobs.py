@@ -74,20 +74,43 @@ class Job(abc.ABC):
 
 
 @dataclass(frozen=True)
-class PaperJob(Job):
-    """A job on one of a paper's datasets. After a change to any setting it has another folder.
+class KeptJob(Job):
+    """A job whose measurements `make collect` can keep, with where they came from.
+
+    It must have a field `scale`.
 
     Attributes:
         command: The one that asked for it.
         kept_in: The table in `data/measured` to which `make collect` adds it, if any.
+    """
+
+    command: str = field(default="", kw_only=True, compare=False)
+
+    kept_in: ClassVar[str] = ""
+
+    def labels(self) -> dict[str, Any]:
+        fields = {name: value for name, value in vars(self).items() if name != "source"}
+        origin = {
+            "scale": fields["scale"].name,
+            "commit": _commit(),
+            "kept_in": self.kept_in,
+            "run": self.name,
+            "measured_at": datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
+        }
+        return fields | super().labels() | origin
+
+
+@dataclass(frozen=True)
+class PaperJob(KeptJob):
+    """A job on one of a paper's datasets. After a change to any setting it has another folder.
+
+    Attributes:
         kind: What a caption calls such jobs.
     """
 
     source: Source
     scale: Scale
-    command: str = field(default="", kw_only=True, compare=False)
 
-    kept_in: ClassVar[str] = ""
     kind: ClassVar[str] = "models"
 
     @abc.abstractmethod
@@ -118,16 +141,8 @@ class PaperJob(Job):
         return self.source.describe()
 
     def labels(self) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(self).items() if name != "source"}
-        origin = {
-            "scale": self.scale.name,
-            "commit": _commit(),
-            "kept_in": self.kept_in,
-            "run": self.name,
-            "measured_at": datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
-            "settings": self.spelled(self.settings()),
-        }
-        return {"dataset": self.source.name} | fields | super().labels() | origin
+        settings = self.spelled(self.settings())
+        return {"dataset": self.source.name} | super().labels() | {"settings": settings}
 
 
 def folder_name(name: str, settings: str) -> str:

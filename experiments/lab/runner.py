@@ -17,7 +17,7 @@ from absl import app, flags, logging
 from matplotlib.figure import Figure
 
 from experiments.lab import captions, measured, writing
-from experiments.lab.jobs import Job, PaperJob
+from experiments.lab.jobs import Job, KeptJob
 from experiments.lab.scales import EMBEDDED, FONDUE_DATASETS, RP_DATASETS, SCALES, STAND_IN
 from experiments.lab.sources import Source
 from fondue_tf import FondueError, LogProgress, Progress, backend
@@ -169,7 +169,7 @@ def _with_command(job: Job) -> Job:
     words = ["python", "-m", f"experiments.{Path(sys.argv[0]).stem}"]
     given = [word for word in sys.argv[1:] if not word.startswith(("--results=", "--data_dir="))]
     words += [re.sub(r"[^=]*/", "", w) if w.startswith("--file=") else w for w in given]
-    return dataclasses.replace(job, command=shlex.join(words)) if isinstance(job, PaperJob) else job
+    return dataclasses.replace(job, command=shlex.join(words)) if isinstance(job, KeptJob) else job
 
 
 def _with_import_path(task: Task) -> Task:

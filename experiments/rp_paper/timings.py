@@ -1,14 +1,20 @@
 """Figures 5 to 7: the time of a training step."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from absl import flags
+
 from experiments.lab import writing
 from experiments.lab.runner import Done, Experiment, Lab
+from experiments.lab.scales import SCALES
 from experiments.rp_paper.models import Setting, settings
 from experiments.rp_paper.steps import BATCH_SIZE, step_timer
-from fondue_tf import Progress
+from fondue_tf import Progress, backend
+
+_BATCHES = flags.DEFINE_integer("batches", None, "Steps in a timing, in place of the scale's.", 1)
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,8 @@ class Timing(Setting):
     """Takes the least of several timings, each of many batches, as in the paper."""
 
     alone: ClassVar[bool] = True
+    kept_in = "rp_step_times"
+    kind = "timings"
 
     @property
     def name(self) -> str:
@@ -25,16 +33,26 @@ class Timing(Setting):
     def trainings(self) -> int:
         return 0
 
+    @property
+    def published(self) -> Mapping[str, Any]:
+        timings, batches = SCALES["paper"].timing
+        return {"timings": timings, "batches": batches}
+
     def settings(self) -> dict[str, Any]:
-        samples, batches = self.scale.timing
-        own = {"hidden_units": self.hidden_units, "batch_size": BATCH_SIZE}
-        return own | {"timings": samples, "batches": batches}
+        timings, batches = self.scale.timing
+        return {
+            "hidden_units": self.hidden_units,
+            "batch_size": BATCH_SIZE,
+            "timings": timings,
+            "batches": _BATCHES.value or batches,
+            "device": backend.describe_device(),  # Other hardware's time is never reused.
+        }
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:
         images = self.source.data.inputs[:BATCH_SIZE]
         timer = step_timer(images, self.latent_dim, self.covariance, self.rank, self.hidden_units)
-        samples, batches = self.scale.timing
-        return {"seconds": min(timer(batches) for _ in range(samples))}
+        own = self.settings()
+        return {"seconds": min(timer(own["batches"]) for _ in range(own["timings"]))}
 
 
 def figure(number: int, dataset: str) -> Experiment:

@@ -6,13 +6,14 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from absl import flags
 
 from experiments.fondue_paper import models, searches
 from experiments.lab import captions, measured, solids
 from experiments.lab.runner import Lab
 from experiments.lab.scales import SCALES
 from experiments.lab.sources import Source
-from experiments.rp_paper import matching
+from experiments.rp_paper import matching, timings
 from experiments.rp_paper import models as rp
 from fondue_tf import Progress
 from fondue_tf.records.presets import PRESETS
@@ -226,3 +227,16 @@ def test_every_size_stops_where_diagonal_first_reaches_its_target(
         assert json.dumps(cell.saved(tmp_path / "paper")) == json.dumps(found)
     assert checked == list(range(1_200, steps + 1, 1_200))
     assert measured.collect(tmp_path, tmp_path) == {"rp_matching": 1, "rp_by_size": 2}
+
+
+def test_a_timing_is_kept_but_reused_only_on_the_same_hardware(tmp_path, monkeypatch):
+    flags.FLAGS.mark_as_parsed()
+    monkeypatch.setattr(timings, "step_timer", lambda *_: lambda batches: 0.25)
+    monkeypatch.setattr("fondue_tf.backend.describe_device", lambda **_: "an old CPU")
+    timing = timings.Timing(Source("sprites"), PAPER, 10, "diagonal", None, "plain")
+    timing.run(tmp_path / "first" / "paper", Progress())
+    assert measured.collect(tmp_path / "first", tmp_path) == {"rp_step_times": 1}
+    measured.reuse(tmp_path / "second", tmp_path)
+    assert timing.saved(tmp_path / "second")["seconds"] == 0.25
+    monkeypatch.setattr("fondue_tf.backend.describe_device", lambda **_: "a new GPU")
+    assert timing.saved(tmp_path / "second") is None
