@@ -12,7 +12,7 @@ from fondue_tf.records.inspection import InspectedColumn, Inspection
 
 _BY_VALUES = {
     "real": "It holds many distinct numbers.",
-    "ordered": "It holds few distinct numbers, as a rating does.",
+    "ordered": "It holds few distinct numbers, like a rating.",
     "category": "It holds categories.",
     "count": "It holds whole counts, as the other genes do.",
 }

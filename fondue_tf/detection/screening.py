@@ -202,7 +202,7 @@ def _among_distinct(
     low, high = column.ends
     is_quantity = words.suggests_quantity(column.name)
     if len(values) ** 2 > _DENSE * (high - low) and not (is_quantity and others.depend_on(column)):
-        reason = "No number repeats, though measurements so close together would."
+        reason = "Its whole numbers lie close together, yet none repeats."
         return Verdict(IDS if is_hinted else ROW_NUMBERS, reason)
     is_sorted = _is_sorted(values)
     # Ids are spread evenly over their range, where a measurement has tails.
