@@ -20,13 +20,15 @@ def describe(problem: Problem, paths: list[Pruning], found: Measured, major: int
     Args:
         problem: The search.
         paths: The folds. The first is at the chosen size.
-        found: Its measurement there.
+        found: The first fold's held-out measurement at that size.
         major: How many of the latents make most of the gain.
     """
     path, schema, fields = paths[0], problem.models.schema, dict[str, Any]()
     order = latent_statistics.ranking(latent_statistics.latent_kl(found.mean, found.variance))
     model = problem.models.make(path.size, problem.model_seed(path.size))
-    if not _copy(path, model, order):  # Its decoder or covariance has no weights of each latent.
+    # Copying fails if the decoder or covariance doesn't keep separate weights for each latent. The
+    # model is then trained from the start.
+    if not _copy(path, model, order):
         model.start(path.trainer.feed.rows(path.fold.training))
         model.prior_strength.assign(path.model.prior_strength)
         handover.train(problem, model, path.trainer.feed, path.fold)
@@ -45,7 +47,7 @@ def _copy(path: Pruning, model: VAE, order: np.ndarray) -> bool:
 
 
 def _scores(problem: Problem, path: Pruning, size: int) -> tuple[float, ...]:
-    """Return how odd a fold's held-out rows are to its model of a size."""
+    """Return the outlier scores of a fold's held-out rows, under its own model of this size."""
     path.go_to(size)
     model = problem.models.make(size, 0)
     if not _copy(path, model, np.arange(size)):
@@ -54,9 +56,9 @@ def _scores(problem: Problem, path: Pruning, size: int) -> tuple[float, ...]:
 
 
 def _explained(schema: Any, paths: list[Pruning], first: np.ndarray) -> np.ndarray:
-    """Return Nagelkerke's R² of each column, which for a normal one is the share of variance."""
+    """Return each column's Nagelkerke R². For a normal column it is the variance explained."""
     held_out, size = [path.fold.validation for path in paths], paths[0].size
-    # A fold that skipped this size has a wider one that is as good.
+    # For a fold that skipped this size, use its next larger size, whose loss is as good.
     rest = [path.stages[min(n for n in path.stages if n >= size)].columns for path in paths[1:]]
     alone, columns = (
         np.average(each, axis=0, weights=[*map(len, held_out)])

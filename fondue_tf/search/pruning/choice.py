@@ -16,7 +16,7 @@ def tolerance(gain: float) -> float:
 
 
 def interpolated(sizes: Sequence[int], losses: np.ndarray) -> np.ndarray:
-    """From the rows' losses at some rising sizes, return (sizes from 0, rows) on straight lines."""
+    """Interpolate the rows' losses linearly between ascending `sizes`, as (sizes from 0, rows)."""
     shares = [np.interp(range(sizes[-1] + 1), sizes, unit) for unit in np.eye(len(sizes))]
     return np.transpose(shares) @ losses
 
@@ -30,7 +30,8 @@ class Choice(NamedTuple):
         high: The smallest size that is within a standard error of the best.
         major: The smallest size that makes most of the gain over no latent, or the answer if the
             loss falls steeply right up to it.
-        sure: The smallest size that is nearly as good, even if its rows were lucky.
+        sure: The smallest size that is within twice the tolerance of the best, even after its
+            standard errors are added.
         is_sharp: Whether the standard errors are too small to have moved the answer.
     """
 
@@ -46,7 +47,10 @@ class Choice(NamedTuple):
 def choose(
     losses: np.ndarray, units: np.ndarray | None = None, trained: Container[int] | None = None
 ) -> Choice:
-    """Choose from an array of (sizes from 0, rows), where only `units` of rows are independent.
+    """Choose a size from held-out losses of shape (sizes from 0, rows).
+
+    `units` gives each row's group or stretch of time, within which rows aren't independent.
+    `trained` holds the sizes whose losses were measured and not interpolated.
 
     >>> choose(np.array([[9.0], [6.0], [5.2], [5.0], [5.02]]).repeat(50, axis=1))[:4]
     (3, 3, 3, 3)
@@ -62,10 +66,11 @@ def choose(
         return int(np.argmax(is_good))
 
     answer, low = first(excess <= np.maximum(allowed, doubt)), first(excess - doubt <= allowed)
-    # With few rows a real factor seldom gains two standard errors, so the range asks for only one.
+    # With few rows a real factor seldom gains two standard errors, so the top of the range counts
+    # any factor that gains one.
     least = rules.LEAST_FALL if answer else allowed
     high = first(excess <= np.maximum(errors, least))
-    # A size that is within a standard error of the line hasn't shown that it makes the share.
+    # The major size must make its share of the gain with a standard error to spare.
     major = min(first(excess + errors <= (1 - rules.MAJOR_SHARE) * excess[0]), answer)
     if answer and excess[answer - 1] - doubt[answer - 1] > rules.CLIFF * allowed[answer]:
         major = answer

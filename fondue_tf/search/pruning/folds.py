@@ -1,7 +1,8 @@
-"""Prunes some folds, side by side if there are cores to spare.
+"""Prunes several folds, in parallel threads if there are cores to spare.
 
-A step of a table's network is too small to keep two cores busy, but two folds can. The folds of one
-call don't depend on each other, so their numbers are the same on any number of cores.
+One training step of a table's network is too small to keep two cores busy, but two folds at once
+do. The folds of one call to `prune` don't depend on each other, so the results are the same on any
+number of cores.
 """
 
 import queue
@@ -21,11 +22,12 @@ from fondue_tf.training import trainer as training
 from fondue_tf.training.callbacks import watching
 from fondue_tf.training.feeding import Feed
 
-Report = Callable[[int, int], None]  # It is told a size, and the steps done at that size.
+# A progress callback. Its arguments are the current size and the steps done at that size.
+Report = Callable[[int, int], None]
 
 
 class Plan(NamedTuple):
-    """How to prune. `Pruning` describes `floor`, `most` and `strength`."""
+    """The starting `width` of a fold, and the `floor`, `most` and `strength` for its `Pruning`."""
 
     width: int
     floor: int
@@ -34,7 +36,7 @@ class Plan(NamedTuple):
 
 
 def step_limit(problem: Problem) -> int:
-    """Return the most steps at one size."""
+    """Return the limit on the training steps at one size."""
     settings = problem.settings.training
     length = settings.length(len(problem.training.rows))
     return length or max((settings.max_steps or 0) // rules.SIZES_IN_MAX_STEPS, 1)
@@ -43,7 +45,7 @@ def step_limit(problem: Problem) -> int:
 def prune(
     problem: Problem, feed: Feed, folds: Sequence[Fold], numbers: range, plan: Plan
 ) -> list[Pruning]:
-    """Prune the folds that have these numbers."""
+    """Prune the folds whose indices are in `numbers`, and return each one's `Pruning`."""
     workers = min(_spare_cores(problem), len(numbers))
     if workers > 1:
         return _side_by_side(problem, feed, folds, numbers, plan, workers)
@@ -55,7 +57,11 @@ def prune(
 
 
 def _spare_cores(problem: Problem) -> int:
-    """Return how many folds may run at once. A user's own code is never called from two threads."""
+    """Return how many folds may run at once.
+
+    It is 1 on a GPU. It is also 1 with callbacks or a model function, so that the user's code is
+    never called from two threads.
+    """
     if problem.callbacks or problem.models.function or backend.gpu_names():
         return 1
     return backend.cpu_count()
@@ -64,7 +70,11 @@ def _spare_cores(problem: Problem) -> int:
 def _side_by_side(
     problem: Problem, feed: Feed, folds: Sequence[Fold], numbers: range, plan: Plan, workers: int
 ) -> list[Pruning]:
-    """Prune in threads. This thread shows each fold's progress in turn, and gets any Ctrl-C."""
+    """Prune the folds in worker threads.
+
+    The calling thread shows the folds' progress, one fold after another. It also receives any
+    Ctrl-C, and then cancels the workers at their next report.
+    """
     is_cancelled = threading.Event()
     queues = {number: queue.SimpleQueue[tuple[int, int] | None]() for number in numbers}
 
@@ -112,7 +122,8 @@ def _start(
     problem: Problem, feed: Feed, fold: Fold, number: int, plan: Plan, report: Report
 ) -> Pruning:
     seed = derive_seed(problem.model_seed(plan.width), "fold", number)
-    # Only a diagonal covariance lets a latent be turned off. Another is trained at the answer.
+    # Only a diagonal covariance lets one latent be turned off. If another covariance was asked for,
+    # it is trained afterwards, at the chosen size.
     model = problem.models.make(plan.width, seed, covariance="diagonal", rank=None)
     model.start(feed.rows(fold.training))
     trainer = training.Trainer(
@@ -122,7 +133,7 @@ def _start(
 
 
 def _finish(problem: Problem, path: Pruning, number: int) -> None:
-    """Take a fold from its last checkpoint, if it has one, down to no latent."""
+    """Prune a fold to the end, resuming from its last checkpoint if it has one."""
     width = path.model.latent_dim
     saved_at = time.monotonic()
     if checkpoints := problem.folder.checkpoints(f"fold{number}width_{width}"):

@@ -45,7 +45,7 @@ def train(
     patience: int = USUAL_PATIENCE,
     rate: float | None = None,
 ) -> Trainer:
-    """Train a model that has been started, and leave it where its held-out loss was least."""
+    """Train an initialised model, and leave it with the weights of its least held-out loss."""
     settings = problem.settings
     trainer = Trainer(model, feed, settings, model.seed, rows=fold.training, averages=True)
     validation = Feed(feed.rows(fold.validation), model.preprocessing)
@@ -69,13 +69,14 @@ def columns(
     explained: np.ndarray | None = None,
     known: Known | None = None,
 ) -> dict[str, Any]:
-    """Turn the latents to where they can be read, and relate each column to them.
+    """Rotate the latents to be interpretable, and return the result's fields on the columns.
 
     Args:
         problem: The search.
         model: The model of the chosen size.
         major: The number of major latents, for data that isn't a table of mixed columns.
-        explained: The share of each column that it explains. By default its communality.
+        explained: The share of each column that the model explains. By default the column's
+            communality.
         known: Loadings to report in place of the model's own, which saw fewer rows.
     """
     schema = model.preprocessing
@@ -87,7 +88,9 @@ def columns(
     if known:
         turn = orthogonal_procrustes(known.loadings, found[known.inputs])[0]
         found[known.inputs] = known.loadings @ turn
-        for first in known.inputs:  # The other level of a choice between two says the same.
+        # A two-level category has a second input, which mirrors the first. Zero its loadings so
+        # that the column isn't counted twice.
+        for first in known.inputs:
             found[(view.owners == view.owners[first]) & (np.arange(len(found)) > first)] = 0
     rotation = loadings.readable_rotation(found, major)
     if rotate(model, rotation):
@@ -110,9 +113,10 @@ def columns(
 def finish(
     problem: Problem, model: VAE, training: Part, validation: Part, others: Iterable[float]
 ) -> None:
-    """Calibrate a model's scores, and keep its first latents for the report.
+    """Calibrate a model's outlier scores, and save its first two latents for the report's plot.
 
-    `others` are the held-out scores of the other folds' models. They are read if rows are scarce.
+    `others` are the held-out scores of the other folds' models. They are used only if there are too
+    few rows to reserve a test part.
     """
     if problem.splitter.reserves_test:
         calibrate(model, training, problem.held_out)

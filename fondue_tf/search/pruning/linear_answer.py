@@ -31,7 +31,10 @@ from fondue_tf.training.feeding import Feed
 
 
 def verdict_on(problem: Problem) -> Verdict | None:
-    """Ask the linear model, if the search's own model is one that contains it."""
+    """Return the linear model's verdict, or None if it doesn't apply to this search.
+
+    It applies only if factor analysis is a special case of the model being searched.
+    """
     schema: Any = problem.models.schema
     example = problem.models.example
     is_usual = isinstance(example.encoder, FactorEncoder) and not problem.models.function
@@ -41,7 +44,7 @@ def verdict_on(problem: Problem) -> Verdict | None:
 
 
 def conclude(problem: Problem, verdict: Verdict, **fields: Any) -> SearchResult:
-    """Return the result at the linear count. `fields` has what the search knows besides."""
+    """Return the result and its model at the linear count. `fields` are added to the result."""
     size = verdict.count.size
     pool, folds = problem.splitter.folds()
     training, validation = _parts(pool, folds[0])
@@ -98,7 +101,7 @@ def _parts(pool: Part, fold: Fold) -> tuple[Part, Part]:
 
 
 def _start(model: VAE, training: Part) -> None:
-    """Make a model the factor analysis of some rows."""
+    """Set a model's weights so that it equals the factor analysis of the training rows."""
     schema: Any = model.preprocessing
     values, inputs = read_numbers(dense_sample(training, START_ROWS, schema), schema)
     noise = np.ones(schema.output_shape)
@@ -111,8 +114,8 @@ def _start(model: VAE, training: Part) -> None:
 def _needs_training(problem: Problem, verdict: Verdict, model: VAE) -> bool:
     """Tell whether the factor analysis falls short of the best model, or training was asked for.
 
-    Its posterior is exact for whole rows of plain numbers. Training teaches the encoder what a gap
-    or a coarse rating leaves open.
+    The posterior of a factor analysis is exact for complete rows of continuous values. With gaps or
+    coarse ratings, the encoder must be trained to allow for the extra uncertainty.
     """
     if problem.callbacks or problem.settings.given & {*LENGTHS}:
         return True
@@ -124,7 +127,7 @@ def _needs_training(problem: Problem, verdict: Verdict, model: VAE) -> bool:
 
 
 def _scores(problem: Problem, size: int, pool: Part, folds: list[Fold]) -> Iterator[float]:
-    """Give how odd each fold's held-out rows are to the factor analysis of its other rows."""
+    """Yield each fold's held-out outlier scores, under a factor analysis of its training rows."""
     model = problem.models.make(size, 0, covariance="diagonal", rank=None)
     for fold in folds:
         training, validation = _parts(pool, fold)

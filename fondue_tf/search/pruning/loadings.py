@@ -1,4 +1,4 @@
-"""Relates a table's columns to its latents, and finds the axes on which that is easy to read."""
+"""Computes the loadings of a table's columns, and the rotation that makes them easiest to read."""
 
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ class View(NamedTuple):
         values: The standardised inputs, with the covariates' effects taken out. A missing one is
             drawn given the rest of its row, which leaves the correlations as they are.
         owners: The column of each input.
-        is_measured: Which of the values are the table's own.
+        is_measured: True for a value that the table has, and False for one that was drawn.
     """
 
     values: np.ndarray
@@ -26,7 +26,7 @@ class View(NamedTuple):
 
 
 def linear_view(part: Part, schema: Any) -> View:
-    """Read some rows of any schema."""
+    """Return the `View` of some rows, for any kind of schema."""
     batch = schema.batch(part)
     values, owners, shares = schema.linear(batch)
     is_measured = np.ones(values.shape, bool) if batch.mask is None else batch.mask[:, owners] > 0
@@ -36,7 +36,8 @@ def linear_view(part: Part, schema: Any) -> View:
     values = values - values.mean(axis=0)
     if batch.covariates is not None:
         values -= batch.covariates @ np.linalg.lstsq(batch.covariates, values, 1e-4)[0]
-    # Over the roots of their shares, the levels of a category are uncorrelated with unit variance.
+    # Divide each level of a category by the square root of its share of the rows. A linear method
+    # then sees the levels as uncorrelated, with unit variance.
     spread = np.where(shares > 0, np.sqrt(shares), values.std(axis=0))
     return View((values / np.maximum(spread, 1e-4)).astype(np.float32), owners, is_measured)
 
@@ -44,14 +45,15 @@ def linear_view(part: Part, schema: Any) -> View:
 def loadings(view: View, means: np.ndarray) -> np.ndarray:
     """Return the correlation of each input with each factor, in the rows where it was measured.
 
-    A mean varies less than its factor, by just as much as it misses, so no correction is needed.
+    The posterior means stand in for the factors, with no correction. An input has the same
+    covariance with a factor's posterior mean as with the factor, whose variance is 1.
     """
     products = (view.values * view.is_measured).T.astype(float) @ (means - means.mean(axis=0))
     return products / np.maximum(view.is_measured.sum(axis=0), 1)[:, None]
 
 
 def readable_rotation(found: np.ndarray, major: int) -> np.ndarray:
-    """Return the rotation of the latents that ties each column to as few as can be.
+    """Return the rotation of the latents under which each column loads on as few as possible.
 
     The `major` principal directions are rotated apart from the rest, so that they stay first. In
     each group the latents are then ordered by the variance that they explain, and the largest
@@ -64,13 +66,17 @@ def readable_rotation(found: np.ndarray, major: int) -> np.ndarray:
         groups.append(turned[:, np.argsort(-np.square(found @ turned).sum(axis=0))])
     rotation = np.hstack(groups)
     turned = found @ rotation
-    # Of loadings that are nearly as large, the first decides, so that two seeds agree.
+    # Where several loadings are nearly the largest, the first of them sets the sign, so that two
+    # seeds agree.
     deciding = np.argmax(np.abs(turned) >= 0.8 * np.abs(turned).max(axis=0), axis=0)
     return rotation * np.where(np.diag(turned[deciding]) < 0, -1, 1)
 
 
 def by_column(found: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """Return one row of loadings for each column. A category's have no sign."""
+    """Return one row of loadings for each column.
+
+    A category gets the root sum of squares of its levels' loadings, which has no sign.
+    """
     starts = np.flatnonzero(np.diff(owners, prepend=-1))
     sizes = np.sqrt(np.add.reduceat(np.square(found), starts)).clip(max=1)
     return np.where(np.bincount(owners)[:, None] > 1, sizes, found[starts])

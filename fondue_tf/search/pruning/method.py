@@ -1,6 +1,7 @@
-"""`prune`: a linear model counts where it is enough, and a network is pruned where it isn't.
+"""The `prune` method: count the factors with a linear model, or else by pruning a network.
 
-The network starts wide, and drops latents while the held-out loss stays as good. This is ours.
+The network starts wide, and drops latents for as long as the held-out loss stays as good. The
+method is this package's own, and doesn't come from the papers.
 """
 
 import contextlib
@@ -31,7 +32,9 @@ from fondue_tf.search.pruning.parallel_analysis import linear_dim
 from fondue_tf.search.pruning.path import Pruning
 from fondue_tf.training.feeding import Feed
 
-_ROUGH_ROWS = 2_000  # for the data's dimension, which only guides the first width
+# The rows from which the data's intrinsic dimension is estimated. A rough estimate is enough, since
+# it mainly guides the starting width.
+_ROUGH_ROWS = 2_000
 
 
 def check(problem: Problem) -> None:
@@ -52,7 +55,7 @@ def check(problem: Problem) -> None:
 
 
 def search(problem: Problem) -> SearchResult:
-    """Ask the linear model, and prune the network unless that settles it."""
+    """Return the linear model's answer if that model is enough, and otherwise prune the network."""
     schema = problem.models.schema
     linear = linear_dim(
         Part(problem.splitter.data, problem.splitter.evidence), schema, problem.settings.seed
@@ -74,7 +77,9 @@ def search(problem: Problem) -> SearchResult:
 def _widest(problem: Problem) -> int:
     schema = problem.models.schema
     widest = min(problem.max_dim, math.prod(schema.output_shape))
-    if schema.kinds and schema.output_shape[0] > WIDEST:  # More latents would have nothing to read.
+    # The encoder of so wide a table reads only principal components, and latents beyond their
+    # number would have nothing to encode.
+    if schema.kinds and schema.output_shape[0] > WIDEST:
         return min(widest, getattr(schema, "components", widest))
     return widest
 
@@ -91,13 +96,16 @@ def _search_network(
     widest = _widest(problem)
     floor = min(linear, math.ceil(2 * (dimension or linear)))
     if schema.kind == "counts":
-        floor = min(floor, rules.LEAST_WIDTH)  # On real counts, both read several times high.
+        # On real count data, parallel analysis and the intrinsic dimension are both several times
+        # too high.
+        floor = min(floor, rules.LEAST_WIDTH)
     if 0 < (strong := getattr(schema, "strong", 0)) <= rules.CURVED * (dimension or 0):
-        floor = strong  # Photographs are nearly linear, and need about this many.
+        # Photographs are nearly linear, and need about one latent for each strong component.
+        floor = strong
     width = min(max(rules.LEAST_WIDTH, math.ceil(rules.SPARE * floor)), widest)
     problem.progress.note(f"Parallel analysis counts {linear}. Pruning starts from {width}.")
     paths: list[Pruning] = []  # the folds at the present width
-    every: list[Pruning] = []  # and at any width
+    every: list[Pruning] = []  # the folds at every width tried so far
     while True:
         most = width - max(round((1 - rules.LEVELLED) * width), 1)
         strength = float(paths[0].model.prior_strength.numpy()) if paths else None
@@ -125,9 +133,9 @@ def _search_network(
 
 
 def _next_folds(problem: Problem, pool: Part, folds: list[Fold], done: int) -> range:
-    """Return the next fold, with those after it that are sure to be needed too.
+    """Return the indices of the next fold and of any later folds that are sure to be needed.
 
-    The first fold runs alone, since it chooses the prior and the width for the others.
+    The first fold runs alone, since it chooses the prior's strength and the width for the others.
     """
     stop = done + 1
     if done and not problem.models.schema.is_image:
@@ -137,14 +145,15 @@ def _next_folds(problem: Problem, pool: Part, folds: list[Fold], done: int) -> r
 
 
 def _held_out_units(problem: Problem, pool: Part, folds: list[Fold]) -> np.ndarray:
-    """Return the unit of each row that these folds hold out."""
+    """Return the unit (row, group or stretch of time) of each row that these folds hold out."""
     return problem.splitter.units[pool.rows[np.concatenate([fold.validation for fold in folds])]]
 
 
 def _are_few(problem: Problem, units: np.ndarray) -> bool:
-    """Tell whether so few held-out rows or units can't settle any answer, however sharp."""
+    """Tell whether too few rows or units are held out to trust even a sharp answer."""
     rows = len(units)
-    is_wide = math.prod(problem.models.example.datum_shape) > WIDEST  # Each row then says much.
+    # A row of very many values is strong evidence by itself, so a few such rows are enough.
+    is_wide = math.prod(problem.models.example.datum_shape) > WIDEST
     has_few_rows = rows < rules.FEWEST_ROWS and not is_wide
     return has_few_rows or len(np.unique(units)) < min(rules.FEWEST_UNITS, rows)
 
@@ -174,10 +183,11 @@ def _is_level(choice: Choice, most: int) -> bool:
 def _is_enough(problem: Problem, choice: Choice, paths: list[Pruning], units: np.ndarray) -> bool:
     """Return whether another fold would change too little, or cost too much."""
     rows = len(units)
-    steps = sum(path.trainer.step for path in paths) + paths[-1].trainer.step  # with one fold more
+    # The total if one more fold were pruned, and took as long as the last.
+    steps = sum(path.trainer.step for path in paths) + paths[-1].trainer.step
     budget = rules.STEPS_FOR_FOLDS * (2 if rows < rules.FEWEST_UNITS else 1)
     if problem.models.schema.is_image and steps > budget:
-        return True  # A few images get a wide range, rather than a long wait.
+        return True  # For a small set of images, report a wide range rather than train for long.
     if _are_few(problem, units):
         return False
     return choice.is_sharp or (steps > rules.STEPS_FOR_FOLDS and rows >= 2 * rules.FEWEST_ROWS)
@@ -236,7 +246,10 @@ def _conclude(
 
 
 def _overrules(problem: Problem, verdict: Verdict, answer: int) -> bool:
-    """Tell whether the linear model has shown factors that the network's held-out rows couldn't."""
+    """Tell whether the linear count, being higher, should replace the network's answer.
+
+    It tests all the rows, so it can find factors that the network's held-out rows can't confirm.
+    """
     read_most = verdict.values.shape[1] >= rules.MOSTLY_NUMBERS * len(problem.models.schema.kinds)
     return verdict.count.size > answer and ((verdict.is_straight and read_most) or not answer)
 
@@ -253,18 +266,21 @@ def _range(
     is_trying = answer > 1 and any(path.stage(answer - 1).was_cut for path in paths)
     low = min(choice.low, answer - is_trying)
     high = choice.high
-    if verdict and verdict.is_straight and not answer:  # Its test is the keener, and the safer.
+    # The network found no factor. The linear model's test is both more sensitive and less easily
+    # fooled, so it alone says how many there may be.
+    if verdict and verdict.is_straight and not answer:
         return 0, verdict.count.high
     if (
         verdict and verdict.straight_liners
-    ):  # They may have given the network a factor of their own.
+    ):  # Straight-liners may have added a factor for the network.
         return min(low, verdict.count.size), max(high, verdict.count.high)
     if verdict and verdict.is_straight:
         return max(low, min(verdict.count.low, answer)), max(high, verdict.count.high)
     if not (answer and _has_few_images(problem, choice)):
         return low, high
     if sum(len(path.fold.validation) for path in paths) < rules.FEWEST_ROWS:
-        # So few can't show that a wider model is no better, or that one fold's success was luck.
+        # So few held-out rows can't rule out that a wider model is better, or that a small size did
+        # well in one fold by luck. Widen the range at both ends.
         low = min(low, *(choose(path.losses()).answer or low for path in paths))
         high = max(high, choice.sure)
     with_more = answer * math.sqrt(len(problem.training.rows) / rules.ENOUGH_IMAGES)
@@ -284,7 +300,11 @@ def _work(paths: list[Pruning]) -> dict[str, Any]:
 
 
 def _beside(problem: Problem, path: Pruning, dimension: float) -> dict[str, Any]:
-    """Run FONDUE on the wide model where its loss was least. At first, no latent is passive."""
+    """Return the result's fields for FONDUE's Algorithm 1, run on the pruned network.
+
+    It uses the stage whose loss was least. The first stage won't do, since none of its latents is
+    passive yet.
+    """
     size = min(filter(None, path.stages), key=lambda size: path.stages[size].loss)
     feed, weights = Feed(_rough_rows(problem), problem.models.schema), path.trainer.kept[str(size)]
     measured = path.trainer.measure(np.arange(len(feed)), feed, weights, path.stages[size].gates)
@@ -295,7 +315,8 @@ def _status(
     problem: Problem, paths: list[Pruning], choice: Choice, is_level: bool
 ) -> tuple[str, str]:
     limit, answer, first = step_limit(problem), choice.answer, paths[0]
-    # With the usual time to catch up, a smaller size that is still trying only widens the range.
+    # The sizes whose training must not have been cut short. The size just below the answer is one
+    # of them only if the limit on steps is lower than usual. Otherwise it merely widens the range.
     deciding = [problem.max_dim, answer, max(answer - (limit < rules.USUAL_STEPS), 0)]
     if limit < rules.FEWEST_STEPS or any(p.stage(n).was_cut for p in paths for n in deciding):
         return "undertrained", f"After {limit:,} steps at a size, the model was still learning."

@@ -9,7 +9,9 @@ from fondue_tf.records.seeds import generator
 from fondue_tf.search.pruning.loadings import linear_view
 
 _ROWS = 5_000
-_WORK = 2e9  # multiplications. A large table needs few shuffles, since they differ so little.
+# The budget for all shuffles, in multiplications. It leaves a large table few shuffles, which is
+# enough because their eigenvalues hardly differ.
+_WORK = 2e9
 
 
 def linear_dim(part: Part, fitted: Schema, seed: int) -> int:

@@ -28,7 +28,7 @@ class Stage(NamedTuple):
     Attributes:
         losses: The loss of each held-out row, with the best prior that was found.
         columns: The held-out reconstruction term of each column.
-        bonus: How much that prior took off the mean loss.
+        bonus: How much lower the mean loss is with that prior than with the standard normal.
         was_cut: Whether the limit on steps ended its training while it was still learning.
     """
 
@@ -47,18 +47,20 @@ class Pruning:
     """The pruning of one fold.
 
     Args:
-        trainer: That of the untrained model.
-        fold: Its rows.
+        trainer: The trainer of the untrained, full-width model.
+        fold: The training and validation rows.
         floor: A size near which to start dropping one latent at a time.
-        most: If more latents than this are needed, a wider model is to be tried.
+        most: The largest acceptable answer. If more latents are needed, pruning ends early so that
+            a wider model can be tried.
         limit: The most steps at one size.
-        report: Told the size, and the steps done at it.
-        strength: That of the prior on the weights, if an earlier fold has chosen it.
+        report: Called with the current size and the steps done at that size.
+        strength: The strength of the prior on the weights, if an earlier fold has chosen it.
 
     Attributes:
-        stages: Each size that was trained, from the widest.
-        is_too_narrow: Whether that was found, so that the pruning has ended early.
-        sample: Some training rows.
+        stages: The `Stage` of each size that was trained, from the widest down.
+        is_too_narrow: Whether pruning ended early because more than `most` latents are needed.
+        sample: The training rows that are used for the baseline, the mixture prior and the latents'
+            intrinsic dimension.
         baseline: The held-out loss of always guessing the mean.
     """
 
@@ -109,7 +111,7 @@ class Pruning:
         return 0 in self.stages or self.has_diverged or self.is_too_narrow
 
     def losses(self) -> np.ndarray:
-        """Return (sizes from 0, rows), on straight lines between the sizes that were trained."""
+        """Return the held-out losses as (sizes from 0, rows), interpolating the untrained sizes."""
         sizes = sorted(self.stages)
         return interpolated(sizes, np.array([self.stages[size].losses for size in sizes]))
 
@@ -118,19 +120,21 @@ class Pruning:
         return self.stages[max(each for each in self.stages if each <= size)]
 
     def advance(self) -> None:
-        """Train the wide model, or else the next smaller one."""
+        """Train the next stage: first the full-width model, and then a smaller one at each call."""
         self._began = self.trainer.step
         if self.stages and self.size > 1:
             self._shrink()
         elif self.stages and self.model.preprocessing.kind == "image":
-            # A network takes thousands of steps to learn the mean image, which is all there is.
+            # With no latent, the best model is the mean image. Compute its loss directly, since a
+            # network would take thousands of steps to learn it.
             rows = self.trainer.feed.rows
             known = rows(self.fold.training).sample(rules.MEAN_ROWS, 0)
             losses = baseline_losses(self.model, known, rows(self.fold.validation))
             self.model.gates.assign(0 * self.model.gates.numpy())
             self._keep(Stage(self.model.gates.numpy(), losses, np.empty(0), 0.0, False))
         elif self.stages:
-            # A model that has just lost its last latent is slow to forget it, so this starts anew.
+            # A model is slow to adapt to losing its last latent, so restart from the initial
+            # weights, with each column's noise reset.
             self._restart(self._independent, 0 * self.model.gates.numpy())
             self._keep(self._stage(*self._settle(self._train(), -math.inf, rules.LAST)))
         else:
@@ -140,21 +144,27 @@ class Pruning:
             self._keep(self._stage(*self._settle(found, -math.inf, rules.WIDE)))
 
     def polish(self, size: int) -> Measured:
-        """Go back to a size, and train it to the end with some cells hidden."""
+        """Restore the model of a size, and finish training it, with some input cells hidden."""
         self.go_to(size)
         return self._settle(
             self._measure(), -math.inf, rules.FINAL, rate=rules.FINAL_RATE, hide=True
         )[0]
 
     def go_to(self, size: int) -> None:
-        """Go back to a size, or to the next above it if this fold skipped it, and drop the rest."""
+        """Restore the model of a size.
+
+        If this fold skipped that size, restore the next larger one and drop its extra latents.
+        """
         nearest, self._began = min(each for each in self.stages if each >= size), self.trainer.step
         self._restart(self.trainer.kept[str(nearest)], self.stages[nearest].gates)
         if nearest > size:
             self._train(gates=self._without(nearest - size))
 
     def dimension(self, size: int) -> float:
-        """Estimate how many dimensions the means of a stage fill, as a normal would fill all."""
+        """Estimate the intrinsic dimension of the posterior means at a size.
+
+        The estimate is rescaled so that normally distributed means would give exactly `size`.
+        """
         weights, gates = self.trainer.kept[str(size)], self.stages[size].gates
         means = self.trainer.measure(self.sample, None, weights, gates).mean
         white = np.linalg.svd(means - means.mean(axis=0), full_matrices=False).U
@@ -177,7 +187,7 @@ class Pruning:
         return self.trainer.state() | stages | {"pruning": notes}
 
     def restore(self, arrays: dict[str, Any]) -> None:
-        """Go on from what `state` returned."""
+        """Restore the pruning from the arrays that `state` returned."""
         notes = json.loads(str(arrays["pruning"]))
         stages = {
             n: Stage(*(arrays[f"stage {n}/{k}"][()] for k in Stage._fields)) for n in notes["sizes"]
@@ -213,7 +223,7 @@ class Pruning:
     ) -> tuple[Measured, bool]:
         """Train until the loss reaches a target or stalls, and go back to where it was least.
 
-        Returns that measurement, and whether the limit on steps came first.
+        Returns the best measurement, and whether the limit on steps cut the training short.
         """
         loop, window = self.trainer.loop, patience.steps // rules.PERIOD
         state, history, was_cut = loop.state, [best.loss], False
@@ -232,7 +242,11 @@ class Pruning:
         return best, was_cut
 
     def _choose_strength(self) -> Measured:
-        """Train under ever stronger priors from one start, for as long as that is better."""
+        """Choose the strength of the prior on the weights, and return the measurement with it.
+
+        Each strength is tried from the same initial weights, weakest first, until one is no better
+        than the one before.
+        """
         loop, steps, tried = self.trainer.loop, min(rules.TRIAL_STEPS, self._limit), list[tuple]()
         start = loop.state.weights
         for strength in self._strengths:
@@ -252,32 +266,40 @@ class Pruning:
         return latent_statistics.latent_kl(found.mean, found.variance)
 
     def _without(self, count: int) -> np.ndarray:
-        """Return the gates with the latents of least KL turned off."""
+        """Return the gates with the `count` latents of least KL turned off."""
         gates = np.array(self.model.gates.numpy())
         gates[np.flatnonzero(gates)[np.argsort(self._latent_kl())[:count]]] = 0
         return gates
 
     def _shrink(self) -> None:
-        """Drop some latents, and bisect if that does harm, until one alone does."""
+        """Drop some latents, retrain, and record the new stage.
+
+        If dropping several raises the loss too much, the drop is undone and the next call drops
+        fewer. This bisects down to the single latent whose removal does the harm.
+        """
         size, before = self.size, self.trainer.loop.state
         last, best = self.stages[size], min(stage.loss for stage in self.stages.values())
         allowed = tolerance(self.baseline - best)
         target = best + allowed / 2
         recent = [self.stages[each].loss - target for each in sorted(self.stages) if each >= size]
         is_far = recent[0] > (allowed if size > rules.SINGLY else rules.FAR * allowed)
-        if is_far or min(recent[:2]) > rules.LOST * allowed:  # These sizes only draw the curve.
+        # Sizes this far above the target can't be the answer. Train them briefly, only to complete
+        # the curve of losses.
+        if is_far or min(recent[:2]) > rules.LOST * allowed:
             found = self._train(gates=self._without(max(size // 3 * (size > 8), 1)))
             return self._keep(self._stage(found if is_far else self._train()))
         count = max((size - self._floor) // 2, 1)
         if not self._harmed and last.loss <= target:
             idle = int((self._latent_kl() < rules.IDLE_KL).sum())
-            # Images need the steps between small drops, to pull their surface flat.
+            # Images keep to small drops, since the training between drops is what flattens the
+            # surface on which their latents lie.
             is_gaining = last.loss <= best and not self.model.preprocessing.is_image
             share = rules.DROP_WHILE_GAINING if is_gaining else rules.FIRST_DROP
             count = max(count, idle * (self._floor < size), int(size * share))
         found = self._train(gates=self._without(min(count, size - 1)))
         found, stage = self._recover(found, last.bonus, target, rules.BRIEF)
-        # On a slow slope the answer lies where the tolerance ends, and that is what to bisect for.
+        # At large sizes the loss rises slowly, and the answer is where it leaves the tolerance. So
+        # bisect for the whole tolerance there, and not for the target, which allows half of it.
         bearable = target + allowed / 2 * (size > rules.SINGLY)
         excess = stage.losses - min(self.stages.values(), key=lambda each: each.loss).losses
         doubt = rules.ERRORS * excess.std() / math.sqrt(len(excess))
@@ -291,7 +313,8 @@ class Pruning:
             patience = rules.UNFOLDING_IMAGES if self._learns_on else rules.UNFOLDING
             found, stage = self._recover(found, stage.bonus, target, patience)
         if self._learns_on and stage.loss <= target and self.size <= min(self._floor, rules.SINGLY):
-            # If it stopped here, a smaller size would match it just by training for longer.
+            # Train this size to the end. Otherwise a smaller size could match its loss just by
+            # having trained for longer.
             stage = self._stage(self._settle(found, -math.inf, rules.FINAL)[0])
         self._harmed &= self.size > self._floor
         self._keep(stage)
@@ -302,21 +325,26 @@ class Pruning:
     def _recover(
         self, found: Measured, bonus: float, target: float, patience: Patience
     ) -> tuple[Measured, Stage]:
-        """Train towards a target for the loss under a fitted prior, which is too slow to follow."""
+        """Train until the loss under a fitted prior reaches `target`, or stalls.
+
+        Fitting the prior at every measurement would be too slow. So training follows the loss under
+        the standard normal, and assumes that the fitted prior will take `bonus` off it.
+        """
         while True:
             found, was_cut = self._settle(found, target + bonus, patience)
             stage = self._stage(found, was_cut)
             if stage.loss <= target + 1e-6:
                 return found, stage._replace(was_cut=False)
-            if not found.loss <= target + bonus:  # So a target of NaN ends it too.
+            if not found.loss <= target + bonus:  # Negated, so that a NaN also ends the loop.
                 return found, stage
             bonus = stage.bonus
 
     def _stage(self, found: Measured, was_cut: bool = False) -> Stage:
-        """Judge a size, with a prior that is fitted to its latents if that does better.
+        """Return the current size's `Stage`, scored with a fitted mixture prior if that is better.
 
-        A spare latent can lower the loss just by helping a normal prior to look like clusters, or
-        like a bounded factor. That is no factor of the data, and a fitted prior does it as well.
+        A spare latent can lower the loss just by helping the normal prior to imitate clusters or a
+        bounded factor. Such a latent is no factor of the data. A fitted prior gives the same
+        benefit without it, so it isn't counted.
         """
         losses, size = found.losses, self.size
         best = min((stage.loss + stage.bonus for stage in self.stages.values()), default=math.inf)
