@@ -1,1 +1,1 @@
-"""The linear model that counts a table's factors wherever it is enough. It needs only NumPy."""
+"""Counts a table's factors by factor analysis, where no network is needed. It uses no Keras."""

@@ -1,4 +1,4 @@
-"""The linear count with no model made, for studies of many tables."""
+"""Gives the linear count without building a VAE, for studies of many tables."""
 
 from fondue_tf.data.dataset import Dataset
 from fondue_tf.datasets.column_schemas import fit_columns

@@ -1,10 +1,11 @@
-"""Tests whether a table bends, so that a linear model would miscount its factors.
+"""Tests whether a table bends (is non-linear), so that a linear model would miscount its factors.
 
-On a bent surface some linear factors are functions of the others, or all of them lie on a thinner
-surface, as those of a sphere do. Then the count is too high.
-Columns that depend on each other without correlating, as those of a circle do, make it too low.
-Coarse ratings mimic these a little. So each is measured against a twin of the table, which is drawn
-from the linear model and cut into the same steps.
+The count is too high if some linear factors are functions of the others, or if together they lie on
+a surface of fewer dimensions, as the coordinates of a sphere do. It is too low if columns depend on
+each other without correlating, as the coordinates of a circle do.
+
+Coarse ratings cause a little of each effect. So each is measured against a twin of the table: rows
+that are drawn from the linear model, and then cut into the same rating steps.
 """
 
 from typing import NamedTuple
@@ -18,19 +19,36 @@ from fondue_tf.search.linear.factor_model import FactorModel
 
 _MOST_ROWS = 5_000
 _MOST_COLUMNS = 200
-_PREDICTORS = (2, 4, 8)  # the strongest factors. Few rows can only afford the terms of a few.
-_FARTHEST = 3.0  # deviations. The cube of a row beyond would decide a regression by itself.
-_RIDGE = 3.0  # rows
-_LEAST_NOISE = 0.01  # behind a tied column of the twin
-_SURE = 2.0  # standard errors. Chance rarely gains anything on rows that are left out.
-_SURE_OF_A_PAIR = 6.0  # standard errors, for any of thousands of pairs of columns
+# How many of the strongest factors are used to predict another. Several numbers are tried, since a
+# table of few rows can fit the products and cubes of only a few factors.
+_PREDICTORS = (2, 4, 8)
+# Scores are clipped to this many standard deviations. The cube of a score further out would
+# dominate a regression.
+_FARTHEST = 3.0
+# The ridge penalty of those regressions, which weighs about as much as this many rows.
+_RIDGE = 3.0
+# The smallest noise variance of the normal from which a tied column of the twin is cut.
+_LEAST_NOISE = 0.01
+# The standard errors by which a factor's predicted share must exceed the twin's. Two are enough,
+# since chance rarely improves a leave-one-out prediction.
+_SURE = 2.0
+# The standard errors that a dependence between two columns needs. It is high because the largest of
+# thousands of pairs is tested.
+_SURE_OF_A_PAIR = 6.0
 
-_MOST_FILLED = 8  # factors. Neighbours can't measure more dimensions.
+# The most factors for which thinness is measured. Nearest neighbours can't estimate more
+# dimensions.
+_MOST_FILLED = 8
 _NEIGHBOR_ROWS = 1_500
-_NEIGHBORS = (10, 60)  # Few stay on one turn of a roll, and many reach past the noise.
-_THINNER_BY_CHANCE = 1.8  # over the root of the number of rows. It is about four standard errors.
+# The numbers of neighbours for estimating the dimension. The smaller stays within one layer of a
+# rolled-up surface, and the larger reaches past the noise.
+_NEIGHBORS = (10, 60)
+# The thinness that chance can give is this over the square root of the number of rows, which is
+# about four standard errors.
+_THINNER_BY_CHANCE = 1.8
 
-# Styles of answering bend every real survey a little, and stay under these.
+# The limits on the three fields of `Bends`, above which a table bends. Response styles bend every
+# real survey a little, but stay under these limits.
 _BENT_SHARE = 0.2
 _DEPENDENT = 0.4
 _THINNER = 0.08
@@ -41,9 +59,9 @@ class Bends(NamedTuple):
 
     Attributes:
         share: The largest share of a factor that products and cubes of the others predict.
-        dependence: The largest rank correlation of one column's size with another's value or size,
-            in what the factors leave.
-        thinness: The share of their dimensions that the factors don't fill.
+        dependence: The largest rank correlation of one column's absolute residual with another
+            column's residual, signed or absolute.
+        thinness: How far the factors' intrinsic dimension falls short of the twin's, as a share.
     """
 
     share: float
@@ -86,7 +104,7 @@ def _thinness(
 
 
 def _dimensions(points: np.ndarray) -> np.ndarray:
-    """Return Levina and Bickel's estimate from each number of neighbours."""
+    """Return Levina and Bickel's estimate of the dimension, for each count in `_NEIGHBORS`."""
     counts = np.minimum(_NEIGHBORS, len(points) // 2)
     logs = np.log(KDTree(points).query(points, counts.max() + 1)[0][:, 1:]).mean(axis=0)
     return np.array([1 / (logs[count - 1] - logs[: count - 1].mean()) for count in counts])
@@ -117,7 +135,8 @@ def _bent_share(scores: np.ndarray, twin: np.ndarray, strengths: np.ndarray) -> 
         return 0.0
     shares = np.zeros(size)
     for count in {min(each, size - 1) for each in _PREDICTORS}:
-        # Each of the strongest is predicted from the rest of them, and all the weaker at once.
+        # Predict each of the strongest factors from the other strong ones. Then predict all the
+        # weaker factors in one regression.
         leading = np.arange(count + 1)
         tasks = [(np.delete(leading, place), np.array([place])) for place in leading]
         tasks.append((leading[:count], np.arange(count + 1, size)))
@@ -126,12 +145,17 @@ def _bent_share(scores: np.ndarray, twin: np.ndarray, strengths: np.ndarray) -> 
             excess = own.mean(axis=0) - np.maximum(usual.mean(axis=0), 0)
             is_sure = excess > _SURE * own.std(axis=0) / np.sqrt(len(own))
             shares[asked] = np.maximum(shares[asked], excess * is_sure)
-    reliabilities = strengths / (1 + strengths)  # The rest of a score is noise.
+    # The share of each score's variance that isn't noise.
+    reliabilities = strengths / (1 + strengths)
     return float(np.max(shares / np.maximum(reliabilities, 1e-9)))
 
 
 def _gains(known: np.ndarray, asked: np.ndarray) -> np.ndarray:
-    """Return how much of each asked score's square is predicted, with its own row left out."""
+    """Return, for each row, how much of the `asked` scores' squares the `known` scores predict.
+
+    The prediction is a leave-one-out ridge regression on the known scores, their products and their
+    cubes.
+    """
     known, asked = (
         np.clip(each / np.maximum(each.std(axis=0), 1e-9), -_FARTHEST, _FARTHEST)
         for each in (known, asked)

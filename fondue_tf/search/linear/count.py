@@ -1,7 +1,7 @@
-"""Counts a table's linear factors, and says between which numbers the truth lies.
+"""Counts a table's linear factors, and gives the range of counts that are plausible.
 
-Factors are added while the next one stands out from chance. If the columns fall into scales, a
-model of those may then show more.
+Factors are added for as long as the next one stands out from chance. If the columns fall into
+scales, as a questionnaire's items do, the model in `scales` may then change the count.
 """
 
 import math
@@ -13,39 +13,58 @@ from fondue_tf.search.linear import scales
 from fondue_tf.search.linear.factor_model import FactorModel, Fitted, Sample, leading_axes
 from fondue_tf.search.linear.residuals import Leftover, freedom, leftover
 
-# How surprising the next factor must be. After a factor that chance nearly hid, another as faint is
-# likely. After one that stands far out, it is not.
-_SURE = 3.0  # Noise gets this far once in 600 tables.
-_AFTER_FAINT = -1.0  # about the median of noise
-_FOR_EACH_E_FOLD = 2.0  # of the last factor's strength over that of chance
-_MAYBE = 1.0  # Noise gets this far once in 20 tables.
-_MISFIT = 2.6  # Noise has this much, of all its eigenvalues together, once in 200 tables.
-_MAYBE_ANY = 2.0  # Past this on either scale, we don't say that there is no factor.
+# Thresholds on `Leftover.surprise` and `Leftover.misfit`, which measure the evidence for one more
+# factor. The surprise that is needed depends on the last factor: after a faint one, another faint
+# one is likely, but after a strong one it is not.
 
-# What the next factor must gain, in nats for one row.
-_OF_GAIN = 0.01  # of what the others gain
+# The surprise that makes a factor certain. Noise reaches it in one table of 600.
+_SURE = 3.0
+# The surprise needed after a factor that is no stronger than chance: about the median for noise.
+_AFTER_FAINT = -1.0
+# The extra surprise needed for each unit of log(the last factor's strength / that of chance).
+_FOR_EACH_E_FOLD = 2.0
+# The surprise at which one more factor enters the range. Noise reaches it in one table of 20.
+_MAYBE = 1.0
+# The misfit that shows a first factor even without a surprise. Noise reaches it once in 200.
+_MISFIT = 2.6
+# If no factor is found but the surprise or the misfit exceeds this, the range reaches up to 1.
+_MAYBE_ANY = 2.0
+
+# The next factor must also lower the loss by the lesser of these two amounts.
+_OF_GAIN = 0.01  # a share of the total gain of the factors after the first
+# A gain, in nats for one row, that is enough whatever the other factors gain.
 _ALWAYS_LARGE = 0.1
 
-_MANY = 40  # factors. If more go on fading slowly, as in embeddings, there is no sharp number.
-_OBVIOUS = 2.0  # times the eigenvalue of chance
-_AT_ONCE = 4  # One in so many obvious factors is added in a step, since the rest may be its echoes.
+# Past this many factors, counting goes on only while the next is obvious. Factors that keep fading
+# slowly, as in embeddings, have no sharp count.
+_MANY = 40
+# A factor is obvious if its eigenvalue is this many times the largest that chance gives.
+_OBVIOUS = 2.0
+# Each step adds one factor, and one more for every so many obvious eigenvalues. It doesn't add them
+# all, since some may be artefacts of the factors that aren't yet fitted.
+_AT_ONCE = 4
 
-_MORE_SCALES = 6  # than there are factors that stand out
-_LEAST_NOISE = 0.3  # for the first division, which one nearly noiseless column would take over
-_FREE_LOADING = (
-    1.3  # nats. It is a little over Akaike's price, and was chosen like those of scales.
-)
-_PLAUSIBLE = 6.0  # nats under the best evidence, for a size to be in the range
+# The most scales that are tried beyond the number of factors that stand out.
+_MORE_SCALES = 6
+# The least noise variance assumed when columns are first divided into scales. Without it, one
+# nearly noiseless column would dominate the division.
+_LEAST_NOISE = 0.3
+# The penalty for each free loading, in nats. It is a little over the 1 of Akaike's criterion, and
+# was tuned like the penalties in `scales`.
+_FREE_LOADING = 1.3
+# A size is in the range if its penalised log-likelihood is within this many nats of the best.
+_PLAUSIBLE = 6.0
 
 
 class Count(NamedTuple):
     """The number of linear factors.
 
     Attributes:
-        low: The fewest that are plausible.
-        high: The most.
-        fitted: The factor analysis of that size.
-        is_tested: Whether no further factor was shown to be needed. That takes enough columns.
+        low: The fewest factors that are plausible.
+        high: The most factors that are plausible.
+        fitted: The factor analysis with `size` factors.
+        is_tested: Whether a test showed that no further factor is needed. It is False if the
+            columns or rows ran out first, or if the factors have no clear end.
     """
 
     size: int
@@ -59,8 +78,8 @@ def count_factors(values: np.ndarray, is_series: bool = False) -> Count:
     """Count the factors of standardised columns, with NaN for a missing cell.
 
     Args:
-        values: Rows that are independent.
-        is_series: Whether they are instead in order of time, and may resemble their neighbours.
+        values: The rows, which are taken to be independent unless `is_series`.
+        is_series: Whether the rows are in order of time, and may resemble their neighbours.
 
     >>> rng = np.random.default_rng(0)
     >>> items = 0.6 * rng.normal(size=(500, 3)).repeat(5, axis=1) + 0.8 * rng.normal(size=(500, 15))
@@ -91,7 +110,8 @@ def count_factors(values: np.ndarray, is_series: bool = False) -> Count:
     high = size + int(left.surprise > _MAYBE)
     if size > _MANY:
         return Count(size, sure, high, fitted, is_tested=True)
-    # Scales can also show that a doubtful factor is chance. One scale is no model of its own.
+    # Models of scales can also lower the count, by showing that a doubtful factor is chance. They
+    # start from two scales, since one scale is just the one-factor model.
     evidence = _evidence(fitted, left, fewest=min(max(sure, 2), size))
     best = max(evidence, key=evidence.__getitem__)
     plausible = [each for each in evidence if evidence[each] > evidence[best] - _PLAUSIBLE]
@@ -112,8 +132,8 @@ def _needed(fitted: Fitted, left: Leftover) -> float:
 def _is_large(fitted: Fitted, left: Leftover) -> bool:
     """Tell whether the next factor gains enough to matter beside the others.
 
-    With many rows, any quirk of wording stands out from chance. The first factor sets no standard,
-    since it holds all that correlated factors share.
+    With many rows, even a quirk of the questions' wording stands out from chance. The first factor
+    is left out of the comparison, since it holds everything that correlated factors share.
     """
     strengths = np.append(fitted.model.strengths, left.eigenvalues[0] - 1)
     gains = (strengths - np.log1p(strengths)) / 2
@@ -121,7 +141,7 @@ def _is_large(fitted: Fitted, left: Leftover) -> bool:
 
 
 def _evidence(fitted: Fitted, left: Leftover, fewest: int) -> dict[int, float]:
-    """Return the log-likelihood, less the price, of the best model of each size from `fewest`."""
+    """Return the penalised log-likelihood of the best model of each size, from `fewest` up."""
     covariance = left.covariance
     width, size = fitted.model.loadings.shape
 

@@ -9,8 +9,10 @@ from fondue_tf.search.linear.factor_model import Sample, likeliest_loadings, wit
 from fondue_tf.search.pruning.choice import choose, interpolated
 
 _FOLDS = 5
-_ENOUGH_ROWS = 1_200  # held out, after which another fold adds little
-_MOST_SIZES = 16  # below the answer. The others are interpolated.
+# The number of held-out rows after which another fold adds little.
+_ENOUGH_ROWS = 1_200
+# The most sizes below the answer that are measured. The others are interpolated.
+_MOST_SIZES = 16
 
 
 def loss_by_size(
@@ -18,7 +20,8 @@ def loss_by_size(
 ) -> tuple[tuple[SizeLoss, ...], int]:
     """Return the curve from `widest` down to 0, and the number of rows that were held out.
 
-    Each fold is fitted at the answer's size, and every size takes its leading factors from that.
+    Each fold is fitted once, at the answer's size. The other sizes reuse that fit's noise, and take
+    the leading factors for it.
     """
     below = np.linspace(0, answer - 1, _MOST_SIZES).round().astype(int).tolist()
     sizes = sorted({*below, *range(answer, widest + 1)})

@@ -11,11 +11,14 @@ from fondue_tf.preprocessing.factors import LEAST_NOISE
 from fondue_tf.search.linear import ties
 
 _MOST_ITERATIONS = 30
-_SETTLED_NOISE = 0.003  # the largest relative change in a column's noise
+# A fit has converged once no column's noise changes by more than this share in an iteration.
+_SETTLED_NOISE = 0.003
 _MOST_REFILLS = 25
-_SETTLED_COVARIANCE = 0.1  # the largest change in a covariance, in its standard errors
+# EM has converged once no covariance changes by more than this many standard errors.
+_SETTLED_COVARIANCE = 0.1
 _BLOCK_VALUES = 2**22
-# With so many columns, and so many more for each axis, Lanczos's method is the quicker.
+# Lanczos's method is quicker than a full eigendecomposition if there are more columns than the
+# first number, plus the second for each eigenvector that is wanted.
 _LANCZOS_COLUMNS = 80
 _LANCZOS_COLUMNS_FOR_EACH = 6
 
@@ -48,11 +51,11 @@ class FactorModel(NamedTuple):
 
     @property
     def strengths(self) -> np.ndarray:
-        """The variance of each factor's direction over that of the noise, less 1."""
+        """Each factor's signal-to-noise ratio: the sum over the columns of loading² / noise."""
         return np.square(self.loadings).T @ (1 / self.noise)
 
     def misfit(self, covariance: np.ndarray) -> float:
-        """Return the mean of the `losses` of whole rows that have this covariance."""
+        """Return the mean of `losses` over complete rows that have this covariance."""
         weights = self.loadings / self.noise[:, None]
         precision = self.loadings.T @ weights + np.eye(self.size)
         explained = np.trace(np.linalg.solve(precision, weights.T @ covariance @ weights))
@@ -73,14 +76,14 @@ class FactorModel(NamedTuple):
         return Posterior((covariances @ pulls[:, :, None])[:, :, 0], covariances)
 
     def blocks(self, values: np.ndarray) -> list[np.ndarray]:
-        """Split the positions of some rows into the whole ones, and small blocks of the rest."""
+        """Return blocks of row indices: all complete rows first, then small blocks of the rest."""
         has_gaps = np.isnan(values).any(axis=1)
         holed = np.flatnonzero(has_gaps)
         spans = chunks(len(holed), self.loadings.size, _BLOCK_VALUES)
         return [np.flatnonzero(~has_gaps), *(holed[span] for span in spans)]
 
     def scores(self, values: np.ndarray) -> np.ndarray:
-        """Return the mean of each row's factors."""
+        """Return the posterior mean of each row's factors."""
         scores = np.empty((len(values), self.size))
         for rows in self.blocks(values):
             scores[rows] = self.posterior(values[rows]).means
@@ -100,7 +103,7 @@ class FactorModel(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    """A model, and the covariance of the table that it expects if no cell were missing."""
+    """A model, and its estimate of the covariance that the table would have without gaps."""
 
     model: FactorModel
     covariance: np.ndarray
@@ -112,7 +115,7 @@ class Sample:
     Attributes:
         values: The rows.
         overlap: For each pair of columns, the share of the rows in which both were measured.
-        pairwise: Their correlation in those rows.
+        pairwise: The correlation of each pair of columns, in the rows where both were measured.
     """
 
     def __init__(self, values: np.ndarray) -> None:
@@ -131,7 +134,7 @@ class Sample:
 
     @functools.cached_property
     def _correction(self) -> np.ndarray:
-        """What is added to every covariance: the least noise, less the curvature of ties."""
+        """The matrix added to each covariance: a floor on the noise, minus `ties.curvature`."""
         curvature = self.overlap * ties.curvature(self.values, self.pairwise)
         return LEAST_NOISE**2 * np.eye(self.width) - curvature
 
@@ -143,7 +146,7 @@ class Sample:
         return Fitted(FactorModel(np.empty((self.width, 0)), variances), covariance)
 
     def fit(self, size: int, start: Fitted) -> Fitted:
-        """Fit so many factors, from an earlier fit. With gaps, this is the EM algorithm."""
+        """Fit `size` factors, starting from an earlier fit. With gaps, this is the EM algorithm."""
         covariance = start.covariance
         model = _factorise(covariance, size, start.model.noise)
         for _ in range(_MOST_REFILLS if self.has_gaps else 0):
@@ -162,7 +165,7 @@ class Sample:
             means, covariances = model.posterior(values)
             filled = np.where(is_missing, means @ model.loadings.T, values)
             products += filled.T @ filled + np.diag(is_missing.sum(axis=0) * model.noise)
-            # Two gaps in one row also share the doubt about its factors.
+            # Two gaps in one row also covary, through the uncertainty about that row's factors.
             marks = is_missing.astype(np.float32)
             doubts = covariances.astype(np.float32) @ model.loadings.T.astype(np.float32)
             doubts *= marks[:, None]
@@ -187,7 +190,10 @@ def leading_axes(
 
 
 def likeliest_loadings(covariance: np.ndarray, noise: np.ndarray, size: int) -> np.ndarray:
-    """Return the likeliest loadings for a given noise. The first k are those of k factors."""
+    """Return the maximum-likelihood loadings for a given noise.
+
+    The first k columns are also the solution for k factors.
+    """
     eigenvalues, axes = leading_axes(covariance, noise, size)
     return np.sqrt(noise)[:, None] * axes * np.sqrt(np.maximum(eigenvalues - 1, 0))
 
@@ -199,7 +205,7 @@ def with_noise(covariance: np.ndarray, loadings: np.ndarray) -> FactorModel:
 
 
 def _factorise(covariance: np.ndarray, size: int, noise: np.ndarray) -> FactorModel:
-    """Take turns between the likeliest loadings and the noise that they leave."""
+    """Fit a factor model by updating the loadings and the noise in turn, until they converge."""
     for _ in range(_MOST_ITERATIONS):
         model = with_noise(covariance, likeliest_loadings(covariance, noise, size))
         if np.abs(model.noise / noise - 1).max() < _SETTLED_NOISE:

@@ -1,4 +1,4 @@
-"""Counts the factors that a person would name."""
+"""Counts the major factors: those that are strong or distinct enough for a person to name."""
 
 import numpy as np
 
@@ -8,23 +8,35 @@ from fondue_tf.search.linear.rotation import promax
 _MOST_COLUMNS = 600
 _MOST_NAMED = 40  # factors
 _SALIENT = 0.3  # the usual least loading of a column that belongs to a factor
-_FEWEST_COLUMNS = 3  # Two could share no more than their wording.
-_EVEN_SHARE = 0.7  # The halves of a trait that is split have less of an even share of the columns.
-_SAME_TRAIT = 0.8  # a correlation, such as that of a trait's plain and reversed items
-_LOUD = 5.0  # times its noise. A survey's facets and its styles of answering have about 3 or less.
-_LARGE = 0.05  # of the mean variance of the factors up to it
-_CLIFF = 1.5  # times the variance of the next component
-_MOSTLY = 0.45  # of the columns. In a survey, a quarter or fewer lean on a second factor.
-_LEAST_NOISE = 0.005  # of a column's variance
+# The fewest columns that make a factor. Two might share nothing but their wording.
+_FEWEST_COLUMNS = 3
+# Each factor needs this share of the mean number of columns per factor. The two halves of a trait
+# that was wrongly split have less.
+_EVEN_SHARE = 0.7
+# Factors that correlate above this are one trait, as a trait's plain and reversed items are.
+_SAME_TRAIT = 0.8
+# A strong factor has this many times the variance of its noise. A survey's facets and response
+# styles have about 3 times or less.
+_LOUD = 5.0
+# A factor is tiny if its variance is under this share of the mean for it and all stronger factors.
+_LARGE = 0.05
+# If the last factor has this many times the variance of the next component, and isn't negligible,
+# every factor is major.
+_CLIFF = 1.5
+# If more than this share of the columns also load on a second factor, the table has no simple
+# structure. In a survey, a quarter or fewer do.
+_MOSTLY = 0.45
+# The smallest noise, as a share of a column's variance.
+_LEAST_NOISE = 0.005
 
 
 def major_dim(values: np.ndarray, answer: int) -> int:
-    """Count the factors by which to describe a table, of the `answer` that model it.
+    """Return how many of the `answer` factors are major, and so serve to describe the table.
 
-    It is the greater of two counts. One is of the factors that stand far above their noise and are
-    not tiny. The other is the most that can all be named: after promax, each leads at least three
-    columns, and nearly an even share of them. Where most columns mix several factors, every factor
-    that isn't tiny counts.
+    It is the greater of two counts. The first is the number of factors that stand far above their
+    noise and are not tiny. The second is the largest count at which, after promax, every factor has
+    the highest loading for at least three columns, and for nearly an even share of the columns. If
+    most columns load on several factors, every factor that isn't tiny counts instead.
 
     Args:
         values: The table as a linear method would read it, without gaps.
@@ -44,20 +56,25 @@ def major_dim(values: np.ndarray, answer: int) -> int:
         return answer
     is_strong = (leading > _LOUD * (noise @ np.square(axes))) & (size > _LARGE)
     strong = int(np.flatnonzero(is_strong).max(initial=0)) + 1
-    if count > 2 * width:  # The other columns then tell each one's noise better.
+    # With enough rows, regressing each column on the others gives a better estimate of its noise.
+    if count > 2 * width:
         noise = 1 / np.diag(np.linalg.inv(correlations + _LEAST_NOISE * np.eye(width)))
     loadings = _factor(correlations, np.maximum(noise, _LEAST_NOISE))
     sizes = range(min(answer, width // _FEWEST_COLUMNS, _MOST_NAMED), strong, -1)
     major = next((n for n in sizes if _can_be_named(loadings[:, :n])), strong)
     if major > 2:
         second, first = np.sort(np.abs(promax(loadings[:, :major]).pattern))[:, -2:].T
-        if np.mean(second > first / 2) > _MOSTLY:  # Nothing sets these factors apart from the rest.
+        # Without simple structure, nothing sets these factors apart from the minor ones.
+        if np.mean(second > first / 2) > _MOSTLY:
             return int(np.flatnonzero(size > _LARGE).max()) + 1
     return major
 
 
 def _factor(correlations: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Return the likeliest loadings for a given noise. The first k are those of k factors."""
+    """Return the maximum-likelihood loadings for a given noise.
+
+    The first k columns are also the solution for k factors.
+    """
     deviations = np.sqrt(noise)
     variances, axes = np.linalg.eigh(correlations / np.outer(deviations, deviations))
     return (deviations[:, None] * axes * np.sqrt(np.maximum(variances - 1, 0)))[:, ::-1]

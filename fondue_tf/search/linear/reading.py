@@ -1,4 +1,4 @@
-"""Gives the linear model a table's numbers."""
+"""Reads a table's numeric columns for the linear model."""
 
 from typing import NamedTuple
 
@@ -9,16 +9,18 @@ from fondue_tf.data.sampling import standardise
 from fondue_tf.preprocessing.column_schema import ColumnSchema
 from fondue_tf.preprocessing.columns import WILD
 
-_FEWEST_CELLS = 5  # in a column, for its correlations to mean anything
-_CONSTANT = 1e-6  # of the size of a column's values. A smaller spread is rounding.
+# The fewest measured cells that a column needs for its correlations to mean anything.
+_FEWEST_CELLS = 5
+# A column whose range is under this share of its largest value is constant but for rounding.
+_CONSTANT = 1e-6
 
 
 class Numbers(NamedTuple):
     """The columns that are numbers, ratings or a choice between two levels.
 
     Attributes:
-        values: The rows, standardised, with NaN for a cell that is missing or wild.
-        inputs: The input of the schema that each column is.
+        values: The rows, standardised, with NaN for a cell that is missing or an extreme outlier.
+        inputs: For each column, its index among the schema's inputs.
     """
 
     values: np.ndarray
@@ -28,7 +30,8 @@ class Numbers(NamedTuple):
 def read_numbers(part: Part, schema: ColumnSchema, as_written: bool = False) -> Numbers:
     """Read some rows, with the covariates' effects taken out.
 
-    They are on the model's normal scale, unless they are wanted `as_written`.
+    The values are transformed to the model's normal scale. With `as_written` they skip that
+    transform, and are only standardised.
     """
     batch = schema.batch(part)
     is_usable = batch.mask > 0
@@ -56,7 +59,7 @@ def read_ratings(part: Part, schema: ColumnSchema) -> np.ndarray:
 
 
 def varies(values: np.ndarray) -> np.ndarray:
-    """Tell for each column whether it has enough cells, and they differ."""
+    """Tell for each column whether it has enough measured cells and isn't constant."""
     is_measured = ~np.isnan(values)
     most = values.max(axis=0, initial=-np.inf, where=is_measured)
     least = values.min(axis=0, initial=np.inf, where=is_measured)

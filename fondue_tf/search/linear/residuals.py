@@ -1,4 +1,4 @@
-"""Measures whether what a factor model leaves of the correlations is more than chance."""
+"""Tests whether the residual correlations of a factor model are larger than chance."""
 
 from typing import NamedTuple
 
@@ -6,22 +6,28 @@ import numpy as np
 
 from fondue_tf.search.linear.factor_model import Fitted, Sample
 
-_LAGS = 0.25  # of the rows, over which a resemblance is followed
-_LEAST_OVERLAP = 0.25  # of the usual overlap. A pair with less isn't magnified any further.
+# The longest lag at which autocorrelation is measured, as a share of the rows.
+_LAGS = 0.25
+# A floor on how often two columns are measured together, as a share of the mean over all pairs. It
+# limits how far the residual of a rarely measured pair is scaled up.
+_LEAST_OVERLAP = 0.25
 
 
 class Leftover(NamedTuple):
     """What is left of a table after some factors.
 
     Attributes:
-        covariance: That of the table, in which gaps no longer shrink what the model misses.
-        rows: The number of whole, independent, normal rows that would be as precise.
+        covariance: The table's covariance, with the residuals scaled up to undo their shrinking by
+            gaps.
+        rows: The effective sample size: the number of complete, independent, normal rows that would
+            be as precise.
         eigenvalues: The variances of the remaining directions over their mean, largest first.
-        chance: About the largest that noise alone reaches.
-        surprise: How far the first is above that, on the scale of Tracy and Widom's law. It is
-            -1.2 on average in noise, over 1 one time in twenty, and over 3 one time in 600.
-        misfit: How far the sum of all their squared deviations is above chance, as a normal score.
-            It shows several factors that are each too faint to be a surprise.
+        chance: About the largest of these eigenvalues that noise alone would give.
+        surprise: How far the first eigenvalue is above `chance`, on the scale of the Tracy–Widom
+            law. In noise it is -1.2 on average, over 1 one time in twenty, and over 3 one time in
+            600.
+        misfit: How far the sum of the eigenvalues' squared deviations from 1 is above chance, as a
+            normal score. It detects several factors that are each too faint to raise `surprise`.
     """
 
     covariance: np.ndarray
@@ -33,7 +39,7 @@ class Leftover(NamedTuple):
 
 
 def freedom(width: int, size: int) -> int:
-    """Return how many more correlations there are than so many factors could fit at will.
+    """Return the degrees of freedom of a model of `size` factors for `width` columns.
 
     >>> freedom(3, 1), freedom(9, 3)
     (0, 12)
@@ -42,11 +48,14 @@ def freedom(width: int, size: int) -> int:
 
 
 def leftover(sample: Sample, fitted: Fitted, is_series: bool = False) -> Leftover:
-    """Test a fit that has some `freedom`. The rows of a series may resemble their neighbours."""
+    """Test the residuals of a fit, whose degrees of freedom must be positive.
+
+    With `is_series`, the test allows for autocorrelation between the rows.
+    """
     model = fitted.model
     overlap = sample.overlap[~np.eye(sample.width, dtype=bool)].mean()
     covariance = fitted.covariance
-    if sample.has_gaps:  # This gives every pair the same sampling error.
+    if sample.has_gaps:  # Rescale the residuals so that every pair has the same sampling error.
         shares = np.maximum(sample.overlap, _LEAST_OVERLAP * overlap)
         covariance = model.covariance + (covariance - model.covariance) / np.sqrt(shares * overlap)
     unit = np.sqrt(model.noise)
@@ -68,7 +77,8 @@ def leftover(sample: Sample, fitted: Fitted, is_series: bool = False) -> Leftove
     kept = np.sqrt(degrees / (width * (width + 1) / 2))
     chance = 1 + kept * (centre - 1)
     surprise = (eigenvalues[0] - chance) / (kept * scale)
-    # That sum is about χ², whose cube root is about normal (Wilson and Hilferty, 1931).
+    # The sum of squared deviations is about χ², and the cube root of a χ² is about normal (Wilson
+    # and Hilferty, 1931).
     ratio = count / 2 * np.square(eigenvalues - 1).sum() / degrees
     variance = 2 / (9 * degrees)
     misfit = (np.cbrt(ratio) - 1 + variance) / np.sqrt(variance)
@@ -78,7 +88,8 @@ def leftover(sample: Sample, fitted: Fitted, is_series: bool = False) -> Leftove
 def _unevenness(misses: np.ndarray, counts: np.ndarray) -> float:
     """Return how much more the residuals' products vary than if they were independent normals.
 
-    They do when some rows are noisier than others, as are people who like the ends of a scale.
+    They vary more when some rows are noisier than others, as with respondents who favour the ends
+    of a scale.
     """
     squares = np.square(misses)
     found = np.square(squares.sum(axis=1)).sum() - np.square(squares).sum()
@@ -90,7 +101,10 @@ def _unevenness(misses: np.ndarray, counts: np.ndarray) -> float:
 
 
 def _persistence(misses: np.ndarray) -> float:
-    """Return how much more they vary since neighbours are alike, by Bartlett's formula."""
+    """Return how much autocorrelation inflates the variance of the residuals' correlations.
+
+    This is Bartlett's formula, averaged over the pairs of columns.
+    """
     count, width = misses.shape
     power = np.square(np.abs(np.fft.rfft(misses, 2 * count, axis=0)))
     lagged = np.fft.irfft(power, axis=0)[: int(_LAGS * count) + 1]

@@ -1,11 +1,12 @@
-"""Rotates factors so that they can be read."""
+"""Rotates factors so that their loadings are easier to interpret."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 _MOST_ITERATIONS = 200
-_SETTLED = 1e-8  # the relative gain of an iteration
+# Varimax has converged once an iteration raises its criterion by less than this share.
+_SETTLED = 1e-8
 
 
 class Oblique(NamedTuple):
@@ -13,7 +14,7 @@ class Oblique(NamedTuple):
 
     Attributes:
         pattern: Each column's weight on each factor, as (columns, factors).
-        correlations: Those between the factors.
+        correlations: The correlations between the factors.
     """
 
     pattern: np.ndarray
@@ -43,8 +44,8 @@ def varimax(loadings: np.ndarray) -> np.ndarray:
 def promax(loadings: np.ndarray, power: int = 4) -> Oblique:
     """Rotate uncorrelated factors towards a power of their varimax loadings.
 
-    This is the method of Hendrickson and White (1964). Each factor keeps the place and the sign of
-    the given one that it is most like.
+    This is the method of Hendrickson and White (1964). Each rotated factor takes the position and
+    the sign of the original factor that it is most like.
 
     >>> promax(np.array([[0.8, 0.2], [0.8, 0.2], [0.2, 0.8], [0.2, 0.8]])).correlations.round(2)
     array([[1.  , 0.46],

@@ -1,7 +1,8 @@
 """The model of a questionnaire: each column measures just one of some correlated factors.
 
-It has far fewer numbers to fit than a model in which any column may load on any factor. So where
-it holds, it tells factors apart in fewer rows, or when they are more alike.
+The columns that measure one factor are a scale. This model has far fewer parameters than one in
+which any column may load on any factor. So, where it holds, it can tell factors apart in fewer
+rows, or when they are more highly correlated.
 """
 
 import math
@@ -13,16 +14,24 @@ from fondue_tf.search.linear.factor_model import FactorModel
 from fondue_tf.search.linear.rotation import varimax
 
 _ITERATIONS = 15
-_MOVE_EVERY = 3  # iterations, between which no column changes its scale
+# Columns may move to another scale once in this many iterations.
+_MOVE_EVERY = 3
 _FEWEST_COLUMNS = 2  # in a scale
-_LEAST_NOISE = 0.02  # A column with less would be its own factor.
+# The smallest noise variance. A column with less would become a factor by itself.
+_LEAST_NOISE = 0.02
 _FIRST_SLOPE = 0.5  # an ordinary loading, from which EM starts
 
-# What a model's numbers cost, in nats. These were chosen on the benchmark's tuning draws, and on
-# scales of unequal lengths and correlations.
-_OF_DIVISIONS = 0.7  # of the logarithm of their number, since many divisions fit nearly as well
+# The penalties on a model's parameters, in nats. They were tuned on the benchmark's tuning draws,
+# and on scales of unequal lengths and correlations.
+
+# Multiplies the log of the number of ways to divide the columns into scales. It is under 1 because
+# many of those divisions fit nearly as well as the best.
+_OF_DIVISIONS = 0.7
+# The penalty for each correlation between two factors.
 _CORRELATION = 0.6
-_TWINS = 20.0  # for the largest correlation's lead over the mean. Twins are often one scale, split.
+# Multiplies the excess of the largest correlation over the mean one. Two scales that correlate far
+# more than the others are often one scale that was split.
+_TWINS = 20.0
 
 
 class Scales(NamedTuple):
@@ -30,9 +39,9 @@ class Scales(NamedTuple):
 
     Attributes:
         homes: The scale of each column.
-        slopes: Its loading on that scale's factor.
-        noise: The variance of its noise.
-        correlations: Those between the factors.
+        slopes: Each column's loading on the factor of its scale.
+        noise: The variance of each column's noise.
+        correlations: The correlations between the factors.
     """
 
     homes: np.ndarray
@@ -53,7 +62,7 @@ class Scales(NamedTuple):
 
     @property
     def price(self) -> float:
-        """The nats that it takes to say each column's scale, and how the scales correlate."""
+        """The penalty, in nats, for choosing each column's scale and the factors' correlations."""
         if self.size == 1:
             return 0.0
         divisions = len(self.homes) * math.log(self.size) - math.lgamma(self.size + 1)
@@ -63,7 +72,7 @@ class Scales(NamedTuple):
 
 
 def from_axes(covariance: np.ndarray, axes: np.ndarray) -> Scales | None:
-    """Fit as many scales as there are leading eigenvectors, or return None if one is too short."""
+    """Fit one scale for each column of `axes`. Return None if a scale gets too few columns."""
     turned = axes @ varimax(axes)
     homes = np.abs(turned).argmax(axis=1)
     slopes = np.copysign(_FIRST_SLOPE, turned[np.arange(len(homes)), homes])
@@ -71,7 +80,7 @@ def from_axes(covariance: np.ndarray, axes: np.ndarray) -> Scales | None:
 
 
 def merged(covariance: np.ndarray, scales: Scales) -> Scales | None:
-    """Fit one scale fewer, starting with the two that are most alike as one."""
+    """Fit one scale fewer, starting from a merger of the two that correlate most."""
     pairs = np.triu(scales.correlations, 1)
     kept, lost = np.unravel_index(np.abs(pairs).argmax(), pairs.shape)
     is_moved = scales.homes == lost
@@ -81,12 +90,12 @@ def merged(covariance: np.ndarray, scales: Scales) -> Scales | None:
 
 
 class _Moments(NamedTuple):
-    """What EM needs of the factors' scores, which are their means given a row.
+    """The covariances that EM needs. A score is a factor's posterior mean, given a row.
 
     Attributes:
-        doubt: The covariance of the factors around the scores.
-        with_columns: That of each column with each score.
-        among: That of the scores.
+        doubt: The posterior covariance of the factors.
+        with_columns: The covariance of each column with each score.
+        among: The covariance between the scores.
     """
 
     doubt: np.ndarray
@@ -133,8 +142,9 @@ def _moments(covariance: np.ndarray, scales: Scales) -> _Moments:
 def _slopes_on_others(variances: np.ndarray, scales: Scales, moments: _Moments) -> np.ndarray:
     """Return each column's covariance with each standardised score, made without that column.
 
-    Its own part in a score would always keep it where it is. That part is a multiple of its miss,
-    which is the column less what its scale's score predicts.
+    If a column counted towards its own scale's score, it would never move to another scale. Its
+    contribution is a multiple of its residual (the column minus what that score predicts), and is
+    subtracted here.
     """
     homes, slopes, noise, _ = scales
     own = np.arange(len(homes)), homes

@@ -1,7 +1,8 @@
 """Counts the factors of a series by its changes.
 
-Series that wander correlate by chance, and a held-out stretch of one that trends lies outside all
-that a model has seen. Neither is true of the changes from one row to the next.
+The values themselves mislead in two ways. Independent random walks correlate by chance, and a
+held-out stretch of a trending series lies outside the range that a model was trained on. The
+changes from one row to the next have neither problem.
 """
 
 from collections.abc import Iterator
@@ -11,11 +12,16 @@ from scipy.special import ndtri
 
 from fondue_tf.search.linear.reading import standard_scores, varies
 
-STRETCHES = 20  # the fewest whose changes tell anything
+# The fewest stretches of time whose changes are worth analysing.
+STRETCHES = 20
 
-_LONGER = 4  # times, from one length of step to the next
-_STEADY = 4.0  # standard errors. A random walk's 19 changes average this far once in 1,300 times.
-_ROUNDING = 1e-4  # of a column's deviation
+# Each length of stretch that is tried is this many times the one before.
+_LONGER = 4
+# A column trends if its mean change is this many standard errors from 0. The 19 changes of a random
+# walk get that far once in 1,300 times.
+_STEADY = 4.0
+# A floor on the deviation of a column's changes, as a share of the column's own deviation.
+_ROUNDING = 1e-4
 
 
 def changes(values: np.ndarray) -> Iterator[np.ndarray]:
@@ -39,14 +45,14 @@ def trending(values: np.ndarray) -> int:
 
 
 def stretch_means(values: np.ndarray, count: int) -> np.ndarray:
-    """Return each column's mean in so many equal stretches, or NaN where it has no cell."""
+    """Return each column's mean in `count` equal stretches, or NaN where a stretch has no value."""
     length = len(values) // count
     stretches = values[: count * length].reshape(count, length, -1)
     return np.ma.masked_invalid(stretches).mean(axis=1).filled(np.nan)
 
 
 def _normal_scores(values: np.ndarray) -> np.ndarray:
-    """Go by ranks, since a few large shocks would decide every correlation."""
+    """Return normal scores by rank, so that a few large shocks can't dominate the correlations."""
     scores = np.full(values.shape, np.nan)
     for column, scored in zip(values.T, scores.T, strict=True):
         rows = ~np.isnan(column)

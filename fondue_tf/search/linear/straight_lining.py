@@ -1,4 +1,4 @@
-"""Finds the people in a survey who give one answer to nearly every question.
+"""Finds straight-liners: people who give the same answer to nearly every question of a survey.
 
 They add a factor on which all items load alike, including the reversed ones, and it measures no
 trait. Honest people can also repeat an answer, as most do on a list of rare symptoms. So the rows
@@ -11,15 +11,22 @@ import numpy as np
 from fondue_tf.data.sampling import standardise
 from fondue_tf.search.linear import ties
 
-_FEWEST_ANSWERS = 10  # in a row. Among fewer, chance often makes most of them equal.
-# The share of a row's answers that must be equal. The first allows for more slips. The second
-# serves an answer that is so common that honest people reach the first.
+# The fewest answers that a row needs to be judged. Among fewer, most are often equal by chance.
+_FEWEST_ANSWERS = 10
+# The share of a row's answers that must be equal. The lower share is tried first, since it also
+# catches people who stray now and then. The higher is for an answer that is so common that honest
+# people reach the lower.
 _SAME = (0.7, 0.85)
-_EXCESS = 4  # times as many such rows as the twin has
-_FEWEST_ROWS = 6  # beyond those, over all the answers. Fewer may be chance.
-# Rows that all repeat the same answer are more likely a real class, such as people with no symptom.
-_FEWEST_REPEATED = 2  # different answers
-_MOST_SHARE = 0.25  # of the rows. With more, repeating an answer is the nature of the table.
+# The table must have over this many times the twin's rate of rows that repeat an answer.
+_EXCESS = 4
+# The fewest rows beyond that allowance, summed over the answers. Fewer may be chance.
+_FEWEST_ROWS = 6
+# The fewest different answers that must be repeated. Rows that all repeat the same answer are more
+# likely a real class, such as people with no symptom.
+_FEWEST_REPEATED = 2
+# The largest share of the rows that can be straight-liners. If more repeat an answer, that is taken
+# to be normal for this table.
+_MOST_SHARE = 0.25
 _TWIN_ROWS = 4_000
 
 
@@ -28,7 +35,7 @@ def straight_liners(answers: np.ndarray, rng: np.random.Generator) -> np.ndarray
 
     Args:
         answers: The ratings as they were given, with NaN for a missing one. Every column varies.
-        rng: Draws the twin.
+        rng: The random generator for drawing the twin.
     """
     nobody = np.zeros(len(answers), bool)
     if answers.shape[1] < _FEWEST_ANSWERS:

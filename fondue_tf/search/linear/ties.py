@@ -1,16 +1,20 @@
-"""Takes out of a table's correlations the curvature that ratings and yes/no answers put in.
+"""Measures the non-linear part that ratings and yes/no answers add to a table's correlations.
 
 If two columns are steps cut from normals that correlate at r, their own correlation is the sum of
 aₖ bₖ rᵏ, where aₖ and bₖ are the Hermite coefficients of their steps (Mehler's formula). Only the
-first term follows a factor model. The others would pass for factors of difficulty.
+first term follows a factor model. The others, called the curvature here, would show up as spurious
+"difficulty factors", which group the items by how skewed they are.
 """
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermevander
 from scipy.special import factorial, ndtri
 
-_TERMS = 10  # The rest add under 0.01 to a correlation, up to r = 0.85.
-_HEAVY_TIE = 0.15  # of the rows. Finer steps bend a correlation by less than 0.001.
+# The terms of Mehler's sum that are kept. The rest add under 0.01 to a correlation, up to r = 0.85.
+_TERMS = 10
+# A column counts as tied if one value fills this share of its rows. Finer steps change a
+# correlation by less than 0.001.
+_HEAVY_TIE = 0.15
 _NEWTON_STEPS = 6
 
 
@@ -35,7 +39,10 @@ def curvature(values: np.ndarray, correlations: np.ndarray) -> np.ndarray:
 
 
 def hermite_coefficients(values: np.ndarray) -> np.ndarray:
-    """Return (degrees from 1, columns). The first is a column's correlation with its normal."""
+    """Return each column's Hermite coefficients, as (degrees from 1, columns).
+
+    The first is the column's correlation with the normal variable from which it is cut.
+    """
     return np.array([_hermite(column) for column in np.ascontiguousarray(values.T)]).T
 
 

@@ -15,12 +15,15 @@ from fondue_tf.search.linear.count import Count, count_factors
 from fondue_tf.search.linear.reading import read_numbers, read_ratings
 from fondue_tf.search.linear.straight_lining import straight_liners
 
-_MOST_ROWS = 20_000  # as for the network
-_MOST_COLUMNS = 2_000  # The cost grows as their cube.
+_MOST_ROWS = 20_000  # the same limit as for training the network
+_MOST_COLUMNS = 2_000  # The cost grows as the cube of the number of columns.
 _FEWEST_COLUMNS = 2
 _FEWEST_ROWS = 15
-_MOSTLY = 0.5  # of the columns
-_LEAST_GAIN = 0.02  # nats for one row, by the strongest direction. The network asks as much.
+# If this share of a series' columns have a trend, the linear count is the answer.
+_MOSTLY = 0.5
+# The least that the strongest direction must gain, in nats for one row. The network's tolerance is
+# never below the same amount.
+_LEAST_GAIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -29,14 +32,16 @@ class Verdict:
 
     Attributes:
         count: The number of linear factors.
-        values: The rows that were counted on.
-        inputs: The input of the schema that each of their columns is. It is None for a series,
-            whose rows are changes.
+        values: The rows from which the factors were counted.
+        inputs: For each column of `values`, its index among the schema's inputs. It is None for a
+            series, whose `values` are changes.
         is_straight: Whether the count was tested, and no bend was found. The table then needs at
             least this many latents.
-        why_not_enough: What only the network can judge, in a few words, or "".
+        why_not_enough: Why the network is needed, in a few words, or "" if the linear model is
+            enough.
         trending: The number of columns that have a steady trend.
-        straight_liners: The ids of the rows that weren't counted on, since they repeat one answer.
+        straight_liners: The ids of the rows that were left out of the count because they give one
+            answer to nearly every question.
     """
 
     count: Count
@@ -49,7 +54,7 @@ class Verdict:
 
 
 def judge(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
-    """Count a table's linear factors, or return None if it can't judge them."""
+    """Return the linear model's verdict on a table, or None if the model can't judge it."""
     if schema.output_shape[0] > _MOST_COLUMNS:
         return None
     if splitter.held_out_by.kind == "time":
@@ -62,7 +67,9 @@ def judge(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
     if not _is_countable(values):
         return None
     count = count_factors(values)
-    if count.size and _is_faint(count):  # Noise gives one now and then, so held-out rows decide.
+    # Noise sometimes gives a factor this faint, so leave the decision to the network's held-out
+    # rows.
+    if count.size and _is_faint(count):
         return None
     is_straight = _is_straight(values, count)
     doubts = {
@@ -78,7 +85,10 @@ def judge(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
 
 
 def _of_series(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
-    """Count on the shortest steps that show a factor. A trend that columns share is one too."""
+    """Return the verdict on a series, from its changes over the shortest step that shows a factor.
+
+    A trend that several columns share also counts as a factor.
+    """
     steps = np.diff(splitter.units[splitter.rows])
     is_in_order = (steps >= 0).all() or (steps <= 0).all()
     rows = splitter.rows[np.argsort(splitter.units[splitter.rows], kind="stable")]
@@ -103,7 +113,8 @@ def _of_series(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
         high = max(count.high, count.size + 1)
         low = max(count.low, 1) if is_straight else 1
         count = count._replace(size=max(count.size, 1), low=low, high=high)
-    # If most columns trend, every held-out stretch is out of range, and can judge no network.
+    # If most columns trend, every held-out stretch lies outside the range of the training rows, so
+    # held-out losses can't judge a network.
     is_enough = trending >= max(_FEWEST_COLUMNS, _MOSTLY * len(schema.described))
     why = "" if is_enough else "the rows are a series"
     return Verdict(count, changes, None, is_straight, why, trending)
