@@ -41,8 +41,9 @@ class ModelFactory:
 
     Attributes:
         function: The user's function, or None.
-        schema: The one that its models share.
-        example: A model of one latent, which shows a mistake at once, and what `auto` stands for.
+        schema: The preprocessing schema that all the models share.
+        example: A model of one latent. Building it reveals a mistake in the settings at once, and
+            shows what each `auto` setting resolves to.
     """
 
     def __init__(
@@ -68,7 +69,7 @@ class ModelFactory:
             )
 
     def make(self, size: int, seed: int, **changes: Any) -> VAE:
-        """Return an untrained model. The `changes` to its settings don't reach a user's."""
+        """Return an untrained model. `changes` override the settings, but not a user's function."""
         if self.function:
             model = _call(self.function, size, seed)
             model.adapt(self.schema)
@@ -81,7 +82,11 @@ class ModelFactory:
         )
 
     def load(self, file: Path, size: int, seed: int) -> VAE:
-        """Open a model that a search saved. Only the user's function knows the user's layers."""
+        """Load a model that a search saved.
+
+        A user's model may have custom layers, so their function rebuilds it and only its weights
+        are loaded.
+        """
         if self.function is None:
             return load_model(file)
         load_weights(model := self.make(size, seed), file)

@@ -1,4 +1,4 @@
-"""What a method is given: one seed's rows, and a way to make models."""
+"""The input of a search method: the rows as one seed splits them, and a way to make models."""
 
 import functools
 import math
@@ -20,7 +20,8 @@ from fondue_tf.records.settings import CUSTOM, Settings
 from fondue_tf.runs import RunFolder
 from fondue_tf.search.model_factory import ModelFactory
 
-_LOSS_ROWS = 2_000  # enough to compare two losses on the same rows
+# The rows on which a loss is measured: enough to compare two models on the same rows.
+_LOSS_ROWS = 2_000
 
 
 def model_seed(seed: int, size: int) -> int:
@@ -34,7 +35,7 @@ class Problem:
 
     Attributes:
         estimate_on: Other data on which to estimate dimensions, or None.
-        callbacks: The user's, for every model that is trained.
+        callbacks: The user's Keras callbacks, which see every model that is trained.
     """
 
     settings: Settings
@@ -75,8 +76,9 @@ class Problem:
     @functools.cached_property
     def _measured(self) -> tuple[float, Part]:
         values, rows = self.models.schema.apply(self.sample.read()), self.sample.rows
-        # Copies of a row have one mean but different samples, so probing them would skew the gap.
-        # Our own estimators drop copies and ignore scale, and are quicker on pixels left as bytes.
+        # Copies of a row have one mean but different samples, which would skew FONDUE's gap, so
+        # they are dropped. Our own estimators drop them, ignore scale, and are quicker on pixels
+        # left as bytes. For a user's estimator, the copies are dropped and the pixels scaled here.
         if self.settings.estimator.estimator.startswith(CUSTOM):
             distinct = Points(values).rows
             values, rows = values[distinct], rows[distinct]
@@ -91,7 +93,7 @@ class Problem:
 
     @property
     def probed(self) -> Part:
-        """The distinct rows behind that, whose representations FONDUE compares."""
+        """The distinct rows that gave `data_dimension`. FONDUE compares their representations."""
         return self._measured[1]
 
     def model_seed(self, size: int) -> int:
@@ -104,6 +106,6 @@ class Problem:
 
     @property
     def max_gap(self) -> float:
-        """The largest gap that passes."""
+        """The largest gap between the sampled and the mean dimension at which a size passes."""
         search, whole = self.settings.search, max(math.floor(self.data_dimension), 1)
         return search.threshold * (whole if search.truncate_dimension else self.data_dimension)

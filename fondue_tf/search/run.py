@@ -1,4 +1,4 @@
-"""Runs a search into its folder: one seed's, or the median of several."""
+"""Runs a search, with one seed or as the median of several, and saves it in its run folder."""
 
 import dataclasses
 import math
@@ -33,15 +33,16 @@ from fondue_tf.search.model_factory import ModelFactory, ModelLike
 from fondue_tf.search.problem import Problem, model_seed
 from fondue_tf.training import train
 
-_INCOMPRESSIBLE = 0.9  # latents in use, for each value of the input
+# The data doesn't compress if it uses at least this many latents for each value of the input.
+_INCOMPRESSIBLE = 0.9
 
 
 @dataclass(frozen=True)
 class Search:
-    """What a search needs besides its settings, which a folder can't store.
+    """The inputs of a search that aren't settings, and that a run folder can't store.
 
     Attributes:
-        warnings: Those raised so far. The list grows as the search goes on.
+        warnings: The warnings raised so far. The list grows as the search goes on.
     """
 
     dataset: Dataset
@@ -55,9 +56,13 @@ class Search:
     warnings: Sequence[str]
 
     def problem(self, folder: RunFolder, settings: Settings) -> Problem:
-        """Split the rows and resolve `auto`. A mistake stops here, and leaves no folder."""
+        """Return the `Problem`, with the rows split and each `auto` setting resolved.
+
+        A mistake in the settings is raised here, before a run folder is made.
+        """
         splitter = Splitter.of(self.dataset, settings.seed, *settings.units(self.groups))
-        if callable(self.model):  # Its inputs are fixed, and may include the column of groups.
+        # A user's model has fixed inputs, which may include the column of groups.
+        if callable(self.model):
             splitter = splitter.of_inputs(self.dataset)
         models = ModelFactory(self.model, settings, splitter.split()[0], splitter.held_out_by)
         own = {
@@ -92,7 +97,7 @@ class Search:
         return dataclasses.replace(result, run_dir=folder.name)
 
     def train(self, problem: Problem, found: SearchResult) -> SearchResult:
-        """Go on training the answer's model in the subfolder `train`, and keep it here too."""
+        """Train the chosen model further in the subfolder `train`, and copy it to this folder."""
         folder, settings, seed = problem.folder, problem.settings, found.seed
         if found.status != "ok" or not found.latent_dim:
             self.progress.note("No model is trained, since the search has no answer to trust.")
@@ -107,7 +112,7 @@ class Search:
                 model,
                 self.dataset,
                 preset=settings.general.preset,
-                # The search's Adam, with the length that the user gave, if any.
+                # Reuse the search's Adam settings, and the length only if the user gave one.
                 training=as_given(
                     settings.training,
                     {"warm_up", *own, *{*LENGTHS} - (settings.given - {"max_steps"})},
@@ -216,7 +221,11 @@ def _save_model(folder: RunFolder, model: VAE | None) -> None:
 
 
 def median_of(runs: Sequence[SearchResult]) -> SearchResult:
-    """Return the run whose answer is the median, or the larger of two, or any that has a doubt."""
+    """Return the run with the median answer, taking the larger of two middle answers.
+
+    If any run has a status other than `ok` or `no_structure`, the first such run is returned
+    instead. The range and the totals cover all the runs.
+    """
     answers = sorted(run.latent_dim for run in runs if run.latent_dim is not None)
     # A seed that found no structure has answered 0, and the median decides.
     doubt = next((run for run in runs if run.status not in ("ok", "no_structure")), None)

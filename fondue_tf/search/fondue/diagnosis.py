@@ -1,4 +1,4 @@
-"""The answer of `single`, from the posteriors of a VAE that was trained anywhere."""
+"""Applies the method `single` to the posteriors of a VAE that was trained elsewhere."""
 
 import dataclasses
 import time
@@ -34,8 +34,8 @@ def diagnose(
 ) -> SearchResult:
     """Find how many latents a trained VAE needs, from its posteriors alone.
 
-    The model should have latents to spare. Nothing here shows how long it trained, so a model that
-    has learned nothing is reported, but one that is half trained is not.
+    The model should have latents to spare. Posteriors don't show how long it trained, so a model
+    that has learned nothing is detected, but one that is half trained is not.
 
     Args:
         mean: The posterior means, of shape (rows, latents).
@@ -45,7 +45,7 @@ def diagnose(
         estimator: `mle`, `twonn`, an estimator object, or a function from an array to a number.
         threshold: The largest gap that passes, as a fraction of `data_dimension`.
         max_samples: The most rows to use, drawn at random.
-        seed: Fixes those rows and their samples.
+        seed: Fixes which rows are drawn, and the samples from their posteriors.
 
     >>> used = np.arange(10) < 3
     >>> mean = np.random.default_rng(0).normal(size=(900, 10)) * used
@@ -78,7 +78,7 @@ def diagnose(
 
 
 def read_posteriors(path: str) -> tuple[np.ndarray, np.ndarray]:
-    """The two arrays of `fondue diagnose`'s file."""
+    """Read the arrays `mean` and `log_variance` from the file given to `fondue diagnose`."""
     file = Path(path).expanduser()
     if file.suffix.lower() != ".npz" or not file.is_file():
         raise DataError(
@@ -94,7 +94,7 @@ def read_posteriors(path: str) -> tuple[np.ndarray, np.ndarray]:
 def _posteriors(
     mean: Any, log_variance: Any, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The means and variances of up to `count` rows. Copies of a row would skew the gap."""
+    """Return the means and variances of up to `count` rows, without copies, which skew the gap."""
     mean, log_variance = as_numbers(mean), as_numbers(log_variance)
     if mean.ndim != 2 or mean.shape != log_variance.shape or not mean.size:
         raise DataError(
@@ -110,7 +110,7 @@ def _posteriors(
             "diverged, train it again with a lower learning rate."
         )
     first = np.unique(both, axis=0, return_index=True)[1]
-    # Identical rows throughout are a collapsed model, which deserves its verdict.
+    # If all rows are identical, the model has collapsed. Keep them, so that this is reported.
     mean, logs = np.hsplit(both[np.sort(first)] if len(first) > 1 else both, 2)
     if logs.min() > 0:
         warn(

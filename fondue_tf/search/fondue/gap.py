@@ -1,4 +1,7 @@
-"""Measures the gap between two dimensions, and runs Algorithm 1 on the gaps of any models."""
+"""Measures FONDUE's gap, and runs Algorithm 1 on the gaps of any models.
+
+The gap is the intrinsic dimension of the sampled representation minus that of the mean one.
+"""
 
 import contextlib
 import dataclasses
@@ -91,7 +94,7 @@ def diverged(size: int, began: float) -> Trial:
 
 
 class _Diverged(Exception):
-    """Ends a search: a diverged model says nothing about which way to go."""
+    """Ends a search: a diverged model doesn't show whether to try a larger or a smaller size."""
 
 
 def run_algorithm_1(
@@ -139,7 +142,7 @@ def result_of(
     settings: Settings | None = None,
     unsettled: bool = False,
 ) -> SearchResult:
-    """Return a method's finding with its verdict, counting a model for each trial."""
+    """Return a method's outcome as a result with a status. Each trial counts as one model."""
     status, advice = verdict(found, settings, unsettled)
     return SearchResult(
         latent_dim=found.answer,
