@@ -14,14 +14,17 @@ from fondue_tf.models import VAE, optimizers
 from fondue_tf.preprocessing import Batch
 from fondue_tf.training.loop import TERMS, Loop, State, others, scope, take
 
-_MOST_PACKED = 200_000  # weights. With more, the copying costs more than it saves.
+# The most weights that are packed into one vector for Adam's update. With more, the copying costs
+# more than it saves.
+_MOST_PACKED = 200_000
 
 
 class AdamLoop(Loop):
     """Trains a model that has a plain Adam, and neither a `train_step` nor a `call` of its own.
 
     Attributes:
-        adam_start: The steps that the bias correction counts before the optimizer's own.
+        adam_start: A number of steps that is added to the optimizer's count in Adam's bias
+            correction.
     """
 
     adam_start = 0
@@ -71,7 +74,8 @@ class AdamLoop(Loop):
 def _steps(
     model: VAE, state: State, data: Batch, rows: Tensor, values: dict, controls: dict, count: Tensor
 ) -> tuple[State, Tensor]:
-    # Adam on one vector is a few kernels in place of several for each weight, and compiles sooner.
+    # With the weights packed into one vector, Adam needs a few kernels in all, and not several for
+    # each weight. It also compiles sooner.
     shapes = [tuple(weight.shape) for weight in state.weights]
     is_free = not any(variable.constraint for variable in model.trainable_variables)
     packs = is_free and rows.shape[0] > 1 and sum(map(math.prod, shapes)) <= _MOST_PACKED
@@ -79,7 +83,8 @@ def _steps(
     pack = _pack if packs else list
     adam: Callable[..., State] = functools.partial(_adam, model)
     if is_free and not model.jit_compile and not backend.prefers_xla(convolutional=True):
-        adam = functools.partial(backend.fused, adam)  # A graph has a dozen passes over a weight.
+        # Without XLA, Adam's update makes a dozen passes over each weight, so fuse them into one.
+        adam = functools.partial(backend.fused, adam)
 
     def step(i: Tensor, carried: tuple[State, Tensor]) -> tuple[State, Tensor]:
         (before, totals), batch = carried, take(data, rows[i])
@@ -101,7 +106,7 @@ def _steps(
 
 
 def _each(state: State, function: Callable[[list], list]) -> State:
-    """Apply a function to each list that has a tensor for each weight."""
+    """Apply a function to the weights, to both of Adam's moments, and to the running average."""
     half = len(state.weights)
     slots = function(state.slots[:half]) + function(state.slots[half:])
     return State(function(state.weights), state.others, slots, function(state.average))

@@ -34,7 +34,7 @@ def watching(
     held_out: Part,
     may_stop: bool = False,
 ) -> Iterator[None]:
-    """Have callbacks see what a trainer does in a block as one `fit`, of up to `steps`."""
+    """Show the callbacks all training inside the `with` block as one `fit` of up to `steps`."""
     if not callbacks:
         yield
         return
@@ -46,7 +46,7 @@ def watching(
 
 
 class _Callbacks(Observer):
-    """Calls the hooks of each epoch, with a validation, and those of each batch if there are any.
+    """Calls the epoch hooks, with a validation pass, and the batch hooks if a callback has any.
 
     The model is up to date in every hook, and what a hook changes in it takes effect.
     """
@@ -71,7 +71,7 @@ class _Callbacks(Observer):
             epochs=-(-steps // self._epoch_steps),
             steps=self._epoch_steps,
         )
-        self._epoch: int | None = None  # the one in progress
+        self._epoch: int | None = None  # the epoch in progress, or None between epochs
         self._count, self._sums, self._logs = 0, np.zeros(len(TERMS)), dict[str, float]()
         with trainer.loop.exposed():
             trainer.model.stop_training = False

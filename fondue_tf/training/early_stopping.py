@@ -1,4 +1,4 @@
-"""Ends a training when the loss on rows that it doesn't train on has stopped falling."""
+"""Ends training when the validation loss has stopped falling."""
 
 import math
 
@@ -7,9 +7,12 @@ import numpy as np
 from fondue_tf.training.feeding import Feed
 from fondue_tf.training.trainer import Observer, Trainer
 
-USUAL_PATIENCE = 1_000  # steps, or else half of those that led to the best loss
+# The steps without a fall in the loss after which training stops. In a long run the wait is longer:
+# half the steps that were done up to the last fall.
+USUAL_PATIENCE = 1_000
 
-_TOLERANCE = 0.01  # nats. A smaller fall is kept, but earns no more patience.
+# The smallest fall, in nats, that restarts the wait. A smaller one still updates the best weights.
+_TOLERANCE = 0.01
 
 
 class EarlyStopping(Observer):
@@ -49,7 +52,8 @@ class EarlyStopping(Observer):
     def _judge(self) -> None:
         trainer, notes, beta = self._trainer, self._trainer.notes, self._trainer.model.beta
         if notes.get("beta", beta) != beta or notes.get("best_step", math.inf) < trainer.warm_up:
-            notes.clear()  # Until β has settled, an earlier loss is that of another objective.
+            # Losses from before β reached its final value are for another objective.
+            notes.clear()
         loss = trainer.measure(np.arange(len(self._validation)), self._validation).loss
         if loss < notes.get("fell_to", math.inf) - _TOLERANCE:
             notes |= {"fell_to": loss, "fell_at": trainer.step}

@@ -16,12 +16,15 @@ from fondue_tf.models.signature import is_ours
 from fondue_tf.preprocessing import Batch, Schema
 from fondue_tf.records.seeds import generator
 
-CPU_SHARE = 2**28  # bytes of preprocessed data that stay in the memory
-GPU_SHARE = 0.25  # of a card's memory, likewise
+# The most bytes of preprocessed data that are kept in memory on a CPU. Larger data is streamed.
+CPU_SHARE = 2**28
+# The same limit on a GPU, as a share of the card's memory.
+GPU_SHARE = 0.25
 
 _MASKS = 1_021
 _MOST_HIDDEN = 0.5
-_SPOT_CHECKS = 64  # images that are read again, to notice an array that was changed in place
+# The number of images that are hashed again, to notice an array that was changed in place.
+_SPOT_CHECKS = 64
 
 # The images that a run last put on the GPU. A sweep trains many models on the same ones.
 _uploaded: dict[str, Batch] = {}
@@ -42,9 +45,11 @@ class Feed:
         """Look at one row, to see whether all of them fit on the device.
 
         Args:
-            hides: Adds a copy of each row with some cells hidden, if the model can mask them.
-            shares: Leaves images on a GPU for the next feed of the same ones. It needs the data's
-                fingerprint, which takes seconds unless a run folder has asked for it already.
+            hides: Whether to add a copy of each row with some cells hidden, if the model can mask
+                them.
+            shares: Whether to leave images on the GPU for the next feed of the same images. This
+                needs the data's fingerprint, which takes seconds unless a run folder has already
+                computed it.
         """
         self.part = part
         self._schema = schema
@@ -67,11 +72,14 @@ class Feed:
         return Part(self.part.data, self.part.rows[positions])
 
     def batch_size(self, asked: int, rows: int) -> int:
-        """Return the size of a batch. A tiny table repeats its rows, to share a program."""
+        """Return the batch size to use.
+
+        A tiny table repeats its rows to fill a batch, so that it can share a compiled program.
+        """
         return min(asked, max(rows, 128) if self._schema.kinds else rows)
 
     def store_projections(self, model: VAE) -> None:
-        """Keep each row's random projection beside it if there is room, to spare a QR a step."""
+        """Store each row's random projection if there is room, to save a QR at every step."""
         covariance: Any = model.covariance
         fits = (self.row_bytes + 4 * covariance.values_per_datum) * len(self) <= self._share
         if hasattr(covariance, "projection") and is_ours(model) and fits:
@@ -89,7 +97,7 @@ class Feed:
         return was_resident or had_shared
 
     def with_hidden(self, positions: np.ndarray) -> np.ndarray:
-        """Replace every fourth row of each batch by its copy, so that the encoder expects gaps."""
+        """Replace every fourth row by its copy with hidden cells, to train the encoder on gaps."""
         is_copy = np.arange(positions.shape[-1]) % 4 == 3
         return positions + len(self) * (self._copies - 1) * is_copy
 
@@ -101,7 +109,7 @@ class Feed:
         return batch, np.arange(positions.size).reshape(positions.shape)
 
     def prefetch(self, calls: Iterator[np.ndarray]) -> Generator[tuple[Batch, np.ndarray]]:
-        """Do as `take` does for each array, reading the next while the model trains on this one."""
+        """Yield `take` of each array of positions, reading the next while the model trains."""
         if self.is_resident:
             yield from map(self.take, calls)
             return
@@ -118,7 +126,7 @@ class Feed:
             return self._upload()
         key = self._contents()
         if key not in _uploaded:
-            _uploaded.clear()  # first, since the card may not hold both
+            _uploaded.clear()  # Free the old images first, since the card may not hold both sets.
             _uploaded[key] = self._upload()
         return _uploaded[key]
 

@@ -1,6 +1,7 @@
-"""Trains and measures a model over explicit state, one step of Keras's at a time.
+"""Trains and measures a model, one Keras step at a time, keeping the weights in a `State`.
 
-Nothing that differs between two models of one shape is compiled in, so they share their programs.
+Whatever differs between two models of one shape is passed as an argument, so they share their
+compiled programs.
 """
 
 import collections
@@ -29,9 +30,10 @@ class State(NamedTuple):
 
     Attributes:
         weights: The trainable variables.
-        others: The other variables but the model's controls, among them the state of the noise.
+        others: The non-trainable variables, such as the random generator's state. The model's
+            controls (β, the gates and the prior's strength) aren't among them.
         slots: The optimizer's variables, without its count of steps and its rate.
-        average: A running average of the weights, or nothing.
+        average: A running average of the weights, or an empty list if none is kept.
     """
 
     weights: list[Tensor]
@@ -41,7 +43,9 @@ class State(NamedTuple):
 
 
 class Loop:
-    """Serves any optimizer and any `train_step`. The model is out of date until `store` is called.
+    """A training loop that works with any optimizer and any `train_step`.
+
+    The current weights are in `state`. The model's own may be out of date until `store` is called.
 
     Args:
         model: A model whose optimizer is built.
@@ -68,9 +72,10 @@ class Loop:
     def load(self, fresh: bool = False) -> None:
         """Take the state from the model and its optimizer. `fresh` starts a new average."""
         before, self._signature = self._signature, signature(self.model)
-        if before != self._signature:  # Keras too has compiled the old attributes in.
+        # Keras's own train function has the old attributes compiled in, so discard it.
+        if before != self._signature:
             self.model.train_function = None
-        # Copies, since converting a variable of TensorFlow's gives the live variable itself.
+        # Copy the values, since converting a TensorFlow variable gives the live variable itself.
         state = State(*([ops.copy(v.value) for v in x] for x in self.variables()))
         is_alike = not fresh and len(state.average) == len(self.state.average)
         self.state = state._replace(average=self.state.average) if is_alike else state
@@ -85,7 +90,7 @@ class Loop:
 
     @contextlib.contextmanager
     def exposed(self) -> Iterator[None]:
-        """Bring the model up to date for a block, and take back whatever that changes in it."""
+        """Update the model for a `with` block, and then load any changes to it into the state."""
         self.store()
         yield
         self.load()
@@ -105,7 +110,7 @@ class Loop:
             data: Tensors that hold the rows.
             rows: The rows of each step. A new shape compiles again, so pad it past `count`.
             count: How many of those steps to do.
-            rate: What our Adam's rate is multiplied by at each step. A user's keeps its own.
+            rate: The multiplier of the learning rate at each step. Only `AdamLoop` applies it.
             controls: The value of each of the model's controls at each step.
         """
         model, totals = self.model, np.zeros(len(TERMS))
@@ -115,7 +120,9 @@ class Loop:
             for name, values in controls.items():
                 model.controls[name].assign(values[step])
             model.reset_metrics()
-            batch = take(data, some)  # A user's step expects a tensor, where one will do.
+            # A user's `train_step` expects a plain tensor, so it gets a `Batch` only if there is a
+            # mask or covariates.
+            batch = take(data, some)
             logs = model.train_on_batch(
                 batch.inputs if batch.mask is batch.covariates else batch, return_dict=True
             )

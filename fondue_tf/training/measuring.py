@@ -1,4 +1,4 @@
-"""Measures a model in training on some rows, in a compiled program, with noise that repeats."""
+"""Measures a model during training, in a compiled program and with the same noise each time."""
 
 import math
 from typing import NamedTuple
@@ -13,21 +13,22 @@ from fondue_tf.preprocessing import Batch
 from fondue_tf.training.feeding import Feed
 from fondue_tf.training.loop import Loop, take
 
-_DRAWS = 1_024  # Each measurement scores at least this many samples, in opposite pairs.
+# The fewest posterior samples in one measurement. They come in antithetic pairs.
+_DRAWS = 1_024
 _CALL_ROWS = 512
 _CALL_BYTES = 2**22
 
 
 class Measured(NamedTuple):
-    """A model on some rows. The last three arrays cover only the latents that are on.
+    """A model's losses and latents on some rows. The last three cover only latents that are on.
 
     Attributes:
         beta: The weight of the KL in `losses`.
-        reconstruction: That term, for each row.
-        kl: Likewise.
+        reconstruction: The reconstruction term of each row.
+        kl: The KL term of each row.
         columns: The reconstruction term of each column, averaged over the rows.
         mean: The mean of each row's posterior.
-        variance: Its variance.
+        variance: The variance of each row's posterior.
         sampled: The samples behind the losses, as (draws, rows, latents).
     """
 

@@ -34,7 +34,8 @@ from fondue_tf.training.feeding import Feed
 from fondue_tf.training.schemas import fit_schema
 from fondue_tf.training.trainer import Trainer
 
-_ROWS = 2_000  # enough for a mean
+# The rows from which the baseline and each latent's KL are estimated: enough for a mean.
+_ROWS = 2_000
 
 
 def train(
@@ -57,18 +58,19 @@ def train(
 
     Args:
         model: A `VAE`, which is trained in place, or the `ModelConfig` of one to make. A preset
-            doesn't change a `VAE`'s networks. One that was compiled keeps its optimizer.
+            doesn't change a `VAE`'s networks, and a compiled `VAE` keeps its optimizer.
         data: Anything that `load_data` reads. A tenth is held out unless it has a test split.
         preset: `fondue_paper`, `rp_paper` or None. `training` overrides it.
         training: The length of the training, and Adam's settings.
         callbacks: Keras callbacks. They see each batch, and `val_loss` after each epoch.
-        groups: A column's name, or a value for each row. Rows with one value are held out together.
-        time: A column's name, or `rows`. Stretches of it are held out. Both are detected, unless
-            they are `none`.
+        groups: A column's name, or a value for each row. Rows that share a value are held out
+            together. By default groups are detected; `none` turns that off.
+        time: A column's name, or `rows` for the order of the rows. Whole stretches of time are held
+            out. By default an order in time is detected; `none` turns that off.
         seed: Fixes the held-out rows and the order of the batches. By default 0.
-        run_dir: Where to save checkpoints, the model and the result. A run that was cut off goes
-            on. A finished one is loaded into `model`, and goes on if it is given more steps.
-        progress: Told how the work is going.
+        run_dir: Where to save checkpoints, the model and the result. An interrupted run resumes. A
+            finished run is loaded into `model`, and trains further if it is given more steps.
+        progress: Receives reports of progress.
     """
     began, progress = perf_counter(), progress or Progress()
     request = Request(preset=preset, time=time, seed=seed) | _model_request(model)
@@ -84,9 +86,9 @@ def train(
         defaults |= optimizers.describe(own) if own else Request()
         dataset, folder, settings = set_up("train", dataset, request, run_dir, defaults)
         splitter = Splitter.of(dataset, settings.seed, *settings.units(groups))
-        if own:  # Its inputs are fixed, and may include the column of groups.
+        if own:  # The user's model has fixed inputs, which may include the column of groups.
             model, aligned = own, load_for(own.preprocessing, dataset, allow_shift=True)
-            inference.rows(own, aligned.whole())  # refuses another shape
+            inference.rows(own, aligned.whole())  # raises if the data's shape isn't the model's
             splitter = splitter.of_inputs(aligned)
         else:
             schema = fit_schema(settings.model, splitter.split()[0], splitter.held_out_by)
@@ -157,7 +159,7 @@ class _Training:
             )
         if result and self._settings.training == earlier.settings.training:
             return result
-        # A finished run stays whole until its extension has finished too.
+        # When a finished run is extended, its files are kept until the extension has finished too.
         self._finished = result
         if result is None:
             self._folder.reopen(self._settings)
@@ -165,7 +167,7 @@ class _Training:
         return None
 
     def train(self, callbacks: Sequence[Any], progress: Progress) -> int | None:
-        """Do the steps that are left. With early stopping, return the step whose weights stay."""
+        """Do the remaining steps. With early stopping, return the step whose weights are kept."""
         trainer, steps, stopping = self._trainer, self._steps, self._stopping
         trainer.feed.store_projections(trainer.model)
         trainer.observers, task = [stopping] if stopping else [], f"Size {trainer.model.latent_dim}"
@@ -210,7 +212,8 @@ class _Training:
             derived=model.preprocessing.rules,
             device=backend.describe_device(),
         )
-        if self._finished and not terms:  # The shorter run is worth more than its ruin.
+        # The extension diverged, so keep the finished shorter run.
+        if self._finished and not terms:
             folder.drop_checkpoints()
             return result
         folder.check_data()
@@ -234,7 +237,11 @@ class _Training:
         return "undertrained" if is_early and not mistake else "collapsed", f"{cause} {mistake}"
 
     def _calibrating(self) -> Part:
-        """Return the rows that chose nothing, or if they are few, all that weren't trained on."""
+        """Return the rows on which outlier scores are calibrated.
+
+        These are the held-out rows, which had no part in early stopping. If they are few, the
+        validation rows are added.
+        """
         held_out, validation = self._held_out, self._validation
         if validation is None or self._splitter.reserves_test:
             return held_out

@@ -26,7 +26,7 @@ def fit_schema(settings: ModelSettings, part: Part, by: HeldOutBy | None = None)
     if kind.schema is ColumnSchema:
         schema = fit_columns(part, settings.derive)
         return dataclasses.replace(schema, panel=find_panel(part.data, by) if by else None)
-    part = part.once()  # A weight must not make a row look common.
+    part = part.once()  # Weights repeat rows, and the repeats must not make a row look common.
     if kind.schema:
         return kind.schema.fit(part)
     return preprocessing.fit(part, kind.unit_interval, settings.stretch)
