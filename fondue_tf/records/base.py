@@ -35,9 +35,9 @@ class Record:
 
 @dataclasses.dataclass(frozen=True)
 class SparseRecord(Record):
-    """A record of which a model may hold thousands, so its JSON form leaves out the defaults.
+    """A record whose JSON form leaves out default values, since a model may hold thousands.
 
-    That makes its defaults a part of the file format.
+    Its defaults are therefore part of the file format, and must not change.
     """
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What a trained model remembers of its rows: what is usual, and how odd the held-out ones are."""
+"""What a trained model keeps about its data: typical values, and the held-out outlier scores."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,9 +13,9 @@ class Link(Record):
     """How one input depends on the row's other cells. `models.links` has the formula.
 
     Attributes:
-        terms: What it reads of those.
-        weights: Those of a constant, the decoder's guess, a linear guess, and each term.
-        scale: For a number, the deviation of what is left.
+        terms: The features of the other cells that it uses, numbered as in `links.Rows.terms`.
+        weights: The coefficients of a constant, the decoder's guess, a linear guess, and each term.
+        scale: For a numeric input, the standard deviation of the residual.
         doubt: The part of a guess's error that comes from not knowing the latents.
     """
 
@@ -27,7 +27,10 @@ class Link(Record):
 
 @dataclass(frozen=True)
 class Scaling(Record):
-    """What gives latents the distances of their rows: less `centre`, and then times `matrix`."""
+    """A linear map after which distances between latents match those between their rows.
+
+    It subtracts `centre`, and then multiplies by `matrix`.
+    """
 
     centre: tuple[float, ...]
     matrix: tuple[tuple[float, ...], ...]
@@ -37,7 +40,7 @@ class Scaling(Record):
         return ((latents - np.array(self.centre)) @ np.array(self.matrix)).astype(np.float32)
 
     def undo(self, scaled: np.ndarray) -> np.ndarray:
-        """Return the model's own. A direction that was scaled to nothing gets the centre's."""
+        """Return the unscaled latents. A direction that was scaled to 0 gets the centre's value."""
         return scaled @ np.linalg.pinv(np.array(self.matrix), 1e-6) + np.array(self.centre)
 
 
@@ -48,12 +51,12 @@ class Calibration(Record):
     Attributes:
         error_scales: The usual size of each input's error, when a row is redrawn.
         value_centres: The mean of each input.
-        value_scales: Its deviation.
+        value_scales: The standard deviation of each input.
         latent_centre: The mean of the latents.
         whitening: A matrix that gives the centred latents unit variance and no correlation.
-        typical: The median of the training rows' sums of squares, whose score is 0.
+        typical: The median of the training rows' sums of squares. A row with this sum scores 0.
         chain: Each column's links to the columns that are drawn before it.
-        filling: Its links to all the others, for when it is missing.
+        filling: Each column's links to all the other columns, which fill it in when it is missing.
         held_out: The scores of the held-out rows, in rising order.
     """
 
@@ -72,5 +75,5 @@ class Calibration(Record):
         return outputs
 
     def adjust_guess(self, guess: np.ndarray, model: Any, batch: Any, seed: int) -> np.ndarray:
-        """Return what a model without links fills a batch with, given the decoder's guess."""
+        """Return what a model without links puts in a batch's gaps, given the decoder's guess."""
         return guess

@@ -17,10 +17,10 @@ SWEEP_TABLE = "results.csv"
 TRAINED = "train"
 TRIALS = "trials.jsonl"
 
-# A folder that is not a run's, and has one of these, would lose it.
+# The files that a run writes. In a folder that isn't a run's, they would replace the user's own.
 WRITTEN = (CHECKPOINTS, EVIDENCE, FITS, LOADINGS, MODEL, REPORT, RESULT, TRIALS)
 
 
 def seed_folder(seed: int) -> str:
-    """The subfolder of one of a search's several seeds."""
+    """Return the name of one seed's subfolder, in a search with several seeds."""
     return f"seed_{seed}"

@@ -33,10 +33,11 @@ class Inspection(Record):
     Attributes:
         description: What was read, in a line.
         held_out_by: What is held out together. A run of format 1 or 2 didn't keep it.
-        derived: The `name`, `rule` and sources (`from`) of each column that others fix.
+        derived: The `name`, `rule` and sources (`from`) of each column that other columns
+            determine.
         has_test: Whether the source has a test split, which is then what is held out.
-        skipped: The `columns` that some answers leave empty, that `rule`, and the column that it
-            is `from`.
+        skipped: For each rule by which questions are skipped: the `columns` that it leaves empty,
+            the `rule`, and the column whose answer decides it (`from`).
     """
 
     description: str

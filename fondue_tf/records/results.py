@@ -11,21 +11,23 @@ class DimensionResult(Record):
     """An estimate of intrinsic dimension.
 
     Attributes:
-        standard_error: The error, or None from an estimator that gives none. Only the calibrated
-            estimator's includes the bias.
+        standard_error: The standard error, or None if the estimator gives none. Only the calibrated
+            estimator's error includes its bias.
         n_samples: The distinct rows used.
         n_duplicates: The rows of the sample dropped as duplicates.
         device: What the work ran on.
         advice: Why the estimate may mislead and what to do, or None.
         scales: If asked for, rows of `n_neighbors`, `distance`, `dimension` and `standard_error`.
-        output: What `fondue dimension` wrote: the rows' dimensions, or else the plot.
-        engine: What searched for the neighbours: `numpy`, `xla`, or None for another's estimator.
+        output: The file that `fondue dimension` wrote: the rows' dimensions, or else the plot.
+        engine: What searched for the neighbours: `numpy`, `xla`, or None for a user's estimator.
         mle: Beside a calibrated estimate, the plain MLE with 20 neighbours.
-        scale_rows: The scale that it chose, which is that of 20 neighbours among so many rows.
-        parts: Rows of `dimension`, `standard_error` and `share`: several if parts differ.
+        scale_rows: The scale that the calibrated estimator chose, as the number of rows among which
+            20 neighbours would reach that far.
+        parts: The `dimension`, `standard_error` and `share` of each part of the data. There are
+            several if parts of the data differ in dimension.
         plot: The plot that `fondue dimension` wrote.
         local: If asked for, each row's dimension; NaN if it wasn't used. It isn't in the JSON form.
-        local_parts: Likewise each row's place in `parts`, or −1.
+        local_parts: If asked for, each row's index in `parts`, or −1. It isn't in the JSON form.
     """
 
     dimension: float
@@ -51,7 +53,7 @@ class DimensionResult(Record):
 
 @dataclass(frozen=True)
 class PrepareResult(Record):
-    """Data that is ready. `path` is its folder in the cache, or None if it needs none."""
+    """Data that is ready to use. `path` is its folder in the cache, or None if it needs none."""
 
     name: str
     description: str
@@ -99,12 +101,14 @@ class TrainResult(Shown):
 
     Attributes:
         status: `ok`; `diverged` if the loss stopped being a number; or, if the model is no better
-            than guessing the mean, `undertrained` or `collapsed`. Those two still save it.
+            than guessing the mean, `undertrained` or `collapsed`. In the last two cases the model
+            is still saved.
         loss: Reconstruction plus KL on the held-out part, without β. None if diverged.
         advice: What to try next, when the status isn't `ok`.
         is_bound: Whether the loss bounds the likelihood. If not, it can't be compared with others.
         model: The trained `VAE`. It is not part of the JSON form.
-        curve: Rows of step, loss, reconstruction and KL. Nor is this; a run folder keeps it.
+        curve: Rows of step, loss, reconstruction and KL. It is not part of the JSON form, but a run
+            folder keeps it.
         best_step: With no length given, the step whose weights were kept.
         device: What the work ran on.
     """
@@ -131,15 +135,17 @@ class TrainResult(Shown):
 
 @dataclass(frozen=True)
 class Evaluation(Shown):
-    """A model on some data.
+    """The measurements of a model on some data.
 
     Attributes:
         loss: Reconstruction plus KL, without β: the mean of `repeat_losses`.
-        loss_sd: Their standard deviation, which is also the reconstruction's, as the KL is exact.
-        repeat_losses: The loss in each Monte Carlo repeat. Those of two models are paired.
+        loss_sd: The standard deviation of `repeat_losses`. All of it comes from the reconstruction
+            term, since the KL is exact.
+        repeat_losses: The loss in each Monte Carlo repeat. The repeats of two models are paired, so
+            they can be compared one by one.
         is_bound: Whether the loss bounds the likelihood. If not, it can't be compared with others.
         log_likelihood: By importance sampling; None if skipped, or if the posterior has no density.
-        latent_kl: The mean KL of each latent; None unless `is_bound`, like `informative_dim`.
+        latent_kl: The mean KL of each latent. It and `informative_dim` are None unless `is_bound`.
         layer_dimensions: The intrinsic dimension of each layer, if asked for.
         macro_f1: The downstream score, if asked for.
         factor_r2: If asked for, how well the latents predict each known factor. It and the next
@@ -171,7 +177,7 @@ class Evaluation(Shown):
 
 @dataclass(frozen=True)
 class OutputResult(Record):
-    """A file that was written, and the rows or images in it."""
+    """The path of a file that was written, and the number of rows or images in it."""
 
     output: str
     n_rows: int
@@ -203,7 +209,7 @@ class SweepResult(Shown):
     Attributes:
         status: `ok`, or `incomplete` if a run of this shard failed or has another status.
         output: The CSV.
-        runs: Its rows: each run's name, settings, status and measurements.
+        runs: The CSV's rows: each run's name, settings, status and measurements.
     """
 
     status: str

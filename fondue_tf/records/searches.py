@@ -13,13 +13,13 @@ class Trial(Record):
 
     Attributes:
         mean_dimension: The intrinsic dimension of the mean representation. None if diverged.
-        sampled_dimension: That of the sampled representation.
-        gap: The second less the first.
+        sampled_dimension: The intrinsic dimension of the sampled representation.
+        gap: `sampled_dimension` minus `mean_dimension`.
         passed: Whether the gap is within the threshold.
         seconds: The time it took, with any training that it had to wait for.
         train_steps: The steps that the model had done.
         loss: Reconstruction plus KL on held-out rows, where the size had a model of its own.
-        latent_kl: The mean KL of each latent, likewise.
+        latent_kl: The mean KL of each latent, where the size had a model of its own.
         model_dim: The size of the wider model whose leading latents these are, or None.
     """
 
@@ -38,7 +38,7 @@ class Trial(Record):
 
 @dataclass(frozen=True)
 class Fit(Record):
-    """One model at one step of its training. If it diverged, only those two are set.
+    """One model at one step of its training. If it diverged, only the size and the step are set.
 
     Attributes:
         loss: Reconstruction plus KL on held-out rows.
@@ -60,8 +60,10 @@ class Fit(Record):
 
     @property
     def late_share(self) -> float:
-        """The part of the gain that came in the second half of training: 1 if there is no gain,
-        and 0 if it wasn't measured."""
+        """The share of the gain that came in the second half of training.
+
+        It is 1 if there is no gain, and 0 if the gain wasn't measured.
+        """
         if self.gain is None or self.halfway_gain is None:
             return 0.0
         return min(1 - self.halfway_gain / self.gain, 1) if self.gain > 0 else 1.0
@@ -69,7 +71,7 @@ class Fit(Record):
 
 @dataclass(frozen=True)
 class Check(Record):
-    """The answer after each model had done some steps, and the model behind it."""
+    """A search's answer at one length of training, and the measurements of the model behind it."""
 
     train_steps: int
     latent_dim: int | None
@@ -92,7 +94,7 @@ class SizeLoss(Record):
 
 @dataclass(frozen=True)
 class ColumnFit(Record):
-    """What the model makes of one column of a table.
+    """How the model relates one column of a table to its latents.
 
     Attributes:
         kind: `real`, `ordered`, `category` or `count`.
@@ -117,8 +119,10 @@ class SearchResult(Shown):
         informative_dim: From FONDUE's methods, the latents in use, judged by their mean KL.
         status: `ok`, `undertrained`, `collapsed`, `at_max_dim`, `diverged`, `inconclusive`, or
             `no_structure` if no latent beats independent columns.
-        max_gap: From those, the largest gap that passes: the threshold times the data's dimension.
-        trials: From those, each size examined, in order, at the answer's length of training.
+        max_gap: From FONDUE's methods, the largest gap that passes: the threshold times the data's
+            dimension.
+        trials: From FONDUE's methods, each size examined, in order, at the length of training that
+            gave the answer.
         train_steps: The sum over every model trained.
         advice: What to try next, when the status isn't `ok`.
         likelihood: The name of the models' likelihood.
@@ -128,8 +132,9 @@ class SearchResult(Shown):
         stopped: Why training ended: `settled`, `overfitting`, `max_steps`, `failed`, `given`
             or `pruned`.
         compresses: False if the model uses about as many latents as the data has values.
-        runs: With several seeds, the result of each. The rest is that of the median run.
-        latent_dim_sd: The standard deviation of their answers.
+        runs: With several seeds, the result of each. The other fields describe the median run,
+            except that the range and the totals cover all the runs.
+        latent_dim_sd: The standard deviation of the seeds' answers.
         trained: The further training of the chosen size, if that was asked for.
         notes: How the method arrived at its answer, in sentences.
         device: What the work ran on.
@@ -138,14 +143,17 @@ class SearchResult(Shown):
         decided_by: From `prune`, what gave the answer: the `linear` model, that model on the
             `changes` of a series, or the `network`.
         major_dim: From `prune`, the number of factors by which to describe the data.
-        surface_dim: From `prune`, the dimension that the latents fill, if it is less than theirs.
+        surface_dim: From `prune`, the intrinsic dimension of the latents, if it is well under their
+            number.
         fondue_dim: From `prune` on images, the answer of Algorithm 1 on its wide model, if that is
             sound. `trials` and `max_gap` are its evidence.
-        derived: For each column that others fix, its `name`, its `rule`, and what it comes `from`.
-        factor_correlations: From `prune`, those of the major factors after an oblique rotation.
+        derived: For each column that other columns determine, its `name`, its `rule`, and the
+            columns that it comes `from`.
+        factor_correlations: From `prune`, the correlations of the major factors after an oblique
+            rotation.
         linear_dim: From `prune`, the count by parallel analysis.
         loss_by_size: From `prune`, the held-out loss at each size down to 0.
-        columns: From `prune`, what the model makes of each column of a table.
+        columns: From `prune`, the loadings and the explained share of each column of a table.
     """
 
     status: str

@@ -93,7 +93,7 @@ class ModelSettings(Group):
         "plain doesn't, and free also starts the diagonal around 0, as in the RP paper",
         one_of(("scaled", "plain", "free")),
     )
-    derive: bool = True  # whether columns that others fix are set aside
+    derive: bool = True  # whether columns that other columns determine are set aside
     stretch: bool = True  # whether images are brought to one contrast and polarity
 
 
@@ -137,7 +137,7 @@ class TrainingSettings(Group):
         return steps
 
 
-LENGTHS = ("steps", "epochs", "max_steps")  # Each replaces the others.
+LENGTHS = ("steps", "epochs", "max_steps")  # Giving one of these clears the others.
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,8 @@ class SearchSettings(Group):
     """How the latent size is chosen.
 
     Attributes:
-        truncate_dimension: Whether the threshold applies to the whole part of the dimension.
+        truncate_dimension: Whether the data's dimension is rounded down before it is multiplied by
+            the threshold.
     """
 
     method: str = option(
@@ -204,15 +205,16 @@ class SearchSettings(Group):
 
 @dataclass(frozen=True)
 class GeneralSettings(Group):
-    """What applies to a whole run. The fields that aren't options only identify it.
+    """Settings for a whole run. The fields that aren't options only serve to identify the run.
 
     Attributes:
         scale: How the table's columns were to be scaled.
-        context: The data's, which covers what its fingerprint doesn't.
+        context: A hash of what affects the split and the model but isn't in the data's fingerprint,
+            such as the columns that were set aside.
         model: The name of the user's model function.
         optimizer: The name of the user's optimizer, unless it is a plain Adam.
         parameters: How many weights the trained model has.
-        model_seed: The seed of that model's first weights.
+        model_seed: The seed of the trained model's initial weights.
     """
 
     seed: int = option(0, "fixes everything random", integer(0, MAX_SEED))
@@ -270,7 +272,7 @@ class Settings:
     """Every setting of one command. `Request.resolve` makes it.
 
     Attributes:
-        given: The names of those that the user chose, whether or not they equal a default.
+        given: The names of the settings that the user chose, even if they equal the defaults.
     """
 
     command: str
@@ -286,7 +288,10 @@ class Settings:
         return self.general.seed
 
     def units(self, groups: Any) -> tuple[Any, str | None]:
-        """Return what says which rows are held out together, given a call's own `groups`."""
+        """Return the `groups` and `time` that decide which rows are held out together.
+
+        The `groups` argument, unless it is None, overrides the setting.
+        """
         if groups is None and (self.general.groups or "").startswith(GIVEN_VALUES):
             raise ConfigError("This run was given a group for each row. Pass `groups` again.")
         return self.general.groups if groups is None else groups, self.general.time
