@@ -1,4 +1,4 @@
-"""What to try after each status: the words, and the settings that the next command changes."""
+"""The advice for each status: its text, and the settings to change in the next command."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,13 @@ from fondue_tf.records.limits import MAX_FULL_LATENTS, MAX_LATENTS
 from fondue_tf.records.request import Request
 from fondue_tf.records.settings import Settings, TrainingSettings
 
-# Adam moves a weight by about the learning rate in a step. Until steps × rate reaches this, a
-# model that has learned nothing may only have started.
+# The value of steps × learning rate below which a model that has learned nothing counts as
+# undertrained, and not as collapsed. Adam moves a weight by about the learning rate in a step.
 FAIR_CHANCE = 0.25
 
 
 class Remedy(NamedTuple):
-    """Advice in words, and the changes that follow it. There are none if no flag can help."""
+    """Advice in words, and the changes of settings that carry it out, or None if no flag helps."""
 
     text: str
     changes: Request | None = None

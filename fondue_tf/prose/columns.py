@@ -1,4 +1,4 @@
-"""What was decided about a source, in words, the same in the terminal and on the page."""
+"""Describes how a source is read and held out, in the same words for the terminal and report."""
 
 import collections
 import shlex
@@ -8,7 +8,9 @@ from fondue_tf.prose.sentences import Table, plain
 from fondue_tf.records.inspection import Inspection
 from fondue_tf.records.settings import Settings
 
-_MOST_INPUTS = 300  # A wider table's plain inputs are counted, and only the JSON lists them all.
+# The most columns with the same role and reason that are listed. The rest are only counted, though
+# the JSON lists them all.
+_MOST_INPUTS = 300
 
 
 def summary(inspection: Inspection) -> str:
@@ -49,7 +51,7 @@ def held_out(inspection: Inspection) -> list[str]:
 
 
 def column_table(inspection: Inspection) -> tuple[Table, list[str]]:
-    """Return a row for each column, and a sentence on those that a wide table leaves out."""
+    """Return a table of the columns, and a sentence that counts any that were too many to list."""
     seen = collections.Counter[tuple[str, str]]()
     rows = []
     for column in inspection.columns:

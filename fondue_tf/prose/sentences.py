@@ -1,4 +1,4 @@
-"""A result in words, the same in the terminal, in a notebook and on the page."""
+"""Describes a result, in the same words for the terminal, a notebook and the report."""
 
 import collections
 import math
@@ -16,19 +16,22 @@ NO_BOUND = "This loss is not a bound on the likelihood, and can't be compared wi
 
 SALIENT = 0.3  # the usual least loading of a column that belongs to a factor
 
-_MOST_PRINTED = 8  # factors, which fill 80 characters
+# The most factors whose loadings are printed. This many fill a line of 80 characters.
+_MOST_PRINTED = 8
 _MOST_PRINTED_COLUMNS = 100
-_MANY = 24  # latents, of which a user may want fewer than the best
+# Above this many latents a user may prefer a smaller model, so the trade-off with the loss is
+# shown.
+_MANY = 24
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def plain(text: object) -> str:
-    """Text with its control characters spelled out, so that a file name can't drive a terminal."""
+    """Return text with control characters escaped, so that a file name can't control a terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def headline(result: SearchResult) -> str:
-    """The answer, or that there is none."""
+    """Return one line that gives the answer, or says that there is none."""
     if result.status == "no_structure" and result.held_out_by and result.held_out_by.kind == "time":
         return "No shared factors: the columns change independently, however alike they look."
     if result.status == "no_structure":
@@ -43,7 +46,7 @@ def headline(result: SearchResult) -> str:
 
 
 def explanation(result: SearchResult) -> list[str]:
-    """How the answer came about, a sentence at a time."""
+    """Return the sentences that explain how the answer was reached."""
     said = list(result.notes)
     if result.derived:
         names = plain(listing([row["name"] for row in result.derived]))
@@ -86,7 +89,11 @@ def pruning(
 
 
 def linear(result: SearchResult, rows: int, held_out: int, trending: int) -> list[str]:
-    """Do as `pruning` does, for an answer of the linear model on so many rows."""
+    """Say which numbers of a linear answer to use for what, and how sure they are.
+
+    `rows` is the number of rows that were counted, `held_out` the number behind the losses, and
+    `trending` the number of columns with a steady trend.
+    """
     low, high = result.latent_dim_range or (0, 0)
     said = [_uses(result)]
     if low < high:
@@ -128,7 +135,7 @@ def straight_liners(ids: Sequence[str], were_counted: bool) -> str:
 
 
 def upper_bound(result: SearchResult, images: int) -> str:
-    """Say that few images read high."""
+    """Say that the answer is only an upper bound, because there are few images."""
     low, _ = result.latent_dim_range or (0, 0)
     return (
         f"Take {result.latent_dim} as an upper bound. From only {images:,} images a network can't "
@@ -263,7 +270,7 @@ def seed_table(result: SearchResult) -> Table:
 
 
 def cell(value: object, form: str = "") -> str:
-    """A value in a table."""
+    """Format a value for a table's cell, with `-` for None."""
     if isinstance(value, float) and not form:
         form = ".6g"
     return "-" if value is None else plain(format(value, form))
