@@ -6,6 +6,7 @@ compiled programs.
 
 import collections
 import contextlib
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ TERMS = ("loss", "reconstruction", "kl")
 
 _KEPT_PROGRAMS = 64
 _programs: collections.OrderedDict[tuple, Callable[..., Any]] = collections.OrderedDict()
+_programs_lock = threading.RLock()  # Folds train in threads.
 
 
 class State(NamedTuple):
@@ -142,13 +144,14 @@ class Loop:
         model, leaves, programs = self.model, keras.tree.flatten(arguments), self._programs
         shapes = tuple(x if x is None else (tuple(x.shape), x.dtype) for x in leaves)
         key = (self._signature, model.jit_compile, body, fixed, shapes)
-        if key not in programs:
-            programs[key] = backend.trace(
-                lambda *args: body(model, *fixed, *args), arguments, model.jit_compile
-            )
-            if len(programs) > _KEPT_PROGRAMS:
-                programs.popitem(last=False)
-        return programs[key]
+        with _programs_lock:
+            if key not in programs:
+                programs[key] = backend.trace(
+                    lambda *args: body(model, *fixed, *args), arguments, model.jit_compile
+                )
+                if len(programs) > _KEPT_PROGRAMS:
+                    programs.popitem(last=False)
+            return programs[key]
 
 
 def take(data: Batch, rows: Tensor) -> Batch:

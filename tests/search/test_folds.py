@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from fondue_tf import ModelConfig, Progress, backend, find_latent_dim
+from fondue_tf.errors import RunWarning
 
 pytestmark = pytest.mark.slow
 
@@ -44,7 +45,11 @@ def test_any_number_of_cores_gives_the_same_numbers_even_after_ctrl_c(monkeypatc
     with pytest.raises(KeyboardInterrupt):
         search(2, interrupted, tmp_path)
     assert not any(thread.is_alive() for thread in interrupted.pruning_threads)
-    resumed = search(2, Log(), tmp_path)
+    for checkpoint in tmp_path.glob("checkpoints/fold1*"):
+        checkpoint.write_bytes(b"damaged")
+    with pytest.warns(RunWarning):
+        resumed = search(2, Log(), tmp_path)
+    assert any("is damaged" in warning for warning in resumed.warnings)
     for result in (together, resumed):
         assert result.loss_by_size == alone.loss_by_size
         np.testing.assert_array_equal(result.model.encode(table), alone.model.encode(table))

@@ -5,6 +5,7 @@ do. The folds of one call to `prune` don't depend on each other, so the results 
 number of cores.
 """
 
+import contextvars
 import queue
 import threading
 import time
@@ -95,7 +96,10 @@ def _side_by_side(
     paths = [_start(problem, feed, folds[n], n, plan, queued(n)) for n in numbers]
     with ThreadPoolExecutor(workers, "fold") as pool:
         try:
-            futures = [pool.submit(work, *each) for each in zip(paths, numbers, strict=True)]
+            futures = [  # With a copy of the context, a thread's warnings reach the result.
+                pool.submit(contextvars.copy_context().run, work, path, number)
+                for path, number in zip(paths, numbers, strict=True)
+            ]
             for number, future in zip(numbers, futures, strict=True):
                 show = _shown(problem, number)
                 while reported := queues[number].get():
