@@ -48,6 +48,8 @@ def headline(result: SearchResult) -> str:
 def explanation(result: SearchResult) -> list[str]:
     """Return the sentences that explain how the answer was reached."""
     said = list(result.notes)
+    if result.straight_liners:
+        said.append(_straight_liners(result))
     if result.derived:
         names = plain(listing([row["name"] for row in result.derived]))
         said.append(f"Not counted, since other columns fix them: {names}.")
@@ -121,17 +123,14 @@ def linear(result: SearchResult, rows: int, held_out: int, trending: int) -> lis
     return [*said, f"Parallel analysis of components counts {result.linear_dim}."]
 
 
-def straight_liners(ids: Sequence[str], were_counted: bool) -> str:
-    """Name the rows that give one answer to nearly everything, and say what was done with them."""
+def _straight_liners(result: SearchResult) -> str:
     found = (
-        f"{len(ids):,} rows give one answer to nearly every question ({plain(listing(ids, 5))})."
+        f"{len(result.straight_liners):,} rows give one answer to nearly every question, which can "
+        "add a false factor. `straight_liners` in the JSON lists them."
     )
-    if were_counted:
-        return f"{found} They may add a factor of their own, so remove them and search again."
-    return (
-        f"{found} They could add a factor of their own, so the count and the loadings leave them "
-        "out. The model has seen them."
-    )
+    if result.decided_by == "network":
+        return f"{found} The network has seen them, so remove them and search again."
+    return f"{found} The count and the loadings leave them out, but the model is trained on them."
 
 
 def upper_bound(result: SearchResult, images: int) -> str:

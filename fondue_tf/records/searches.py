@@ -143,6 +143,8 @@ class SearchResult(Shown):
         decided_by: From `prune`, what gave the answer: the `linear` model, that model on the
             `changes` of a series, or the `network`.
         major_dim: From `prune`, the number of factors by which to describe the data.
+        straight_liners: From `prune`, the rows that give one answer to nearly every question, by
+            their positions in the source, from 0.
         surface_dim: From `prune`, the intrinsic dimension of the latents, if it is well under their
             number.
         fondue_dim: From `prune` on images, the answer of Algorithm 1 on its wide model, if that is
@@ -191,4 +193,5 @@ class SearchResult(Shown):
     run_dir: str | None = None
     device: str | None = None
     decided_by: str | None = None
+    straight_liners: tuple[int, ...] = field(default=(), repr=False)
     model: Any = field(default=None, repr=False, compare=False, metadata=TRANSIENT)

@@ -44,6 +44,7 @@ def test_the_keys_of_other_methods_are_empty(pruned):
         "advice",
         "derived",
         "surface_dim",
+        "straight_liners",
         "runs",
         "latent_dim_sd",
         "trained",

@@ -28,6 +28,13 @@ def with_straight_liners(rng, answers, count, slips=0.1):
     return np.vstack([answers, careless])
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_perfect_ones_add_no_factor_though_they_are_copies_of_each_other(seed):
+    rng = np.random.default_rng(seed)
+    answers = with_straight_liners(rng, survey(rng), 60, slips=0)
+    assert linear_count(load_data(pd.DataFrame(answers).add_prefix("q")))[0] == FACTORS
+
+
 @pytest.mark.parametrize("gaps", [0, 0.1])
 @pytest.mark.parametrize(("levels", "count"), [(5, 60), (7, 30), (4, 90)])
 def test_they_add_no_factor(levels, count, gaps):
@@ -58,11 +65,15 @@ def test_a_class_that_has_no_symptom_at_all_is_kept():
     assert not straight_liners(answers, rng).any()
 
 
-def test_the_search_names_them_by_their_ids():
+def test_the_search_lists_their_positions_and_keeps_no_id(tmp_path):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(with_straight_liners(rng, survey(rng), 60)).add_prefix("q")
-    table.insert(0, "id", [f"p{row}" for row in range(len(table))])
-    result = find_latent_dim(table)
+    table.loc[3, "q0"] = np.nan  # This row is dropped, which must not move the positions.
+    table.insert(0, "id", [f"person{row}" for row in range(len(table))])
+    result = find_latent_dim(load_data(table, missing="drop"), run_dir=tmp_path)
     assert (result.status, result.latent_dim, result.major_dim) == ("ok", FACTORS, FACTORS)
-    [note] = [note for note in result.notes if "one answer to nearly every question" in note]
-    assert "p600, p601" in note
+    assert len(set(result.straight_liners) ^ set(range(600, 660))) <= 3
+    assert max(result.straight_liners) == 659
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "one answer to nearly every question" in page
+    assert "person6" not in page + (tmp_path / "result.json").read_text("utf-8")

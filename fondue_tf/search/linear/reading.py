@@ -54,6 +54,8 @@ def read_numbers(part: Part, schema: ColumnSchema, as_written: bool = False) -> 
 def read_ratings(part: Part, schema: ColumnSchema) -> np.ndarray:
     """Read the ratings of three or more steps as they were given, with NaN for a missing one."""
     is_rating = [column.kind == "ordered" and len(column.knots) > 2 for column in schema.described]
+    if not any(is_rating):
+        return np.empty((len(part.rows), 0))
     answers = schema.reduce(part)[:, is_rating].astype(float)
     return answers[:, varies(answers)]
 

@@ -40,7 +40,7 @@ class Verdict:
         why_not_enough: Why the network is needed, in a few words, or "" if the linear model is
             enough.
         trending: The number of columns that have a steady trend.
-        straight_liners: The ids of the rows that were left out of the count because they give one
+        straight_liners: The rows of the data that were left out of the count because they give one
             answer to nearly every question.
     """
 
@@ -50,7 +50,7 @@ class Verdict:
     is_straight: bool
     why_not_enough: str
     trending: int = 0
-    straight_liners: tuple[str, ...] = ()
+    straight_liners: tuple[int, ...] = ()
 
 
 def judge(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
@@ -62,8 +62,8 @@ def judge(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
     rows = splitter.evidence
     first_of_unit = np.unique(splitter.units[rows], return_index=True)[1]
     part = dense_sample(Part(splitter.data, rows[np.sort(first_of_unit)]), _MOST_ROWS)
-    repeats_answer = straight_liners(read_ratings(part, schema), generator(0, "straight-liners"))
-    values, inputs = read_numbers(Part(part.data, part.rows[~repeats_answer]), schema)
+    left_out = _straight_liners(splitter, part, schema)
+    values, inputs = read_numbers(Part(part.data, np.setdiff1d(part.rows, left_out, True)), schema)
     if not _is_countable(values):
         return None
     count = count_factors(values)
@@ -80,8 +80,14 @@ def judge(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:
         "it can't read categories": any(len(column.shares) > 2 for column in schema.described),
     }
     why = next((doubt for doubt, holds in doubts.items() if holds), "")
-    left_out = tuple(map(str, part.data.ids[part.rows[repeats_answer]]))
     return Verdict(count, values, inputs, is_straight, why, straight_liners=left_out)
+
+
+def _straight_liners(splitter: Splitter, part: Part, schema: ColumnSchema) -> tuple[int, ...]:
+    """Find them among some rows and their copies, since perfect ones are copies of each other."""
+    rows = np.union1d(part.rows, splitter.drawn(part.rows).rows)
+    answers = read_ratings(Part(part.data, rows), schema)
+    return tuple(rows[straight_liners(answers, generator(0, "straight-liners"))].tolist())
 
 
 def _of_series(splitter: Splitter, schema: ColumnSchema) -> Verdict | None:

@@ -31,10 +31,11 @@ _SCATTER_ROWS = 1_500
 
 
 class Known(NamedTuple):
-    """The loadings of some inputs, from a factor analysis of every row."""
+    """The loadings of some inputs, from a factor analysis of every row but those `left_out`."""
 
     inputs: np.ndarray
     loadings: np.ndarray
+    left_out: tuple[int, ...]
 
 
 def train(
@@ -80,7 +81,8 @@ def columns(
         known: Loadings to report in place of the model's own, which saw fewer rows.
     """
     schema = model.preprocessing
-    rows = dense_sample(problem.splitter.drawn(problem.splitter.rows), _LOADING_ROWS)
+    counted = np.setdiff1d(problem.splitter.rows, known.left_out if known else (), True)
+    rows = dense_sample(problem.splitter.drawn(counted), _LOADING_ROWS)
     view = loadings.linear_view(rows, schema)
     if schema.maskable:
         major = major_dim(view.values, model.latent_dim)

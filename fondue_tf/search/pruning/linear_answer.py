@@ -61,7 +61,8 @@ def conclude(problem: Problem, verdict: Verdict, **fields: Any) -> SearchResult:
 
     known = None
     if verdict.inputs is not None:
-        known = handover.Known(verdict.inputs, verdict.count.fitted.model.loadings)
+        loadings = verdict.count.fitted.model.loadings
+        known = handover.Known(verdict.inputs, loadings, verdict.straight_liners)
     fields |= handover.columns(problem, model, size, known=known)
     handover.finish(problem, model, training, validation, _scores(problem, size, pool, folds[1:]))
 
@@ -91,8 +92,6 @@ def conclude(problem: Problem, verdict: Verdict, **fields: Any) -> SearchResult:
         **fields,
     )
     notes = sentences.linear(result, len(verdict.values), rows, verdict.trending)
-    if verdict.straight_liners:
-        notes.append(sentences.straight_liners(verdict.straight_liners, were_counted=False))
     return dataclasses.replace(result, notes=tuple(notes))
 
 

@@ -64,6 +64,8 @@ def search(problem: Problem) -> SearchResult:
     verdict = linear_answer.verdict_on(problem)
     if verdict and verdict.count.size > _widest(problem):
         verdict = None
+    if verdict and verdict.straight_liners:
+        known["straight_liners"] = _in_source(problem, verdict.straight_liners)
     if verdict and not verdict.why_not_enough:
         count = verdict.count
         problem.progress.note(f"A linear model is enough, and counts {count.size}.")
@@ -72,6 +74,12 @@ def search(problem: Problem) -> SearchResult:
     if verdict:
         problem.progress.note(f"A linear model isn't enough, since {verdict.why_not_enough}.")
     return _search_network(problem, verdict, known)
+
+
+def _in_source(problem: Problem, rows: tuple[int, ...]) -> tuple[int, ...]:
+    """Return where some rows are in the source. A run folder keeps these, and never an id."""
+    positions = problem.splitter.data.positions
+    return rows if positions is None else tuple(positions[list(rows)].tolist())
 
 
 def _widest(problem: Problem) -> int:
@@ -240,8 +248,6 @@ def _conclude(
     notes = sentences.pruning(result, problem.splitter.held_out_by, rows, len(paths), is_level)
     if status == "ok" and _has_few_images(problem, choice):
         notes.insert(0, sentences.upper_bound(result, len(problem.training.rows)))
-    if verdict and verdict.straight_liners:
-        notes.append(sentences.straight_liners(verdict.straight_liners, were_counted=True))
     return dataclasses.replace(result, notes=tuple(notes))
 
 
@@ -270,9 +276,8 @@ def _range(
     # fooled, so it alone says how many there may be.
     if verdict and verdict.is_straight and not answer:
         return 0, verdict.count.high
-    if (
-        verdict and verdict.straight_liners
-    ):  # Straight-liners may have added a factor for the network.
+    # Straight-liners may have given the network a factor that the linear count rightly lacks.
+    if verdict and verdict.is_straight and verdict.straight_liners:
         return min(low, verdict.count.size), max(high, verdict.count.high)
     if verdict and verdict.is_straight:
         return max(low, min(verdict.count.low, answer)), max(high, verdict.count.high)
