@@ -165,20 +165,29 @@ def find_skips(data: Dataset) -> tuple[Skip, ...]:
 def _periods(sample: Part, values: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the codes of each time column whose values many rows share, such as a year.
 
-    A column that contains 0 is taken for a duration, and left out.
+    A missing time has the code −1. A column that contains 0 is taken for a duration, and left out.
     """
     inputs = dict(zip(sample.data.source_names, values.T, strict=True))
     aside = {name: cells[sample.rows] for name, cells in sample.data.aside.items()}
     for name, cells in (inputs | aside).items():
         if suggests_time(name) and not np.any(cells == 0):
-            codes = np.unique(cells.astype(str), return_inverse=True)[1]
+            texts = cells.astype(str)
+            codes = np.unique(texts, return_inverse=True)[1]
             if codes.max() < len(codes) / LEAST_ROWS:
-                yield codes
+                yield np.where(np.isin(texts, ("", "nan")), -1, codes)
 
 
 def _is_whole(run: _Run, codes: np.ndarray) -> bool:
-    """Tell whether a run's rows are just those of some periods."""
-    return not np.isin(codes[~run.rows], codes[run.rows]).any()
+    """Tell whether a run's rows are just those of some periods.
+
+    A column that is mostly missing inside or outside the run gives no periods. It is itself a
+    skipped question, as working hours are.
+    """
+    inside = codes[run.rows]
+    outside = codes[~run.rows]
+    if not (_is_mostly_answered(inside < 0) and _is_mostly_answered(outside < 0)):
+        return False
+    return not np.isin(outside, inside[inside >= 0]).any()
 
 
 def _causes(

@@ -62,6 +62,20 @@ def test_the_rules_are_named(fondue, run):
     assert "empty where cars is 0" in (run / "report.html").read_text("utf-8")
 
 
+@pytest.mark.parametrize("name", ["hours", "year_hired", "weeks", "pay"])
+def test_a_skipped_question_that_is_named_like_a_time_hides_no_rule(name):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(600, 3)), columns=["a", "effort", "benefit"])
+    frame["employed"] = rng.choice(["yes", "no"], 600)
+    frame[name] = rng.integers(20, 50, 600)
+    frame[["effort", name]] = frame[["effort", name]].where(frame["employed"] == "yes")
+    frame["benefit"] = frame["benefit"].where(frame["employed"] == "no")
+    assert {row["rule"]: row["columns"] for row in inspect(load_data(frame)).skipped} == {
+        "empty where employed is 'no'": ("effort", name),
+        "empty where employed is 'yes'": ("benefit",),
+    }
+
+
 def test_a_limit_is_a_rule_and_one_exception_refutes_it():
     frame = survey(0)[[*"abcd"]].assign(age=np.random.default_rng(0).integers(10, 60, 800))
     frame["votes"] = frame["a"].add(frame["b"] ** 2).where(frame["age"] >= 18)
@@ -86,6 +100,8 @@ def test_gaps_that_only_grow_likelier_or_fall_in_some_years_are_no_rule(seed):
     frame["likelier"] = frame["likelier"].mask(frame["age"] + rng.normal(0, 5, 3000) > 65)
     frame["early"] = frame["early"].mask(frame["year"] < 2002)
     frame["lost"] = frame["lost"].mask((frame["site"] == "a") | (rng.random(3000) < 0.45))
+    assert not find_skips(load_data(frame))
+    frame["year"] = frame["year"].mask(rng.random(3000) < 0.05)
     assert not find_skips(load_data(frame))
 
 
