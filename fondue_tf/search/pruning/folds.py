@@ -1,8 +1,8 @@
 """Prunes several folds, in parallel threads if there are cores to spare.
 
 One training step of a table's network is too small to keep two cores busy, but two folds at once
-do. The folds of one call to `prune` don't depend on each other, so the results are the same on any
-number of cores.
+do. The folds of one call to `prune` don't depend on each other, so running them at once doesn't
+change their results.
 """
 
 import contextvars
