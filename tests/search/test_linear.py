@@ -170,6 +170,18 @@ def test_the_network_gets_only_the_tables_that_need_it(kind, why):
     assert why == "bends" or verdict.count.size == KINDS[kind].factors
 
 
+@pytest.mark.parametrize(
+    ("factors", "rows"), [(3, 300), (6, 500), (6, 8000), (10, 1000), (10, 3000), (20, 3000)]
+)
+def test_curves_that_saturate_at_both_ends_are_bends(factors, rows):
+    rng = np.random.default_rng(factors)
+    inner = rng.normal(size=(factors, 8 * factors)) / np.sqrt(factors)
+    outer = rng.normal(size=(8 * factors, 60)) / np.sqrt(3 * factors)
+    values = np.tanh(rng.normal(size=(rows, factors)) @ inner) @ outer
+    verdict = verdict_on(values + rng.normal(0, 0.3, values.shape))
+    assert verdict.count.size == factors or "bends" in verdict.why_not_enough
+
+
 def test_a_circle_beside_a_factor_is_not_overlooked(rng):
     angles = rng.uniform(0, 2 * np.pi, 1000)
     circle = np.stack([np.cos(angles), np.sin(angles)], 1) + 0.2 * rng.normal(size=(1000, 2))

@@ -8,6 +8,8 @@ Coarse ratings cause a little of each effect. So each is measured against a twin
 that are drawn from the linear model, and then cut into the same rating steps.
 """
 
+import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,12 @@ _MOST_COLUMNS = 200
 # How many of the strongest factors are used to predict another. Several numbers are tried, since a
 # table of few rows can fit the products and cubes of only a few factors.
 _PREDICTORS = (2, 4, 8)
+# A full cubic of the strong factors is fitted only if there are this many rows for each term.
+_ROWS_FOR_A_TERM = 8
+# Where there aren't, weak factors that follow such a steep fall in strength are taken for bends,
+# since they can't be shown to be anything else.
+_STEEP = 4.0
+_FEW_STRONG = 2  # Up to this many, the other regressions already have most of the cubic's terms.
 # Scores are clipped to this many standard deviations. The cube of a score further out would
 # dominate a regression.
 _FARTHEST = 3.0
@@ -134,34 +142,47 @@ def _bent_share(scores: np.ndarray, twin: np.ndarray, strengths: np.ndarray) -> 
     if size < 2:
         return 0.0
     shares = np.zeros(size)
+    tasks = []
     for count in {min(each, size - 1) for each in _PREDICTORS}:
         # Predict each of the strongest factors from the other strong ones. Then predict all the
         # weaker factors in one regression.
         leading = np.arange(count + 1)
-        tasks = [(np.delete(leading, place), np.array([place])) for place in leading]
-        tasks.append((leading[:count], np.arange(count + 1, size)))
-        for known, asked in tasks:
-            own, usual = (_gains(each[:, known], each[:, asked]) for each in (scores, twin))
-            excess = own.mean(axis=0) - np.maximum(usual.mean(axis=0), 0)
-            is_sure = excess > _SURE * own.std(axis=0) / np.sqrt(len(own))
-            shares[asked] = np.maximum(shares[asked], excess * is_sure)
+        tasks += [(np.delete(leading, place), np.array([place]), False) for place in leading]
+        tasks.append((leading[:count], np.arange(count + 1, size), False))
+    # A curve that saturates at both ends, as tanh does, has no squares. It adds weak factors that
+    # are full cubics of the true ones, which are those before the steepest fall in strength.
+    falls = strengths[:-1] / np.maximum(strengths[1:], 1e-9)
+    strong = int(np.argmax(falls)) + 1
+    if math.comb(strong + 3, 3) * _ROWS_FOR_A_TERM <= len(scores):
+        tasks.append((np.arange(strong), np.arange(strong, size), True))
+    elif falls.max() > _STEEP and strong > _FEW_STRONG:
+        return 1.0
+    for known, asked, is_full in tasks:
+        own, usual = (_gains(each[:, known], each[:, asked], is_full) for each in (scores, twin))
+        excess = own.mean(axis=0) - np.maximum(usual.mean(axis=0), 0)
+        is_sure = excess > _SURE * own.std(axis=0) / np.sqrt(len(own))
+        shares[asked] = np.maximum(shares[asked], excess * is_sure)
     # The share of each score's variance that isn't noise.
     reliabilities = strengths / (1 + strengths)
     return float(np.max(shares / np.maximum(reliabilities, 1e-9)))
 
 
-def _gains(known: np.ndarray, asked: np.ndarray) -> np.ndarray:
+def _gains(known: np.ndarray, asked: np.ndarray, is_full: bool) -> np.ndarray:
     """Return, for each row, how much of the `asked` scores' squares the `known` scores predict.
 
     The prediction is a leave-one-out ridge regression on the known scores, their products and their
-    cubes.
+    cubes. If `is_full`, it has every product of three scores.
     """
     known, asked = (
         np.clip(each / np.maximum(each.std(axis=0), 1e-9), -_FARTHEST, _FARTHEST)
         for each in (known, asked)
     )
     first, second = np.triu_indices(known.shape[1])
-    terms = np.hstack([known, known[:, first] * known[:, second], known * known * known])
+    cubics = known * known * known
+    if is_full:
+        triples = np.transpose([*itertools.combinations_with_replacement(range(known.shape[1]), 3)])
+        cubics = known[:, triples[0]] * known[:, triples[1]] * known[:, triples[2]]
+    terms = np.hstack([known, known[:, first] * known[:, second], cubics])
     terms -= terms.mean(axis=0)
     asked = asked - asked.mean(axis=0)
     weights = terms @ np.linalg.inv(terms.T @ terms + _RIDGE * np.eye(terms.shape[1]))
