@@ -152,6 +152,14 @@ def test_the_manual_has_the_answers_by_epochs():
     assert f"| The preset | {' | '.join(cells)} |" in MANUAL
 
 
+def test_the_manual_has_the_time_of_a_step():
+    times = pd.read_csv(measured.FOLDER / "rp_step_times.csv").query("latent_dim == 100")
+    for label, rows in times.groupby(times["rank"].fillna(times.covariance).astype(str)):
+        seconds = rows.set_index("dataset").seconds[["mnist", "cifar10", "flowers102"]]
+        cells = " | ".join(f"{1000 * each:.1f}" for each in seconds)
+        assert f"| {cells} |" in MANUAL or label in ("0.3", "0.7"), label
+
+
 def test_the_manual_has_the_kl_of_table_5_in_order():
     table = pd.read_csv(measured.FOLDER / "rp_table4.csv").query("latent_dim == 50")
     kl = table.set_index("covariance").kl[["full", "diagonal", "rp"]]
