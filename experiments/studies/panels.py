@@ -36,7 +36,7 @@ PANELS = {
     "us_macro_g": Panel("AER__USMacroG"),
     "uk_seat_belts": Panel("datasets__Seatbelts"),
     "garch": Panel("Ecdat__Garch", time="date"),
-    # These chose nothing.
+    # These were not used for tuning.
     "parity": Panel("plm__Parity", "country", "time"),
     "municipalities": Panel("AER__Municipalities", "municipality", "year"),
     "texas": Panel("causaldata__texas", "statefip", "year"),
