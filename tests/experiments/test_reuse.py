@@ -193,7 +193,12 @@ def reused(tmp_path_factory):
     return runs
 
 
-@pytest.mark.parametrize("file", sorted(measured.FOLDER.iterdir()), ids=lambda file: file.stem)
+TIMES = {measured.FOLDER / "rp_figure4.csv", measured.FOLDER / "rp_step_times.csv"}
+
+
+@pytest.mark.parametrize(
+    "file", sorted({*measured.FOLDER.iterdir()} - TIMES), ids=lambda file: file.stem
+)
 def test_todays_jobs_find_every_kept_row_and_each_search_follows_from_its_models(file, reused):
     """If a new option fails this but changes no result, add it to the rows' `settings`."""
     for row in pd.read_csv(file).dropna(subset="run").itertuples():
@@ -203,6 +208,18 @@ def test_todays_jobs_find_every_kept_row_and_each_search_follows_from_its_models
         assert captions.reuse([(own, found)])
         if isinstance(own, searches.Search):
             assert (found["latent_dim"], found["status"]) == (row.latent_dim, row.status)
+
+
+def test_todays_jobs_find_every_kept_time_of_a_step_and_no_time_of_numpys(reused, monkeypatch):
+    flags.FLAGS.mark_as_parsed()
+    monkeypatch.setattr(flags.FLAGS["batches"], "value", 2)
+    for row in pd.read_csv(measured.FOLDER / "rp_step_times.csv").itertuples():
+        monkeypatch.setattr("fondue_tf.backend.describe_device", lambda row=row: row.hardware)
+        source = Absent(row.dataset, key=row.run.partition("-")[0])
+        rank = None if pd.isna(row.rank) else row.rank
+        own = timings.Timing(source, PAPER, row.latent_dim, row.covariance, rank, row.triangle)
+        assert own.saved(reused)["seconds"] == pytest.approx(row.seconds)
+    assert not list(reused.glob("invert-*"))
 
 
 @pytest.mark.parametrize(("target", "steps"), [(103.27, 12_000), (50.0, 60_000)])
