@@ -168,7 +168,8 @@ def test_the_manual_has_the_kl_of_table_5_in_order():
 
 
 def test_the_manual_has_each_loss_of_the_rp_tables():
-    table = pd.concat(map(pd.read_csv, measured.FOLDER.glob("rp_table*.csv")))
+    files = [*measured.FOLDER.glob("rp_table*.csv"), measured.FOLDER / "rp_by_size.csv"]
+    table = pd.concat(map(pd.read_csv, files))
     each = [f"{loss:.2f}" for loss in table.query("latent_dim == 50").loss]
     assert each
     assert not [loss for loss in each if loss not in MANUAL]
