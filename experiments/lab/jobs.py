@@ -65,7 +65,7 @@ class Job(abc.ABC):
 
     def labels(self) -> dict[str, Any]:
         """Return what is saved with the measurements, to say what they are of."""
-        return {"data": self.data, "device": backend.describe_device(gpu=self.uses_backend)}
+        return {"data": self.data, "device": hardware(self.uses_backend)}
 
     def saved(self, runs: Path) -> dict[str, Any] | None:
         """Return the measurements, or None if the job isn't finished."""
@@ -143,6 +143,16 @@ class PaperJob(KeptJob):
     def labels(self) -> dict[str, Any]:
         settings = self.spelled(self.settings())
         return {"dataset": self.source.name} | super().labels() | {"settings": settings}
+
+
+def hardware(uses_backend: bool = True) -> str:
+    """Name what does the work, and the backend too unless that is TensorFlow."""
+    device = backend.describe_device(gpu=uses_backend)
+    if not uses_backend:
+        return device
+    import keras
+
+    return f"{device}, with JAX" if keras.backend.backend() == "jax" else device
 
 
 def folder_name(name: str, settings: str) -> str:

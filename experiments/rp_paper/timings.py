@@ -8,11 +8,12 @@ from typing import Any, ClassVar
 from absl import flags
 
 from experiments.lab import writing
+from experiments.lab.jobs import hardware
 from experiments.lab.runner import Done, Experiment, Lab
 from experiments.lab.scales import SCALES
 from experiments.rp_paper.models import Setting, settings
 from experiments.rp_paper.steps import BATCH_SIZE, step_timer
-from fondue_tf import Progress, backend
+from fondue_tf import Progress
 
 _BATCHES = flags.DEFINE_integer("batches", None, "Steps in a timing, in place of the scale's.", 1)
 
@@ -45,7 +46,7 @@ class Timing(Setting):
             "batch_size": BATCH_SIZE,
             "timings": timings,
             "batches": _BATCHES.value or batches,
-            "device": backend.describe_device(),  # Other hardware's time is never reused.
+            "device": hardware(),  # Other hardware's time is never reused.
         }
 
     def measure(self, folder: Path, progress: Progress) -> dict[str, Any]:

@@ -255,5 +255,9 @@ def test_a_timing_is_kept_but_reused_only_on_the_same_hardware(tmp_path, monkeyp
     assert measured.collect(tmp_path / "first", tmp_path) == {"rp_step_times": 1}
     measured.reuse(tmp_path / "second", tmp_path)
     assert timing.saved(tmp_path / "second")["seconds"] == 0.25
+    with monkeypatch.context() as other_backend:
+        other_backend.setattr("keras.backend.backend", lambda: "jax")
+        assert timing.labels()["device"] == "an old CPU, with JAX"
+        assert timing.saved(tmp_path / "second") is None
     monkeypatch.setattr("fondue_tf.backend.describe_device", lambda **_: "a new GPU")
     assert timing.saved(tmp_path / "second") is None
