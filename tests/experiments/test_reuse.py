@@ -214,7 +214,7 @@ def test_todays_jobs_find_every_kept_time_of_a_step_and_no_time_of_numpys(reused
     flags.FLAGS.mark_as_parsed()
     monkeypatch.setattr(flags.FLAGS["batches"], "value", 2)
     for row in pd.read_csv(measured.FOLDER / "rp_step_times.csv").itertuples():
-        monkeypatch.setattr("fondue_tf.backend.describe_device", lambda row=row: row.hardware)
+        monkeypatch.setattr("fondue_tf.backend.describe_device", lambda row=row, **_: row.hardware)
         source = Absent(row.dataset, key=row.run.partition("-")[0])
         rank = None if pd.isna(row.rank) else row.rank
         own = timings.Timing(source, PAPER, row.latent_dim, row.covariance, rank, row.triangle)
