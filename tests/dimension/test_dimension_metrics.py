@@ -102,6 +102,26 @@ def test_every_layout_of_a_table_of_distances(tmp_path, names, separator, layout
     np.testing.assert_array_equal(load_distances(frame).inputs, DISTANCES)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(("separator", "decimal"), [(",", "."), (";", ","), ("\t", ",")])
+@pytest.mark.parametrize("above", ["", "\n\n", "Distances; in km, by road\n\n"])
+def test_distances_as_a_spreadsheet_saves_them(tmp_path, encoding, separator, decimal, above):
+    names = [f"Zürich; {number}" for number in range(40)]
+    body = pd.DataFrame(DISTANCES, names, names).to_csv(sep=separator, decimal=decimal)
+    (tmp_path / "d.csv").write_text(f"{above}{body}{separator * 40}\n", encoding, newline="\r\n")
+    data = load_distances(tmp_path / "d.csv")
+    np.testing.assert_allclose(data.inputs, DISTANCES)
+    assert data.ids.tolist() == names
+
+
+def test_commas_that_may_mark_thousands_are_refused(tmp_path):
+    pd.DataFrame(2000 * DISTANCES).to_csv(
+        tmp_path / "d.tsv", sep="\t", float_format="{:,.0f}".format
+    )
+    with pytest.raises(DataError, match="plain numbers"):
+        load_distances(tmp_path / "d.tsv")
+
+
 @pytest.mark.parametrize("text", ["", "a,b\n0,x\ny,0\n", "0,1,2\n,0,1\n,,0\n", "0\n1,0\n2,1,0\n"])
 def test_a_broken_table_of_distances_is_refused(tmp_path, text):
     (tmp_path / "d.csv").write_text(text)
