@@ -10,6 +10,7 @@ import numpy as np
 
 from fondue_tf.data.sampling import standardise
 from fondue_tf.search.linear import ties
+from fondue_tf.search.linear.factor_model import Sample
 
 # The fewest answers that a row needs to be judged. Among fewer, most are often equal by chance.
 _FEWEST_ANSWERS = 10
@@ -75,10 +76,8 @@ def _repeated_answer(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _twin(answers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw rows with the table's correlations, its shares of each answer and its gaps."""
     is_missing = np.isnan(answers)
-    scores = standardise(answers)
-    given = (~is_missing).astype(float)
-    seen = scores.T @ scores / np.maximum(given.T @ given, 1)
-    scores[is_missing] = np.nan
+    scores = np.where(is_missing, np.nan, standardise(answers))
+    seen = Sample(scores).pairwise
     kept = ties.hermite_coefficients(scores)[0]
     behind = (seen - ties.curvature(scores, seen)) / np.outer(kept, kept)
     np.fill_diagonal(behind, 1)
