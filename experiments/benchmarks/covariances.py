@@ -2,7 +2,7 @@
 
 import statistics
 
-from experiments.benchmarks.timing import has_gpu, header, mnist, row, step_seconds
+from experiments.benchmarks.timing import has_gpu, header, real_file, row, step_seconds
 from experiments.rp_paper.steps import BATCH_SIZE
 from fondue_tf import ModelConfig, backend, load_data
 
@@ -21,7 +21,7 @@ GOALS = {
 def main(rounds: int) -> None:
     title = f"A step of `rp_conv` on MNIST, J={SIZE}, batch {BATCH_SIZE}"
     header(title, "Time", "Over the diagonal's (range)", "Goal")
-    if not (source := mnist()):
+    if not (source := real_file("mnist.npz")):
         return
     backend.configure_process()
     steps, images = STEPS[has_gpu()], load_data(load_data(source).inputs[: 20 * BATCH_SIZE])

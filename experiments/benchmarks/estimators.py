@@ -3,7 +3,6 @@
 import functools
 import importlib.util
 import math
-import os
 import statistics
 import tempfile
 from pathlib import Path
@@ -11,7 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from experiments.benchmarks.timing import comparison, has_gpu, header, python, row, seconds
+from experiments.benchmarks.timing import (
+    comparison,
+    has_gpu,
+    header,
+    python,
+    real_file,
+    row,
+    seconds,
+)
 from fondue_tf import backend, load_data
 from fondue_tf.dimension import MLE, nearest_neighbors
 
@@ -76,12 +83,10 @@ def engines(rounds: int) -> None:
         "Ratio (range)",
         "Goal",
     )
-    folder = Path(os.environ.get("FONDUE_TEST_DATA", ""))
     for name in ("mnist", "cifar10", "dsprites", "flowers102"):
-        if not (folder / f"{name}.npz").exists():
-            row(name, f"not run: FONDUE_TEST_DATA must name a folder with {name}.npz")
+        if not (file := real_file(f"{name}.npz")):
             continue
-        images = load_data(folder / f"{name}.npz").inputs[:ROWS]
+        images = load_data(file).inputs[:ROWS]
         by_numpy, by_xla = (functools.partial(_by_engine, images, e) for e in ("numpy", "xla"))
         first = seconds(by_xla)
         if not math.isclose(dimension := by_numpy(), by_xla(), rel_tol=1e-5):

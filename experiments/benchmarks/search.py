@@ -2,7 +2,6 @@
 
 import statistics
 import tempfile
-from pathlib import Path
 
 from experiments.benchmarks.timing import (
     Finished,
@@ -10,7 +9,7 @@ from experiments.benchmarks.timing import (
     has_gpu,
     header,
     in_own_process,
-    mnist,
+    real_file,
     row,
     under,
 )
@@ -40,16 +39,17 @@ def median_time(runs: list[Finished]) -> tuple[float, str]:
 
 def default_method(rounds: int) -> None:
     header("`fondue search` with no flags", "Answer", "Steps", "Time (range)", "Goal")
-    for name, goal in _SECONDS.items() if (source := mnist()) else ():
-        runs = [search(Path(source or "").parent / name) for _ in range(rounds)]
-        seconds, cell = median_time(runs)
-        row(name, *answer(runs[0]), cell, under(seconds, goal, " s"))
+    for name, goal in _SECONDS.items():
+        if source := real_file(name):
+            runs = [search(source) for _ in range(rounds)]
+            seconds, cell = median_time(runs)
+            row(name, *answer(runs[0]), cell, under(seconds, goal, " s"))
 
 
 def single(rounds: int) -> None:
     """Time a fixed number of steps, since a search that is left to itself may stop sooner."""
     header("`fondue search` on MNIST", "Answer", "Steps", "Time (range)", "Goal")
-    if source := mnist():
+    if source := real_file("mnist.npz"):
         goal, steps = GOALS[in_own_process(has_gpu)]
         runs = [search(source, "--method=single", f"--steps={steps}") for _ in range(rounds)]
         seconds, cell = median_time(runs)
@@ -59,6 +59,6 @@ def single(rounds: int) -> None:
 def algorithm_1(rounds: int) -> None:
     """Time the paper's own method. It runs once, since it is slow."""
     header("`fondue search` on MNIST", "Answer", "Steps", "Time")
-    if source := mnist():
+    if source := real_file("mnist.npz"):
         done = search(source, "--method=fondue")
         row("`--method=fondue`", *answer(done), f"{done.seconds:.0f} s")

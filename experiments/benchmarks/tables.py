@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +9,19 @@ import threadpoolctl
 
 from experiments.benchmarks import large
 from experiments.benchmarks.search import answer, median_time, search
-from experiments.benchmarks.timing import header, overhead, python, row, seconds, step_seconds
+from experiments.benchmarks.timing import (
+    header,
+    overhead,
+    python,
+    real_file,
+    row,
+    seconds,
+    step_seconds,
+)
 from experiments.studies.tables import linear, noisy
 from fondue_tf import ModelConfig, TrainConfig, backend, load_data, train
 
-_REAL = {"holzinger": 2, "bfi": 3}  # the goal of each
+_REAL = {"tables/holzinger.csv": 2, "tables/bfi.csv": 3}  # the goal of each
 _SLOW = ("tables/ames.csv", "cells/pbmc_facs.h5ad")
 _STEPS = 600
 _BATCH = 128
@@ -30,9 +37,7 @@ def beside_keras(rounds: int) -> None:
         np.save(folder / "straight.npy", straight)
         large.write_table(str(folder / "curved.npy"), large.SMALL)
         goals = {folder / "straight.npy": 2, folder / "curved.npy": 2}
-        goals |= {
-            file: _REAL[file.stem] for file in _real_files([f"tables/{t}.csv" for t in _REAL])
-        }
+        goals |= {file: goal for name, goal in _REAL.items() if (file := real_file(name))}
         for file, goal in goals.items():
             runs = [
                 (search(file), seconds(lambda: python("-c", "import keras"))) for _ in range(rounds)
@@ -44,7 +49,7 @@ def beside_keras(rounds: int) -> None:
 def slow_searches(rounds: int) -> None:
     """Time the searches of a table with many categories, and of single-cell counts."""
     header("`fondue search`", "Answer", "Steps", "Time (range)")
-    for file in _real_files(_SLOW):
+    for file in filter(None, map(real_file, _SLOW)):
         runs = [search(file) for _ in range(rounds)]
         row(file.stem, *answer(runs[0]), median_time(runs)[1])
 
@@ -58,7 +63,7 @@ def step_beside_products(rounds: int) -> None:
     threadpoolctl.threadpool_limits(1)
     backend.configure_process()
     config = ModelConfig(_WIDTH)
-    for file in _real_files(("tables/holzinger.csv", *_SLOW)):
+    for file in filter(None, map(real_file, ("tables/holzinger.csv", *_SLOW))):
         data = load_data(file)
         model = train(config, data, training=TrainConfig(steps=1)).model
         shapes = [weight.shape for weight in model.trainable_variables if weight.ndim == 2]
@@ -80,13 +85,3 @@ def _products(shapes: list[tuple[int, int]]) -> float:
             np.matmul(gradient, kernel.T)
 
     return seconds(steps) / _STEPS
-
-
-def _real_files(names: Sequence[str]) -> Iterator[Path]:
-    """Yield the files of real data that exist, after a row that says how to give any other."""
-    for name in names:
-        file = Path(os.environ.get("FONDUE_TEST_DATA", ""), name)
-        if file.exists():
-            yield file
-        else:
-            row(f"not run: FONDUE_TEST_DATA must name a folder with {name}")

@@ -120,12 +120,12 @@ def step_seconds(model: Any, data: Any, steps: int, **options: Any) -> float:
     return watch.step_seconds()
 
 
-def mnist() -> str | None:
-    """Return the file of real MNIST, or None after a row that says how to give it."""
-    path = Path(os.environ.get("FONDUE_TEST_DATA", "")) / "mnist.npz"
+def real_file(name: str) -> Path | None:
+    """Return a file of real data, or None after a row that says how to give it."""
+    path = Path(os.environ.get("FONDUE_TEST_DATA", ""), name)
     if path.exists():
-        return str(path)
-    row("not run: FONDUE_TEST_DATA must name a folder with mnist.npz")
+        return path
+    row(f"not run: FONDUE_TEST_DATA must name a folder with {name}")
     return None
 
 
