@@ -85,11 +85,25 @@ def test_the_manual_has_the_kl_of_table_5_in_order():
 
 
 def test_the_manual_has_each_loss_of_the_rp_tables():
-    files = [*measured.FOLDER.glob("rp_table*.csv"), measured.FOLDER / "rp_by_size.csv"]
-    table = pd.concat(map(pd.read_csv, files))
+    table = pd.concat(map(pd.read_csv, measured.FOLDER.glob("rp_table*.csv")))
     each = [f"{loss:.2f}" for loss in table.query("latent_dim == 50").loss]
     assert each
     assert not [loss for loss in each if loss not in MANUAL]
+
+
+@pytest.mark.parametrize("covariance", ["diagonal", "full", "rp"])
+def test_the_manual_has_the_losses_by_size_under_the_published_ones(covariance):
+    chosen = "covariance == @covariance and latent_dim in (10, 50, 100) and not rank > 0.1"
+    ours = pd.read_csv(measured.FOLDER / "rp_by_size.csv").query(chosen).sort_values("latent_dim")
+    theirs = pd.read_csv(ROOT / "data" / "rp_table2.csv").query(chosen).itertuples()
+    rows = {
+        "Published": [f"{row.published_loss:.2f} ± {row.published_sd:.2f}" for row in theirs],
+        "Ours": [f"{loss:.2f}" for loss in ours.loss],
+    }
+    if covariance == "rp":
+        rows["Ours, with n for J"] = [f"{loss:.2f}" for loss in ours.loss + 0.45 * ours.latent_dim]
+    lines = [f"| {name} | {' | '.join(cells)} |" for name, cells in rows.items()]
+    assert "\n| ".join(lines) in MANUAL
 
 
 def test_reading_n_for_j_gives_the_kl_of_the_projected_block():
