@@ -71,6 +71,8 @@ def test_the_manual_has_the_answers_by_epochs():
 
 def test_the_manual_has_the_time_of_a_step():
     times = pd.read_csv(measured.FOLDER / "rp_step_times.csv").query("latent_dim == 100")
+    times = times[times.settings.str.contains("batches=50 ")]
+    assert len(times) == 21
     for label, rows in times.groupby(times["rank"].fillna(times.covariance).astype(str)):
         seconds = rows.set_index("dataset").seconds[["mnist", "cifar10", "flowers102"]]
         cells = " | ".join(f"{1000 * each:.1f}" for each in seconds)

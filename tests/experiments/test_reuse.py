@@ -212,8 +212,9 @@ def test_todays_jobs_find_every_kept_row_and_each_search_follows_from_its_models
 
 def test_todays_jobs_find_every_kept_time_of_a_step_and_no_time_of_numpys(reused, monkeypatch):
     flags.FLAGS.mark_as_parsed()
-    monkeypatch.setattr(flags.FLAGS["batches"], "value", 2)
     for row in pd.read_csv(measured.FOLDER / "rp_step_times.csv").itertuples():
+        batches = int(row.command.partition("--batches=")[2].split()[0])
+        monkeypatch.setattr(flags.FLAGS["batches"], "value", batches)
         monkeypatch.setattr("fondue_tf.backend.describe_device", lambda row=row, **_: row.hardware)
         source = Absent(row.dataset, key=row.run.partition("-")[0])
         rank = None if pd.isna(row.rank) else row.rank
