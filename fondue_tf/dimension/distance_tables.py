@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fondue_tf.data.numbers import scan
+from fondue_tf.data.numbers import is_number, scan
 from fondue_tf.datasets import Dataset, load_data
 from fondue_tf.errors import ConfigError, DataError
 
@@ -71,7 +71,8 @@ def _read_text(path: Path, encoding: str | None) -> "pd.DataFrame":
 def _square(text: str) -> tuple[str, str, str]:
     """Return a matrix's lines without any title or empty rows, its separator and its decimal mark.
 
-    A row of the matrix has about as many cells as there are lines, which a title doesn't.
+    A row of the matrix has about as many cells as there are lines, which a title doesn't. A short
+    line with a number in it is a row with gaps, and stays.
     """
     lines = [line for line in text.splitlines() if line.strip(",;\t ")] or [""]
     fewest = len(lines) / 2
@@ -80,7 +81,10 @@ def _square(text: str) -> tuple[str, str, str]:
     def cells(line: str) -> list[str]:
         return [cell for cell in re.split(separator, line) if cell.strip()]
 
-    matrix = itertools.dropwhile(lambda line: len(cells(line)) < fewest, lines)
+    def is_title(line: str) -> bool:
+        return len(cells(line)) < fewest and not any(map(is_number, cells(line)))
+
+    matrix = itertools.dropwhile(is_title, lines)
     numbers = filter(None, map(scan, cells(lines[-1])[1:]))
     has_commas = any(number.proven_mark == "," for number in numbers)
     return "\n".join(matrix), separator, "," if has_commas else "."

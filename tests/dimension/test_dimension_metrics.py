@@ -114,6 +114,14 @@ def test_distances_as_a_spreadsheet_saves_them(tmp_path, encoding, separator, de
     assert data.ids.tolist() == names
 
 
+def test_a_first_row_with_gaps_is_not_dropped_as_a_title(tmp_path):
+    holed = DISTANCES.copy()
+    holed[0, 5:] = holed[5:, 0] = np.nan
+    pd.DataFrame(holed).to_csv(tmp_path / "d.csv", header=False, index=False)
+    with pytest.raises(DataError, match="empty cells"):
+        load_distances(tmp_path / "d.csv")
+
+
 def test_commas_that_may_mark_thousands_are_refused(tmp_path):
     pd.DataFrame(2000 * DISTANCES).to_csv(
         tmp_path / "d.tsv", sep="\t", float_format="{:,.0f}".format
